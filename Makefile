@@ -1,0 +1,7 @@
+.PHONY: test lint
+
+test:
+	.ci/test
+
+lint:
+	golangci-lint run ./...
