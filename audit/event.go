@@ -1,0 +1,82 @@
+// Package audit records what an agent asked for and what came of it.
+//
+// Start with [Open], which returns a [File]: a log of JSON lines in which each
+// line holds the hash of the one before. [Verify] checks that chain, and [Read]
+// and [Follow] return its records. To send events elsewhere, implement [Sink].
+//
+// The package stores what it is given. Mask secrets first, as the gate does.
+package audit
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+)
+
+// A Sink stores events.
+type Sink interface {
+	// Record stores one event, and may be called concurrently. A nil error
+	// means that the event will outlive the process, or that the sink is set
+	// to ignore its type. After an error the caller must assume that nothing
+	// was stored: the gate then refuses to run anything that changes state.
+	Record(context.Context, Event) error
+}
+
+// Type says what an [Event] is about.
+type Type string
+
+// The types of event.
+const (
+	ToolStart        Type = "tool_start"        // a call is about to change state or run a command
+	ToolCall         Type = "tool_call"         // a call ended
+	AccessDenied     Type = "access_denied"     // a call was refused
+	JobEnd           Type = "job_end"           // a command that outlived its call ended
+	Approval         Type = "approval"          // a human answered a request
+	AuthFailure      Type = "auth_failure"      // a request had no valid token
+	ClientConnect    Type = "client_connect"    // a client began a session
+	ClientDisconnect Type = "client_disconnect" // a session ended
+	SecurityPolicy   Type = "security_policy"   // the policy was queried or loaded
+)
+
+// Result says how the subject of an [Event] ended.
+type Result string
+
+// The results. An event that marks a beginning has none.
+const (
+	Success Result = "success"
+	Denied  Result = "denied"
+	Failed  Result = "error"
+)
+
+// An Event is one thing that happened. Only Type is required.
+type Event struct {
+	Time      time.Time // zero means now
+	Type      Type
+	Tool      string
+	Container string
+	Target    string // what was acted on, if not a container: a host, script or program
+	Result    Result
+	Caller    string // who asked, as authenticated
+	Client    string // the name the client gave itself; proves nothing
+	Session   string
+	CallID    string // shared by all the events of one call
+	Duration  time.Duration
+	Error     string // the cause of a failure, or the reason for a refusal
+	Details   Details
+}
+
+// Details holds the parts of an [Event] that depend on the tool.
+type Details struct {
+	Arguments   json.RawMessage   `json:"arguments,omitempty"` // the call's arguments
+	Command     string            `json:"command,omitempty"`   // the command as judged and run
+	Path        string            `json:"path,omitempty"`
+	Actions     []string          `json:"actions,omitempty"` // the policy actions that the call needed
+	Rule        string            `json:"rule,omitempty"`    // the rule that decided
+	ExecutionID string            `json:"execution_id,omitempty"`
+	ApprovalID  string            `json:"approval_id,omitempty"`
+	State       string            `json:"state,omitempty"` // how a job or an approval ended
+	ExitCode    *int              `json:"exit_code,omitempty"`
+	StdoutBytes int64             `json:"stdout_bytes,omitempty"`
+	StderrBytes int64             `json:"stderr_bytes,omitempty"`
+	Notes       map[string]string `json:"notes,omitempty"` // anything else
+}
