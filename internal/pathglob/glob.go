@@ -1,0 +1,311 @@
+// Package pathglob matches one path against many patterns at once.
+//
+// Patterns have doublestar's syntax, and bounded size. Paths are lists of
+// names, so the package knows nothing of separators, "..", or roots.
+package pathglob
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// The bounds of one pattern.
+const (
+	MaxBytes        = 1024
+	MaxAlternatives = 64
+)
+
+// ErrSyntax is the error for a pattern that is not a glob.
+var ErrSyntax = errors.New(`it has an unfinished [ ], { } or \; put \ before the character to mean it literally`)
+
+const special = `*?[]{}\`
+
+type kind uint8
+
+const (
+	literal  kind = iota // text is a name
+	wildcard             // text is a glob for one name, without braces
+	anyDepth             // "**": any number of names
+)
+
+type segment struct {
+	kind kind
+	text string
+}
+
+func (s segment) matches(name string) bool {
+	if s.kind == literal {
+		return s.text == name
+	}
+	return doublestar.MatchUnvalidated(s.text, name)
+}
+
+// Glob is a compiled pattern. The zero value matches nothing.
+type Glob struct {
+	alternatives [][]segment
+}
+
+// Compile compiles a pattern that starts at a path's first name. Empty and "."
+// segments are dropped. A final "**" stands for at least one name.
+func Compile(pattern string) (Glob, error) {
+	if len(pattern) > MaxBytes {
+		return Glob{}, fmt.Errorf("it is longer than %d bytes", MaxBytes)
+	}
+	if !doublestar.ValidatePattern(pattern) {
+		return Glob{}, ErrSyntax
+	}
+	texts, ok := expand(nil, pattern)
+	if !ok {
+		return Glob{}, fmt.Errorf("its braces give more than %d alternatives; split it", MaxAlternatives)
+	}
+	var g Glob
+	for _, text := range texts {
+		segments, err := parse(text)
+		if err != nil {
+			return Glob{}, err
+		}
+		g.alternatives = append(g.alternatives, segments)
+	}
+	return g, nil
+}
+
+func parse(text string) ([]segment, error) {
+	var segments []segment
+	for part := range strings.SplitSeq(text, "/") {
+		switch {
+		case part == "" || part == ".":
+		case part == "**":
+			if len(segments) == 0 || segments[len(segments)-1].kind != anyDepth {
+				segments = append(segments, segment{anyDepth, part})
+			}
+		case !doublestar.ValidatePattern(part):
+			return nil, ErrSyntax
+		default:
+			if name, ok := Unescape(part); ok {
+				segments = append(segments, segment{literal, name})
+			} else {
+				segments = append(segments, segment{wildcard, part})
+			}
+		}
+	}
+	if n := len(segments); n > 0 && segments[n-1].kind == anyDepth {
+		segments = append(segments, segment{wildcard, "*"})
+	}
+	return segments, nil
+}
+
+// expand appends the brace-free forms of a pattern, unless there are too many.
+// doublestar's own handling of braces takes exponential time.
+func expand(done []string, pattern string) (_ []string, ok bool) {
+	cuts := firstGroup(pattern)
+	if cuts == nil {
+		return append(done, pattern), len(done) < MaxAlternatives
+	}
+	before, after := pattern[:cuts[0]], pattern[cuts[len(cuts)-1]+1:]
+	for i := range len(cuts) - 1 {
+		if done, ok = expand(done, before+pattern[cuts[i]+1:cuts[i+1]]+after); !ok {
+			return nil, false
+		}
+	}
+	return done, true
+}
+
+// firstGroup returns the offsets of the braces and commas of the first {a,b}.
+func firstGroup(pattern string) []int {
+	var cuts []int
+	depth, inClass := 0, false
+	for i := 0; i < len(pattern); i++ {
+		switch c := pattern[i]; {
+		case c == '\\':
+			i++
+		case inClass || c == '[':
+			inClass = c != ']'
+		case c == '{':
+			if depth++; depth == 1 {
+				cuts = append(cuts, i)
+			}
+		case c == ',' && depth == 1:
+			cuts = append(cuts, i)
+		case c == '}' && depth > 0:
+			if depth--; depth == 0 {
+				return append(cuts, i)
+			}
+		}
+	}
+	return nil
+}
+
+// Escape returns the pattern that matches only text.
+func Escape(text string) string {
+	var b strings.Builder
+	for i := range len(text) {
+		if strings.IndexByte(special, text[i]) >= 0 {
+			b.WriteByte('\\')
+		}
+		b.WriteByte(text[i])
+	}
+	return b.String()
+}
+
+// Unescape returns the only text that pattern matches, if it has no wildcard.
+func Unescape(pattern string) (text string, ok bool) {
+	var b strings.Builder
+	for i := 0; i < len(pattern); i++ {
+		if strings.IndexByte("*?[{", pattern[i]) >= 0 {
+			return "", false
+		}
+		if pattern[i] == '\\' && i+1 < len(pattern) {
+			i++
+		}
+		b.WriteByte(pattern[i])
+	}
+	return b.String(), true
+}
+
+// Literal returns the glob that matches only the given path.
+func Literal(names []string) Glob {
+	return Glob{[][]segment{nil}}.Under(names)
+}
+
+// Or returns the glob that matches what either glob matches.
+func (g Glob) Or(other Glob) Glob {
+	return Glob{slices.Concat(g.alternatives, other.alternatives)}
+}
+
+// Under returns g moved below a directory.
+func (g Glob) Under(dir []string) Glob {
+	prefix := make([]segment, len(dir))
+	for i, name := range dir {
+		prefix[i] = segment{literal, name}
+	}
+	return g.each(func(s []segment) []segment { return slices.Concat(prefix, s) })
+}
+
+// Anywhere returns g free to start at any depth.
+func (g Glob) Anywhere() Glob {
+	return g.each(func(s []segment) []segment {
+		if len(s) > 0 && s[0].kind == anyDepth {
+			return s
+		}
+		return slices.Concat([]segment{{anyDepth, "**"}}, s)
+	})
+}
+
+// Fold returns g with the text of each segment passed through fold.
+func (g Glob) Fold(fold func(string) string) Glob {
+	return g.each(func(s []segment) []segment {
+		s = slices.Clone(s)
+		for i := range s {
+			s[i].text = fold(s[i].text)
+		}
+		return s
+	})
+}
+
+func (g Glob) each(change func([]segment) []segment) Glob {
+	changed := make([][]segment, len(g.alternatives))
+	for i, segments := range g.alternatives {
+		changed[i] = change(segments)
+	}
+	return Glob{changed}
+}
+
+// Below returns patterns, relative to dir, for what g matches inside dir. The
+// one pattern "" means that g matches dir itself or an ancestor.
+func (g Glob) Below(dir []string) []string {
+	var patterns []string
+	for _, segments := range g.alternatives {
+		for _, at := range positions(segments, dir) {
+			if at == len(segments) {
+				return []string{""}
+			}
+			patterns = append(patterns, format(segments[at:]))
+		}
+	}
+	slices.Sort(patterns)
+	return slices.Compact(patterns)
+}
+
+// positions returns how far into segments a walk down dir may have come.
+func positions(segments []segment, dir []string) []int {
+	reached := []int{0}
+	for _, name := range dir {
+		var next []int
+		for _, at := range reached {
+			if at == len(segments) || segments[at].kind == anyDepth {
+				next = append(next, at)
+				at++
+			}
+			if at < len(segments) && segments[at].matches(name) {
+				next = append(next, at+1)
+			}
+		}
+		slices.Sort(next)
+		reached = slices.Compact(next)
+	}
+	return reached
+}
+
+func format(segments []segment) string {
+	parts := make([]string, len(segments))
+	for i, s := range segments {
+		if parts[i] = s.text; s.kind == literal {
+			parts[i] = Escape(s.text)
+		}
+	}
+	text := strings.Join(parts, "/")
+	if strings.HasSuffix("/"+text, "/**/*") {
+		return strings.TrimSuffix(text, "/*")
+	}
+	return text
+}
+
+// Spell takes a shell glob, split into names, and returns it with g's literal
+// names written in wherever the shell could expand it to them.
+//
+// A g that starts at any depth is not tried against a name with a "*":
+// otherwise every "dir/*" would spell every such g.
+func (g Glob) Spell(shell []string) [][]string {
+	var paths [][]string
+	for _, segments := range g.alternatives {
+		if len(segments) == 0 || segments[0].kind != anyDepth {
+			paths = spell(paths, segments, shell, 0)
+			continue
+		}
+		for at, name := range shell {
+			if !strings.Contains(name, "*") {
+				paths = spell(paths, segments[1:], shell, at)
+			}
+		}
+	}
+	return paths
+}
+
+func spell(paths [][]string, segments []segment, shell []string, at int) [][]string {
+	var path []string
+	for i, s := range segments {
+		if s.kind == anyDepth || at+i == len(shell) {
+			break
+		}
+		word := shell[at+i]
+		if s.kind != literal || s.text == word {
+			continue
+		}
+		hidden := strings.HasPrefix(s.text, ".") && !strings.HasPrefix(word, ".")
+		if hidden || strings.Contains(word, "{") || !doublestar.MatchUnvalidated(word, s.text) {
+			return paths
+		}
+		if path == nil {
+			path = slices.Clone(shell)
+		}
+		path[at+i] = s.text
+	}
+	if path == nil {
+		return paths
+	}
+	return append(paths, path)
+}

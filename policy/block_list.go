@@ -1,0 +1,73 @@
+package policy
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// Rules returns the rules that hold in a container, or all those that hold in
+// some container if its name is "". Given the container's mounts, a rule about
+// the host's files is listed where they appear in it, or not at all.
+func (b *PathBlocker) Rules(container string, mounts []Mount) []BlockedPath {
+	var rules []BlockedPath
+	for i := range b.rules {
+		switch r := &b.rules[i]; {
+		case !r.blocks():
+		case r.anchored && len(mounts) > 0:
+			rules = append(rules, b.mapped(r, container, mounts)...)
+		case r.anchored:
+			if r.imported {
+				rules = append(rules, r.BlockedPath)
+			}
+		case container != "":
+			if r.holds(placeContainer, container) {
+				rules = append(rules, r.BlockedPath)
+			}
+		case r.places&placeContainer != 0 && (!r.imported || r.Container == "*" || b.namesContainer(r.Container)):
+			rules = append(rules, r.BlockedPath)
+		}
+	}
+	return rules
+}
+
+// mapped returns a rule about the host's files as a container sees it.
+func (b *PathBlocker) mapped(r *blockRule, container string, mounts []Mount) []BlockedPath {
+	var rules []BlockedPath
+	for _, m := range mounts {
+		source := hostNames(m.Source)
+		patterns := r.glob.Below(source)
+		if len(patterns) == 0 && b.caseless {
+			patterns = r.glob.Fold(foldName).Below(foldNames(source))
+		}
+		for _, pattern := range patterns {
+			seen := r.BlockedPath
+			if r.dirOnly {
+				pattern += "/*"
+			}
+			if seen.Pattern = path.Join(m.Target, pattern); container != "" {
+				seen.Container = container
+			}
+			if !slices.Contains(rules, seen) {
+				rules = append(rules, seen)
+			}
+		}
+	}
+	return rules
+}
+
+// namesContainer reports whether the configuration expects a container of this
+// name. An allowed "*" says nothing about that.
+func (b *PathBlocker) namesContainer(name string) bool {
+	return slices.ContainsFunc(b.containers, func(allowed string) bool {
+		return strings.Trim(allowed, "*") != "" && doublestar.MatchUnvalidated(allowed, name)
+	})
+}
+
+// Imported returns one readable line for each imported rule, sorted. The lines
+// hold no line numbers, and of two lists from the same configuration, one that
+// contains the other blocks at least as much. So a line that has gone since a
+// human last looked means that the workspace has loosened its rules.
+func (b *PathBlocker) Imported() []string { return slices.Clone(b.imported) }

@@ -1,0 +1,155 @@
+package policy
+
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+)
+
+// splitNames returns the names of the cleaned path, taken as absolute.
+func splitNames(p string) []string {
+	if !path.IsAbs(p) {
+		p = "/" + p
+	}
+	if p = path.Clean(p); p == "/" {
+		return nil
+	}
+	return strings.Split(p[1:], "/")
+}
+
+func joinNames(names []string) string { return "/" + strings.Join(names, "/") }
+
+func hasNames(names, prefix []string) bool {
+	return len(names) >= len(prefix) && slices.Equal(names[:len(prefix)], prefix)
+}
+
+// throughProc returns the names of p as Linux would walk them, following the
+// links that every /proc has. It must see p uncleaned: "/proc/1/root/../x" is
+// "/x". Any process's cwd is taken to be dir.
+func throughProc(p string, dir []string) []string {
+	var names []string
+	for name := range strings.SplitSeq(p, "/") {
+		switch name {
+		case "", ".":
+			continue
+		case "..":
+			names = names[:max(len(names)-1, 0)]
+			continue
+		}
+		parent := names
+		names = append(names, name)
+		switch {
+		case name == "root" && isProcessDir(parent):
+			names = nil
+		case name == "cwd" && isProcessDir(parent):
+			names = slices.Clone(dir)
+		case slices.Equal(names, []string{"dev", "fd"}):
+			names = []string{"proc", "self", "fd"}
+		case slices.Equal(names, []string{"proc", "net"}):
+			names = []string{"proc", "self", "net"}
+		case slices.Equal(names, []string{"proc", "thread-self"}):
+			names = []string{"proc", "self", "task", "self"}
+		}
+	}
+	if len(names) > 4 && isProcessDir(names[:4]) {
+		names = slices.Delete(names, 2, 4) // a thread shows what its process shows
+	}
+	return names
+}
+
+// isProcessDir reports whether names is /proc/N or /proc/N/task/M.
+func isProcessDir(names []string) bool {
+	return (len(names) == 2 || len(names) == 4 && names[2] == "task") && names[0] == "proc"
+}
+
+// isOwnStream reports whether p is the standard input, output or error of the
+// process that opens it.
+func isOwnStream(p string) bool {
+	dir, fd := path.Split(p)
+	return (dir == "/dev/fd/" || dir == "/proc/self/fd/") && (fd == "0" || fd == "1" || fd == "2")
+}
+
+func hasDrive(p string) bool {
+	return len(p) >= 3 && 'a' <= p[0]|0x20 && p[0]|0x20 <= 'z' && p[1] == ':' && (p[2] == '/' || p[2] == '\\')
+}
+
+func isHostAbs(p string) bool { return path.IsAbs(p) || hasDrive(p) || filepath.IsAbs(p) }
+
+// hostNames returns the names of a host path in one spelling, whether it comes
+// from the host, from Docker Desktop or from WSL. C:\x is /c/x.
+func hostNames(p string) []string {
+	p = filepath.ToSlash(strings.TrimPrefix(p, `\\?\`))
+	if hasDrive(p) {
+		p = "/" + strings.ToLower(p[:1]) + strings.ReplaceAll(p[2:], `\`, "/")
+	}
+	names := splitNames(p)
+	for _, prefix := range [][]string{{"host_mnt"}, {"run", "desktop", "mnt", "host"}, {"System", "Volumes", "Data"}} {
+		if hasNames(names, prefix) {
+			names = names[len(prefix):]
+		}
+	}
+	if len(names) > 1 && names[0] == "mnt" && len(names[1]) == 1 {
+		names = names[1:]
+	}
+	return names
+}
+
+// hostSpellings returns a host path as given and, if that differs, with its
+// links resolved. The path need not exist yet.
+func hostSpellings(p string) [][]string {
+	spellings := [][]string{hostNames(p)}
+	for dir, rest := filepath.Clean(p), ""; dir != filepath.Dir(dir); dir, rest = filepath.Dir(dir), filepath.Join(filepath.Base(dir), rest) {
+		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+			if names := hostNames(filepath.Join(resolved, rest)); !slices.Equal(names, spellings[0]) {
+				spellings = append(spellings, names)
+			}
+			break
+		}
+	}
+	return spellings
+}
+
+// ignoresCase reports whether the host's files may be reached in another case.
+// On macOS and Windows some volume always can be.
+func ignoresCase(workspace string) bool {
+	if runtime.GOOS == "darwin" || runtime.GOOS == "windows" {
+		return true
+	}
+	dir, name := filepath.Split(filepath.Clean(workspace))
+	other := strings.ToUpper(name)
+	if other == name {
+		other = strings.ToLower(name)
+	}
+	a, errA := os.Lstat(dir + name)
+	b, errB := os.Lstat(dir + other)
+	return other != name && errA == nil && errB == nil && os.SameFile(a, b)
+}
+
+// foldName returns the same text for all the names that macOS or Windows takes
+// for one: they differ in case, Unicode form, or final dots and spaces.
+func foldName(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		name = norm.NFC.String(cases.Fold().String(norm.NFD.String(name)))
+	} else {
+		name = strings.ToLower(name)
+	}
+	if short := strings.TrimRight(strings.TrimSuffix(name, "::$data"), ". "); short != "" && !strings.HasSuffix(short, `\`) {
+		return short
+	}
+	return name
+}
+
+func foldNames(names []string) []string {
+	folded := make([]string, len(names))
+	for i, name := range names {
+		folded[i] = foldName(name)
+	}
+	return folded
+}
