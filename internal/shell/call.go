@@ -1,0 +1,99 @@
+package shell
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// call reads a simple command.
+func (r *reader) call(call *syntax.CallExpr, at dirs) outcome {
+	cmd := Command{Dirs: slices.Clone(at)}
+	var printed []string
+	for _, assign := range call.Assigns {
+		cmd.Env = append(cmd.Env, assign.Name.Value)
+		printed = append(printed, r.assignment(assign, at))
+	}
+	for _, arg := range call.Args {
+		for _, pieces := range r.fields(arg, at) {
+			word := pieces.word()
+			if len(cmd.Words) == 0 && word.Literal() {
+				printed = append(printed, Quote(word.Text))
+			} else {
+				printed = append(printed, pieces.print())
+			}
+			cmd.Words = append(cmd.Words, word)
+		}
+	}
+	r.print(strings.Join(printed, " "))
+	r.script.Commands = append(r.script.Commands, cmd)
+
+	switch {
+	case len(cmd.Words) == 0:
+		r.unknown("a variable assignment")
+	case cmd.Words[0].Dynamic || cmd.Words[0].Glob:
+		r.unknown("a program named by a variable or a pattern")
+	case isChdir(cmd):
+		return r.chdir(cmd, at)
+	case changesShell(cmd):
+		r.unknown("the shell builtin " + cmd.Words[0].Text)
+	}
+	return stay(at)
+}
+
+func (r *reader) assignment(assign *syntax.Assign, at dirs) string {
+	if assign.Append || assign.Index != nil || assign.Array != nil {
+		r.unprintable("an array or an appending assignment")
+		r.search(assign, at)
+		return ""
+	}
+	if assign.Value == nil {
+		return assign.Name.Value + "="
+	}
+	value := r.pieces(assign.Value.Parts, unquoted, at)
+	if value.hasUnquoted("~") {
+		r.unprintable("a ~ in an assignment")
+	}
+	return assign.Name.Value + "=" + value.print()
+}
+
+// declaration records export, declare and their kin, which the parser does not
+// treat as simple commands.
+func (r *reader) declaration(clause *syntax.DeclClause, at dirs) {
+	cmd := Command{Words: []Word{{Text: clause.Variant.Value}}, Dirs: slices.Clone(at)}
+	for _, assign := range slices.Concat(clause.Assigns, clause.Args) {
+		if assign.Name != nil {
+			cmd.Env = append(cmd.Env, assign.Name.Value)
+		}
+	}
+	for _, arg := range clause.Args {
+		cmd.Words = append(cmd.Words, Word{Text: r.sourceOf(arg), Dynamic: true})
+	}
+	r.script.Commands = append(r.script.Commands, cmd)
+}
+
+// strictMode matches the arguments of "set -euo pipefail" and its parts.
+var strictMode = regexp.MustCompile(`^( [-+][eux]+| [-+][eux]*o (pipefail|errexit|nounset|xtrace))*$`)
+
+// changesShell reports whether cmd is a builtin that runs text as code, or
+// changes what later commands mean.
+func changesShell(cmd Command) bool {
+	args := cmd.Words[1:]
+	switch cmd.Words[0].Text {
+	case ".", "source", "eval", "exec", "command", "builtin", "trap", "fc", "jobs",
+		"alias", "unalias", "hash", "enable", "shopt", "setopt", "unsetopt", "emulate",
+		"export", "declare", "typeset", "local", "readonly", "nameref", "unset", "let",
+		"read", "readarray", "mapfile", "getopts", "bind", "compgen", "complete", "history",
+		"pushd", "popd", "chdir":
+		return true
+	case "set":
+		return !strictMode.MatchString(strings.TrimPrefix(Join(cmd.Argv()), "set"))
+	case "printf", "wait": // with an option they assign a variable
+		return len(args) > 0 && (!args[0].Literal() || strings.HasPrefix(args[0].Text, "-") && args[0].Text != "--")
+	case "test", "[": // bash evaluates the subscript in -v 'a[...]'
+		return slices.ContainsFunc(args, func(w Word) bool { return w.Dynamic || w.Glob || w.Text == "-v" })
+	}
+	return false
+}
