@@ -1,0 +1,8 @@
+//go:build unix && !linux && !darwin
+
+package proc
+
+import "errors"
+
+// processTable is not available here, so a tree is its first process group alone.
+func processTable() ([]member, error) { return nil, errors.ErrUnsupported }

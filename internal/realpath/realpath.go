@@ -1,0 +1,126 @@
+// Package realpath says where a path on this machine really leads.
+package realpath
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"unicode/utf8"
+)
+
+const (
+	// maxLinks is above what any supported system follows in one path.
+	maxLinks = 64
+	// maxNameChars is the longest file name on any supported system, and
+	// safePathBytes the length of path that all of them accept.
+	maxNameChars  = 255
+	safePathBytes = 1000
+)
+
+// Resolve returns the real location of an absolute path. It follows links as
+// the system does, so ".." after a link leaves the link's target. The path need
+// not exist: a link that dangles leads to where a write would create the file.
+func Resolve(path string) (string, error) {
+	return walk(path, func(fs.FileInfo) {})
+}
+
+// Through reports whether an absolute path is dir, is inside it, or is reached
+// by way of it: whoever can write to dir decides what such a path names. A path
+// that cannot be resolved counts too. Directories are compared by identity, so
+// another spelling of dir changes nothing.
+func Through(dir, path string) bool {
+	dirInfo, err := os.Stat(dir)
+	if err != nil {
+		return true
+	}
+	through := false
+	_, err = walk(path, func(step fs.FileInfo) { through = through || os.SameFile(step, dirInfo) })
+	return through || err != nil
+}
+
+// Inside reports whether path is dir or below it, going by their text alone.
+func Inside(dir, path string) bool {
+	rel, err := filepath.Rel(dir, path)
+	return err == nil && rel != ".." && !strings.HasPrefix(rel, ".."+string(filepath.Separator))
+}
+
+// walk resolves path one name at a time, and shows visit each file on the way.
+func walk(path string, visit func(fs.FileInfo)) (string, error) {
+	if !filepath.IsAbs(path) {
+		return "", fmt.Errorf("%q is not an absolute path", path)
+	}
+	at, names := split("", path)
+	if root, err := os.Stat(at); err == nil {
+		visit(root)
+	}
+	missing := "" // the first name on the way that does not exist
+	for links := 0; len(names) > 0; {
+		name, parent := names[0], at
+		at, names = filepath.Join(at, name), names[1:]
+		if missing != "" && Inside(missing, at) {
+			continue
+		}
+		missing = ""
+		info, err := os.Lstat(at)
+		if hiddenByLength(err, at, name) {
+			return "", fmt.Errorf("its real location is too long to check: %w", syscall.ENAMETOOLONG)
+		}
+		if err != nil {
+			missing = at
+			continue
+		}
+		visit(info)
+		target, err := linkTarget(at, info)
+		if err != nil {
+			return "", err
+		}
+		if target == "" {
+			continue
+		}
+		if links++; links > maxLinks {
+			return "", errors.New("it leads through too many links")
+		}
+		var first []string
+		at, first = split(parent, target)
+		names = append(first, names...)
+	}
+	return at, nil
+}
+
+// split returns the directory that path starts from, and its names.
+func split(dir, path string) (start string, names []string) {
+	volume := filepath.VolumeName(path)
+	path = filepath.ToSlash(path[len(volume):])
+	switch {
+	case volume != "":
+		dir = volume + string(filepath.Separator)
+	case strings.HasPrefix(path, "/"):
+		dir = filepath.VolumeName(dir) + string(filepath.Separator)
+	}
+	return dir, strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
+}
+
+// hiddenByLength reports whether path may exist although it is too long to ask
+// about. Links let another process reach such a file by a short path.
+func hiddenByLength(err error, path, name string) bool {
+	return errors.Is(err, syscall.ENAMETOOLONG) && len(path) > safePathBytes && utf8.RuneCountInString(name) <= maxNameChars
+}
+
+// linkTarget returns where a link or a Windows junction points, or "" for any other file.
+func linkTarget(path string, info fs.FileInfo) (string, error) {
+	switch {
+	case info.Mode()&fs.ModeIrregular != 0:
+		target, _ := os.Readlink(path)
+		return target, nil
+	case info.Mode()&fs.ModeSymlink == 0:
+		return "", nil
+	case strings.HasPrefix(path, "/proc/"+strconv.Itoa(os.Getpid())+"/"):
+		return "", errors.New("it leads through /proc/self, which differs from one process to the next")
+	}
+	return os.Readlink(path)
+}
