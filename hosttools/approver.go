@@ -1,0 +1,185 @@
+// Package hosttools lets an agent run scripts on the host once a person has
+// read and approved them.
+//
+// The agent writes a script into a staging directory in its workspace. An
+// [Approver] shows it to a person, and copies exactly the bytes shown to a
+// directory that the agent cannot reach. Only that copy ever runs.
+//
+// Start with [NewApprover]. [Approver.Sync] holds the whole dialogue on a
+// terminal; [Approver.Pending] and [Approver.Approve] are its parts, for an
+// interface of your own. [Approver.Tools] offers the scripts through a gate.
+package hosttools
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/realpath"
+	"github.com/hostmcp/hostmcp/internal/termsafe"
+)
+
+const commonDir = "_common"
+
+// ErrNotFound means that no approved script has the name asked for.
+var ErrNotFound = errors.New("tool not found")
+
+// Approver keeps the approved scripts of one workspace. It reads the
+// directories afresh on each call, so what another process approves or revokes
+// holds at once. It is safe for concurrent use.
+type Approver struct {
+	config    Config
+	projectID string
+}
+
+// NewApprover checks config and returns its Approver. It writes nothing.
+func NewApprover(config Config) (*Approver, error) {
+	config, err := config.complete()
+	if err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(config.Workspace); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("the workspace %s is not a directory", config.Workspace)
+	}
+	a := &Approver{config: config, projectID: projectID(config.Workspace)}
+	for _, dir := range a.approvedDirs() {
+		if realpath.Through(config.Workspace, dir) {
+			return nil, fmt.Errorf("the approved directory %s is inside the workspace or reached through it, so the agent could approve its own scripts: "+
+				"set host_access.host_tools.approved_dir to a directory outside %s", dir, config.Workspace)
+		}
+	}
+	return a, nil
+}
+
+// ProjectID returns the name of this workspace's folder in the approved directory.
+func (a *Approver) ProjectID() string { return a.projectID }
+
+// Dir returns the directory that holds this workspace's approved scripts.
+func (a *Approver) Dir() string { return filepath.Join(a.config.ApprovedDir, a.projectID) }
+
+// StagingDirs returns the directories where scripts wait for approval.
+func (a *Approver) StagingDirs() []string { return slices.Clone(a.config.StagingDirs) }
+
+func projectID(workspace string) string {
+	name := strings.Map(func(r rune) rune {
+		if isPlain(r) {
+			return r
+		}
+		return -1
+	}, filepath.Base(workspace))
+	if name == "" {
+		name = "project"
+	}
+	hash := sha256.Sum256([]byte(workspace))
+	return fmt.Sprintf("%s-%x", name, hash[:4])
+}
+
+func isPlain(r rune) bool {
+	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '_' || r == '-'
+}
+
+func isHelper(name string) bool { return strings.HasPrefix(name, "_") }
+
+// checkName refuses names that could lead out of a directory or mislead a reader.
+func checkName(name string) error {
+	if name == "" || strings.ContainsAny(name, `/\:`) || strings.Contains(name, "..") || termsafe.Line(name) != name {
+		return fmt.Errorf(`invalid tool name %+.100q: use a file name with no "/", "\", ":", ".." or hidden characters`, name)
+	}
+	return nil
+}
+
+func (a *Approver) runnable(name string) bool {
+	return slices.Contains(a.config.AllowedExtensions, filepath.Ext(name))
+}
+
+// reviewed reports whether a file of this name is subject to approval.
+func (a *Approver) reviewed(name string) bool {
+	return !strings.HasPrefix(name, ".") && (a.runnable(name) || isHelper(name))
+}
+
+func (a *Approver) approvedDirs() []string {
+	if a.config.NoCommon {
+		return []string{a.Dir()}
+	}
+	return []string{a.Dir(), filepath.Join(a.config.ApprovedDir, commonDir)}
+}
+
+// Scripts returns the scripts that can run, sorted by name, without helpers.
+func (a *Approver) Scripts() ([]Script, error) {
+	files, err := a.live(func(name string) bool { return !isHelper(name) })
+	scripts := []Script{}
+	for _, f := range files {
+		if f.problem == nil {
+			scripts = append(scripts, parseHeader(f.name, f.content))
+		}
+	}
+	return scripts, err
+}
+
+// find returns the file that runs under a name. The name must be spelled as the
+// directory lists it, or a rule about it could be dodged where case is ignored.
+func (a *Approver) find(name string) (file, error) {
+	if err := checkName(name); err != nil {
+		return file{}, err
+	}
+	named := func(other string) bool { return other == name }
+	files, err := a.live(named)
+	if err != nil {
+		return file{}, err
+	}
+	if len(files) > 0 {
+		if problem := files[0].problem; problem != nil {
+			return file{}, fmt.Errorf("tool %s cannot run: %w", name, problem)
+		}
+		return files[0], nil
+	}
+	if staged, _ := a.staged(named); len(staged) > 0 && a.runnable(name) {
+		return file{}, fmt.Errorf("%w: %s is staged but not approved: ask the user to run `hostmcp tools sync` on the host", ErrNotFound, name)
+	}
+	return file{}, fmt.Errorf("%w: %s; list_host_tools gives the names, which include the extension", ErrNotFound, name)
+}
+
+// live returns the wanted scripts, each from the first place that has it.
+func (a *Approver) live(want func(name string) bool) (files []file, err error) {
+	runnable := func(name string) bool { return want(name) && a.runnable(name) }
+	if a.config.Dev {
+		if files, err = a.staged(runnable); err != nil {
+			return nil, err
+		}
+	}
+	for _, dir := range a.approvedDirs() {
+		approved, err := a.approved(dir, runnable)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, approved...)
+	}
+	return firstOfEachName(files), nil
+}
+
+// approved reads the wanted files of one approved directory.
+func (a *Approver) approved(dir string, want func(name string) bool) (files []file, err error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("reading the approved scripts: %w", err)
+	}
+	for _, entry := range entries {
+		name := entry.Name()
+		if entry.IsDir() || !a.reviewed(name) || !want(name) || checkName(name) != nil {
+			continue
+		}
+		f := file{name: name, path: filepath.Join(dir, name)}
+		if realpath.Through(a.config.Workspace, f.path) {
+			f.problem = errors.New("its approved copy is a link into the workspace: revoke it, then approve the script itself")
+		} else {
+			f.read(os.OpenFile(f.path, readFlags, 0))
+		}
+		files = append(files, f)
+	}
+	return files, nil
+}

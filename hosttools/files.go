@@ -1,0 +1,185 @@
+package hosttools
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/hostmcp/hostmcp/internal/realpath"
+)
+
+const (
+	maxScriptBytes = 1 << 20
+	// maxStagedFiles and maxStagedBytes hold for each staging directory.
+	maxStagedFiles = 1000
+	maxStagedBytes = 32 << 20
+
+	// readFlags keeps a FIFO from blocking the open.
+	readFlags = os.O_RDONLY | syscall.O_NONBLOCK
+)
+
+var errLink = errors.New("it is a symbolic link: put the file itself there")
+
+// file is a script or helper, as read at one moment.
+type file struct {
+	name, path string
+	content    []byte
+	info       fs.FileInfo
+	problem    error // why it cannot be used
+}
+
+// read takes the results of opening the file.
+func (f *file) read(opened *os.File, err error) {
+	if f.problem = err; err != nil {
+		return
+	}
+	defer opened.Close()
+	if f.info, f.problem = opened.Stat(); f.problem != nil {
+		return
+	}
+	if !f.info.Mode().IsRegular() {
+		f.problem = errors.New("it is not a regular file")
+		return
+	}
+	f.content, f.problem = io.ReadAll(io.LimitReader(opened, maxScriptBytes+1))
+	if len(f.content) > maxScriptBytes {
+		f.content, f.problem = nil, fmt.Errorf("it is over %d bytes, too large to review", maxScriptBytes)
+	}
+}
+
+// firstOfEachName sorts files by name, and drops those that an earlier one hides.
+func firstOfEachName(files []file) []file {
+	slices.SortStableFunc(files, func(a, b file) int { return strings.Compare(a.name, b.name) })
+	return slices.CompactFunc(files, func(a, b file) bool { return a.name == b.name })
+}
+
+// staged reads the wanted files of all staging directories.
+func (a *Approver) staged(want func(name string) bool) (files []file, err error) {
+	for _, dir := range a.config.StagingDirs {
+		found, err := a.stagedIn(dir, want)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("reading the staging directory %s: %w", dir, err)
+		}
+		files = append(files, found...)
+	}
+	return firstOfEachName(files), nil
+}
+
+func (a *Approver) stagedIn(dir string, want func(name string) bool) (files []file, err error) {
+	root, err := a.openDir(dir, false)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	listing, err := root.Open(".")
+	if err != nil {
+		return nil, err
+	}
+	defer listing.Close()
+	names, err := listing.Readdirnames(maxStagedFiles + 1)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if len(names) > maxStagedFiles {
+		return nil, fmt.Errorf("it holds over %d files: remove those that are not host tools", maxStagedFiles)
+	}
+	total := 0
+	for _, name := range names {
+		if !a.reviewed(name) || !want(name) {
+			continue
+		}
+		info, err := root.Lstat(name)
+		if err != nil || info.IsDir() {
+			continue
+		}
+		f := file{name: name, path: filepath.Join(dir, name), problem: checkName(name)}
+		if info.Mode()&fs.ModeSymlink != 0 {
+			f.problem = errLink
+		}
+		if f.problem == nil {
+			f.read(root.OpenFile(name, readFlags, 0))
+		}
+		if f.problem == nil && !os.SameFile(info, f.info) {
+			f.content, f.problem = nil, errors.New("it was replaced while being read: try again")
+		}
+		if total += len(f.content); total > maxStagedBytes {
+			return nil, fmt.Errorf("its scripts add up to over %d bytes: remove some", maxStagedBytes)
+		}
+		files = append(files, f)
+	}
+	return files, nil
+}
+
+// openDir opens a configured directory. Below the workspace no link is
+// followed, because the agent could have put it there.
+func (a *Approver) openDir(dir string, create bool) (*os.Root, error) {
+	workspace := a.config.Workspace
+	if !realpath.Inside(workspace, dir) {
+		if realpath.Through(workspace, dir) {
+			return nil, errors.New("it is reached through the workspace: give it relative to the workspace")
+		}
+		if create {
+			if err := os.MkdirAll(dir, 0o700); err != nil {
+				return nil, err
+			}
+		}
+		return os.OpenRoot(dir)
+	}
+	rel, err := filepath.Rel(workspace, dir)
+	if err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(workspace)
+	for name := range strings.SplitSeq(rel, string(filepath.Separator)) {
+		if err != nil {
+			break
+		}
+		parent := root
+		root, err = openChild(parent, name, create)
+		_ = parent.Close()
+	}
+	return root, err
+}
+
+func openChild(parent *os.Root, name string, create bool) (*os.Root, error) {
+	if create {
+		// The sandbox may run as another user, and has to get in.
+		if err := parent.Mkdir(name, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+			return nil, err
+		}
+	}
+	info, err := parent.Lstat(name)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		return nil, fmt.Errorf("%s is a symbolic link or a file: replace it with a real directory", name)
+	}
+	// With "/." the open fails, instead of blocking, if a FIFO has just taken its place.
+	return parent.OpenRoot(name + "/.")
+}
+
+// writeFile replaces name in one step. Whatever was there, a link included, is
+// never opened, and a script that is running keeps its old content.
+func writeFile(dir *os.Root, name string, content io.Reader, mode fs.FileMode) error {
+	temp := ".hostmcp-" + rand.Text()
+	out, err := dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, content)
+	if err = errors.Join(err, out.Sync(), out.Close()); err == nil {
+		err = dir.Rename(temp, name)
+	}
+	if err != nil {
+		_ = dir.Remove(temp)
+	}
+	return err
+}
