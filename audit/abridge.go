@@ -1,16 +1,32 @@
 package audit
 
 import (
+	"bytes"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"unicode/utf8"
 )
 
-// maxValueChars is the length of the longest ordinary value that is stored whole.
-const maxValueChars = 1024
+// What is stored whole. Together these keep a record under maxLineBytes.
+const (
+	maxValueChars     = 200
+	maxTextChars      = 4096 // errors, paths and rules
+	maxCommandChars   = 16384
+	maxArgumentsBytes = 128 << 10
+	maxArgumentsDepth = 32
+	maxItems          = 64 // actions, and notes
+)
 
-// Abridge returns s if it has at most 1024 characters, and otherwise
-// "<N chars, sha256=HEX>", which identifies s without holding it.
+// withheld stands for the value of an environment variable.
+const withheld = "***"
+
+// Abridge returns s if it has at most 200 characters, and otherwise
+// "<N chars, sha256=HEX>", which identifies s without holding it. A [File]
+// abridges by itself; this is for other sinks.
 func Abridge(s string) string { return abridge(s, maxValueChars) }
 
 func abridge(s string, limit int) string {
@@ -22,4 +38,132 @@ func abridge(s string, limit int) string {
 
 func digest(s string) string {
 	return fmt.Sprintf("<%d chars, sha256=%x>", utf8.RuneCountInString(s), sha256.Sum256([]byte(s)))
+}
+
+// abridged returns e with every part bounded. It changes nothing that e shares.
+func (e Event) abridged() Event {
+	d := &e.Details
+	for _, s := range []*string{
+		(*string)(&e.Type), (*string)(&e.Result), &e.Tool, &e.Container, &e.Caller, &e.Client,
+		&e.Session, &e.CallID, &d.ExecutionID, &d.ApprovalID, &d.State,
+	} {
+		*s = Abridge(*s)
+	}
+	for _, s := range []*string{&e.Target, &e.Error, &d.Path, &d.Rule} {
+		*s = abridge(*s, maxTextChars)
+	}
+	d.Command = abridge(d.Command, maxCommandChars)
+	d.Arguments = abridgeArguments(d.Arguments)
+	d.Actions = abridgeActions(d.Actions)
+	d.Notes = abridgeNotes(d.Notes)
+	return e
+}
+
+func abridgeActions(actions []string) []string {
+	var kept []string
+	for i, action := range actions {
+		if i == maxItems {
+			return append(kept, fmt.Sprintf("<%d more>", len(actions)-i))
+		}
+		kept = append(kept, Abridge(action))
+	}
+	return kept
+}
+
+func abridgeNotes(notes map[string]string) map[string]string {
+	if len(notes) == 0 {
+		return nil
+	}
+	kept := map[string]string{}
+	for i, key := range slices.Sorted(maps.Keys(notes)) {
+		if i == maxItems {
+			kept[fmt.Sprintf("<%d more>", len(notes)-i)] = ""
+			break
+		}
+		kept[Abridge(key)] = Abridge(notes[key])
+	}
+	return kept
+}
+
+// abridgeArguments returns valid JSON on one line, whatever it is given.
+func abridgeArguments(raw json.RawMessage) json.RawMessage {
+	if len(raw) == 0 {
+		return nil
+	}
+	c := argumentCopier{in: json.NewDecoder(bytes.NewReader(raw))}
+	c.in.UseNumber()
+	c.encoder = json.NewEncoder(&c.out)
+	c.encoder.SetEscapeHTML(false)
+	if !json.Valid(raw) || !c.value("", 0) {
+		return json.RawMessage(`"` + digest(string(raw)) + `"`)
+	}
+	return c.out.Bytes()
+}
+
+// An argumentCopier copies JSON token by token, and so keeps its order, its
+// numbers and any repeated key. Its methods report false at a limit.
+type argumentCopier struct {
+	in      *json.Decoder
+	out     bytes.Buffer
+	encoder *json.Encoder
+}
+
+// value copies one value, which is or is part of the argument called name.
+func (c *argumentCopier) value(name string, depth int) bool {
+	token, err := c.in.Token()
+	if err != nil || depth > maxArgumentsDepth {
+		return false
+	}
+	if open, ok := token.(json.Delim); ok {
+		return c.members(open, name, depth)
+	}
+	text, isText := token.(string)
+	switch {
+	case isEnvironment(name) && token != nil:
+		token = withheld
+	case isText && (name == "command" || name == "cmd" || name == "verify_cmd"):
+		token = abridge(text, maxCommandChars)
+	case isText:
+		token = Abridge(text)
+	}
+	return c.write(token)
+}
+
+func (c *argumentCopier) members(open json.Delim, name string, depth int) bool {
+	c.out.WriteByte(byte(open))
+	for first := true; c.in.More(); first = false {
+		if !first {
+			c.out.WriteByte(',')
+		}
+		if open == '{' {
+			token, _ := c.in.Token()
+			key, ok := token.(string)
+			if !ok || !c.write(Abridge(key)) {
+				return false
+			}
+			c.out.WriteByte(':')
+			if depth == 0 {
+				name = key
+			}
+		}
+		if !c.value(name, depth+1) {
+			return false
+		}
+	}
+	token, _ := c.in.Token()
+	end, ok := token.(json.Delim)
+	c.out.WriteByte(byte(end))
+	return ok && c.out.Len() <= maxArgumentsBytes
+}
+
+func (c *argumentCopier) write(token json.Token) bool {
+	if c.encoder.Encode(token) != nil {
+		return false
+	}
+	c.out.Truncate(c.out.Len() - 1) // the encoder's newline
+	return c.out.Len() <= maxArgumentsBytes
+}
+
+func isEnvironment(name string) bool {
+	return strings.EqualFold(name, "env") || strings.EqualFold(name, "environment")
 }

@@ -36,6 +36,7 @@ const (
 	ClientConnect    Type = "client_connect"    // a client began a session
 	ClientDisconnect Type = "client_disconnect" // a session ended
 	SecurityPolicy   Type = "security_policy"   // the policy was queried or loaded
+	LogRotated       Type = "log_rotated"       // a [File] began a new file; only it writes these
 )
 
 // Result says how the subject of an [Event] ended.

@@ -1,0 +1,181 @@
+package audit
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+	"slices"
+	"time"
+)
+
+const (
+	followInterval = 200 * time.Millisecond
+
+	// markBytes of a file's first line tell it from the log's other files.
+	markBytes = 512
+)
+
+// A Filter selects records. A zero field selects all.
+type Filter struct {
+	Since  time.Time // at or after
+	Until  time.Time // before
+	Caller string
+	Tool   string
+	Result Result
+	// Last keeps only so many of the newest matches that the log already holds.
+	Last int
+}
+
+func (f Filter) matches(e Event) bool {
+	return (f.Since.IsZero() || !e.Time.Before(f.Since)) &&
+		(f.Until.IsZero() || e.Time.Before(f.Until)) &&
+		(f.Caller == "" || f.Caller == e.Caller) &&
+		(f.Tool == "" || f.Tool == e.Tool) &&
+		(f.Result == "" || f.Result == e.Result)
+}
+
+// Read yields the matching records of the log at path and its rotated files,
+// oldest first. An error ends the sequence. Read checks no hashes and skips
+// lines that are not records; [Verify] reports those.
+//
+// Records hold text that an agent chose. Escape it before showing it.
+func Read(path string, filter Filter) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		r := reader{path: path, filter: filter, yield: yield}
+		r.report(r.backlog())
+	}
+}
+
+// Follow is like [Read], but then yields records as they are written, across
+// rotations, until ctx ends, which is no error. It waits for a log that does
+// not exist yet.
+func Follow(ctx context.Context, path string, filter Filter) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		r := reader{path: path, filter: filter, yield: func(record Record, err error) bool {
+			return ctx.Err() == nil && yield(record, err)
+		}}
+		r.report(r.follow(ctx))
+	}
+}
+
+// errStopped means that the consumer wants no more records.
+var errStopped = errors.New("stopped")
+
+type reader struct {
+	path   string
+	filter Filter
+	yield  func(Record, error) bool
+
+	// Where reading stopped. Rotation renames files and reuses their inodes,
+	// so a file is known by how it starts.
+	mark   []byte
+	offset int64
+}
+
+func (r *reader) report(err error) {
+	if err != nil && !errors.Is(err, errStopped) {
+		r.yield(Record{}, fmt.Errorf("read the audit log: %w", err))
+	}
+}
+
+func (r *reader) emit(record Record) bool { return r.yield(record, nil) }
+
+func (r *reader) backlog() error {
+	if r.filter.Last <= 0 {
+		return r.advance(r.emit)
+	}
+	var newest []Record
+	err := r.advance(func(record Record) bool {
+		if newest = append(newest, record); len(newest) > r.filter.Last {
+			newest = newest[1:]
+		}
+		return true
+	})
+	for _, record := range newest {
+		if !r.emit(record) {
+			return errStopped
+		}
+	}
+	return err
+}
+
+func (r *reader) follow(ctx context.Context) error {
+	ticker := time.NewTicker(followInterval)
+	defer ticker.Stop()
+	seen, _ := os.Stat(r.path)
+	for err := r.backlog(); ; {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		}
+		if now, _ := os.Stat(r.path); err != nil || !unchanged(seen, now) {
+			seen, err = now, r.advance(r.emit)
+		}
+	}
+}
+
+func unchanged(a, b fs.FileInfo) bool {
+	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
+}
+
+// advance passes on the matching records that were written since it last ran.
+func (r *reader) advance(emit func(Record) bool) error {
+	all, err := snapshot(r.path)
+	if err != nil {
+		return err
+	}
+	defer all.close()
+	start, offset := 0, int64(0)
+	for i, p := range slices.Backward(all) {
+		if r.offset > 0 && bytes.Equal(p.mark(), r.mark) {
+			start, offset = i, min(r.offset, p.size)
+			break
+		}
+	}
+	for _, p := range all[start:] {
+		if offset, err = r.readPart(p, offset, emit); err != nil {
+			return err
+		}
+		if offset > 0 {
+			r.mark, r.offset, offset = p.mark(), offset, 0
+		}
+	}
+	return nil
+}
+
+// readPart reads p from offset, and returns where to go on.
+func (r *reader) readPart(p part, offset int64, emit func(Record) bool) (int64, error) {
+	for line, err := range p.lines(offset) {
+		if err != nil {
+			return 0, err
+		}
+		record, err := parseRecord(line.text)
+		switch {
+		case errors.Is(err, errNotRecord):
+			if !line.ended && offset+line.size == p.size {
+				return offset, nil // the rest may yet come
+			}
+		case err != nil:
+			return 0, fmt.Errorf("%s: %w", p.file.Name(), err)
+		case r.filter.matches(record.Event) && !emit(record):
+			return 0, errStopped
+		}
+		offset += line.size
+	}
+	return offset, nil
+}
+
+func (p part) mark() []byte {
+	start := make([]byte, min(p.size, markBytes))
+	n, _ := p.file.ReadAt(start, 0) // an error recurs, and is reported, when the lines are read
+	first, _, _ := bytes.Cut(start[:n], []byte{'\n'})
+	return first
+}
