@@ -1,0 +1,167 @@
+package state
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"unicode/utf8"
+)
+
+const trustDir = "trust"
+
+// A Snapshot is a config as it is now, in one workspace.
+type Snapshot struct {
+	// Path and Workspace are absolute. Leave links unresolved, or a link to
+	// another trusted file would pass for this one.
+	Path, Workspace string
+	// Config is the file's content: the very bytes that are loaded.
+	Config []byte
+	// Imported identifies the deny rules imported from other files.
+	Imported []string
+	// Absent says that there is no file at Path, and the defaults apply. That
+	// needs trust only where a file was trusted, so that deleting it gains nothing.
+	Absent bool
+	// Exempt says that the file is out of the agent's reach and needs no trust.
+	// The loss of an imported rule still does.
+	Exempt bool
+}
+
+// Status says whether a config may be used. Only [Trusted] does.
+type Status int
+
+// The statuses. Where several hold, the first is given.
+const (
+	New       Status = iota // no file was trusted here
+	Changed                 // the file differs from the trusted one, or is gone
+	LostRules               // an imported rule is gone
+	Trusted
+)
+
+// String returns "new", "changed", "lost imported rules" or "trusted".
+func (s Status) String() string {
+	switch s {
+	case Changed:
+		return "changed"
+	case LostRules:
+		return "lost imported rules"
+	case Trusted:
+		return "trusted"
+	default:
+		return "new"
+	}
+}
+
+// A Verdict says how a [Snapshot] differs from what was trusted.
+type Verdict struct {
+	Status Status
+	// Previous is the trusted content, to show a difference from.
+	Previous []byte
+	// Lost are the imported rules that are gone, sorted. Show them whatever
+	// the status, because trusting accepts their loss.
+	Lost []string
+}
+
+type trustRecord struct {
+	versioned
+	Path      string `json:"path"`
+	Workspace string `json:"workspace"`
+	// Config is null if no file was trusted, as opposed to an empty one.
+	Config   []byte   `json:"config"`
+	Imported []string `json:"imported"` // sorted
+}
+
+// CheckTrust compares s with what was trusted. If s is [Trusted], its new
+// imported rules are remembered, so that their loss will need trust.
+func (d Dir) CheckTrust(s Snapshot) (Verdict, error) {
+	verdict, update, err := d.judge(s)
+	if update == nil {
+		return verdict, err
+	}
+	err = d.locked(func() (err error) {
+		if verdict, update, err = d.judge(s); update == nil { // again, now that it cannot change
+			return err
+		}
+		return d.store(s.recordName(), update)
+	})
+	if err != nil {
+		return Verdict{}, fmt.Errorf("remember the imported rules: %w", err)
+	}
+	return verdict, nil
+}
+
+// judge returns the verdict on s, and the record to store, if any.
+func (d Dir) judge(s Snapshot) (Verdict, *trustRecord, error) {
+	old, err := d.loadTrust(s)
+	if err != nil {
+		return Verdict{}, nil, err
+	}
+	now := s.record()
+	verdict := Verdict{Previous: old.Config}
+	for _, rule := range old.Imported {
+		if _, kept := slices.BinarySearch(now.Imported, rule); !kept {
+			verdict.Lost = append(verdict.Lost, rule)
+		}
+	}
+	same := s.Exempt || (old.Config == nil) == s.Absent && bytes.Equal(old.Config, now.Config)
+	switch {
+	case !same && old.Config == nil:
+		verdict.Status = New
+	case !same:
+		verdict.Status = Changed
+	case len(verdict.Lost) > 0:
+		verdict.Status = LostRules
+	default:
+		verdict.Status = Trusted
+		if len(now.Imported) > len(old.Imported) {
+			now.Config = old.Config // checking never trusts content
+			return verdict, &now, nil
+		}
+	}
+	return verdict, nil, nil
+}
+
+// Trust records that a human accepts s: its content, and the loss of any
+// imported rule that it lacks.
+func (d Dir) Trust(s Snapshot) error {
+	return d.locked(func() error {
+		if _, err := d.loadTrust(s); err != nil { // never overwrite a newer format
+			return err
+		}
+		return d.store(s.recordName(), s.record())
+	})
+}
+
+func (d Dir) loadTrust(s Snapshot) (record trustRecord, err error) {
+	if !filepath.IsAbs(s.Path) || !filepath.IsAbs(s.Workspace) {
+		return record, fmt.Errorf("trust needs absolute paths, not config %q and workspace %q", s.Path, s.Workspace)
+	}
+	err = d.load(s.recordName(), &record)
+	return record, err
+}
+
+func (s Snapshot) recordName() string {
+	return filepath.Join(trustDir, hashOf(filepath.Clean(s.Path)+"\x00"+filepath.Clean(s.Workspace))+".json")
+}
+
+func (s Snapshot) record() trustRecord {
+	record := trustRecord{versioned: versioned{formatVersion}, Path: s.Path, Workspace: s.Workspace}
+	if !s.Absent {
+		record.Config = append([]byte{}, s.Config...)
+	}
+	for _, rule := range s.Imported {
+		record.Imported = append(record.Imported, storable(rule))
+	}
+	slices.Sort(record.Imported)
+	record.Imported = slices.Compact(record.Imported)
+	return record
+}
+
+// storable quotes text that is not UTF-8, which JSON would alter.
+func storable(text string) string {
+	if utf8.ValidString(text) {
+		return text
+	}
+	return strconv.Quote(text)
+}
