@@ -1,0 +1,81 @@
+package hostkeys
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
+)
+
+const (
+	// The rest of the file is in known_hosts format, so that "ssh-keygen -R"
+	// removes a pin, and a verified one can be copied across.
+	pinsHeader   = "# hostmcp pinned host keys, version 1\n"
+	maxPinsBytes = 1 << 20
+	lockRetry    = 10 * time.Millisecond
+)
+
+func readPins(file string) (ssh.HostKeyCallback, []byte, error) {
+	data, err := os.ReadFile(file)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0:
+		check, err := knownhosts.New()
+		return check, []byte(pinsHeader), err
+	case err != nil:
+		return nil, nil, fmt.Errorf("reading pinned host keys: %w", err)
+	case !bytes.HasPrefix(data, []byte(pinsHeader)):
+		return nil, nil, fmt.Errorf("%s is not version 1 of the pinned host keys: upgrade hostmcp, or remove the file", file)
+	}
+	check, err := knownhosts.New(file)
+	return check, data, err
+}
+
+// pin records key, unless another connection or process has just pinned one.
+func (v *Verifier) pin(ctx context.Context, key ssh.PublicKey) error {
+	file := v.store.Pins
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return fmt.Errorf("pinning the host key: %w", err)
+	}
+	lock := flock.New(file + ".lock")
+	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil {
+		return fmt.Errorf("pinning the host key: %w", err)
+	}
+	defer lock.Close()
+
+	check, data, err := readPins(file)
+	if err != nil {
+		return err
+	}
+	if err := v.judge(check, key); !errors.Is(err, ErrUnknown) {
+		return err
+	}
+	if len(data) > maxPinsBytes {
+		return fmt.Errorf("%s is full: move the keys that are verified to known_hosts", file)
+	}
+	data = fmt.Appendf(bytes.TrimRight(data, "\n"), "\n%s\n", knownhosts.Line([]string{v.address}, key))
+	if err := replaceFile(file, data); err != nil {
+		return fmt.Errorf("pinning the host key: %w", err)
+	}
+	return nil
+}
+
+func replaceFile(file string, data []byte) error {
+	f, err := os.CreateTemp(filepath.Dir(file), ".pins-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	_, err = f.Write(data)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), file)
+}

@@ -1,0 +1,295 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+)
+
+// maxLeases keeps a connection within sshd's default of ten sessions: each
+// lease may hold SFTP, a command and the shell that stops it.
+const maxLeases = 3
+
+// ErrClosed is returned by a pool that has been closed.
+var ErrClosed = errors.New("the SSH connections have been shut down")
+
+// Pool keeps connections open for reuse. It is safe for concurrent use.
+type Pool struct {
+	idleTimeout time.Duration
+	limit       int
+
+	mu       sync.Mutex
+	entries  []*entry
+	closed   bool
+	watchers sync.WaitGroup
+}
+
+// entry is a connection's place in the pool, guarded by the pool's lock.
+type entry struct {
+	endpoint *Endpoint
+	key      string
+	ready    chan struct{} // closed when dialling is over
+	conn     *conn         // nil until then, and after a failure
+	via      *entry
+	leases   int
+	riders   int  // connections tunnelled through this one
+	retired  bool // takes no more leases, and closes after its last
+	uses     int
+	opened   time.Time
+	lastUsed time.Time
+	expiry   *time.Timer
+}
+
+func (e *entry) idle() bool { return e.leases == 0 && e.riders == 0 }
+
+// NewPool returns a pool of at most limit connections, jump hosts included.
+func NewPool(limit int, idleTimeout time.Duration) *Pool {
+	return &Pool{limit: limit, idleTimeout: idleTimeout}
+}
+
+// Lease is the use of a connection, until Release.
+type Lease struct {
+	// Reused is set if the connection was open already.
+	Reused bool
+
+	conn    *conn
+	release func()
+}
+
+// Warnings are about host keys that known_hosts did not vouch for.
+func (l *Lease) Warnings() []string { return l.conn.warnings }
+
+// Release gives the connection back. Calling it again does nothing.
+func (l *Lease) Release() { l.release() }
+
+// Get leases a connection to endpoint, and makes one if need be.
+func (p *Pool) Get(ctx context.Context, endpoint *Endpoint) (*Lease, error) {
+	leases := func(e *entry) *int { return &e.leases }
+	e, reused, err := p.hold(ctx, endpoint, leases)
+	if err != nil {
+		return nil, err
+	}
+	return &Lease{Reused: reused, conn: e.conn, release: sync.OnceFunc(func() { p.drop(e, &e.leases) })}, nil
+}
+
+// hold returns a connected entry with one of its two counters raised.
+func (p *Pool) hold(ctx context.Context, endpoint *Endpoint, counter func(*entry) *int) (e *entry, reused bool, err error) {
+	for {
+		if e, reused, err = p.reserve(endpoint, counter); err != nil {
+			return nil, false, err
+		}
+		if !reused {
+			err = p.connect(ctx, e)
+		} else {
+			select {
+			case <-e.ready:
+			case <-ctx.Done():
+				err = ctx.Err()
+			}
+		}
+		if err == nil && e.conn != nil {
+			return e, reused, nil
+		}
+		p.drop(e, counter(e))
+		if err != nil {
+			return nil, false, err
+		}
+		// Another caller's attempt failed, perhaps only of its own deadline.
+	}
+}
+
+func (p *Pool) reserve(endpoint *Endpoint, counter func(*entry) *int) (e *entry, found bool, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return nil, false, ErrClosed
+	}
+	key := endpoint.poolKey()
+	i := slices.IndexFunc(p.entries, func(e *entry) bool {
+		hasRoom := counter(e) == &e.riders || e.leases < maxLeases
+		return e.key == key && hasRoom && !e.retired && (e.conn == nil || e.conn.alive())
+	})
+	switch {
+	case i >= 0:
+		e = p.entries[i]
+	case len(p.entries) >= p.limit && !p.evict():
+		return nil, false, fmt.Errorf("all %d SSH connections are busy: wait for a command to end, or cancel one", p.limit)
+	default:
+		e = &entry{endpoint: endpoint, key: key, ready: make(chan struct{}), opened: time.Now()}
+		p.entries = append(p.entries, e)
+	}
+	*counter(e)++
+	e.uses++
+	e.lastUsed = time.Now()
+	return e, i >= 0, nil
+}
+
+// evict closes the idle connection that was used least recently, if any.
+func (p *Pool) evict() bool {
+	var oldest *entry
+	for _, e := range p.entries {
+		if e.idle() && (oldest == nil || e.lastUsed.Before(oldest.lastUsed)) {
+			oldest = e
+		}
+	}
+	if oldest != nil {
+		p.remove(oldest)
+	}
+	return oldest != nil
+}
+
+func (p *Pool) connect(ctx context.Context, e *entry) error {
+	defer close(e.ready)
+	c, via, err := p.dialRoute(ctx, e.endpoint)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	e.via = via
+	if err == nil && p.closed {
+		c.hangUp()
+		err = ErrClosed
+	}
+	if err != nil {
+		p.remove(e)
+		return err
+	}
+	e.conn = c
+	p.watchers.Go(func() {
+		c.watch()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.remove(e)
+	})
+	return nil
+}
+
+func (p *Pool) dialRoute(ctx context.Context, endpoint *Endpoint) (c *conn, via *entry, err error) {
+	for retried := false; ; retried = true {
+		var hop *conn
+		var reused bool
+		if endpoint.Via != nil {
+			if via, reused, err = p.hold(ctx, endpoint.Via, func(e *entry) *int { return &e.riders }); err != nil {
+				return nil, nil, fmt.Errorf("jump host: %w", err)
+			}
+			hop = via.conn
+		}
+		if c, err = dial(ctx, endpoint, hop); err == nil {
+			return c, via, nil
+		}
+		if via != nil {
+			p.drop(via, &via.riders)
+		}
+		if retried || !reused || !errors.Is(err, ErrLinkLost) {
+			return nil, nil, fmt.Errorf("cannot connect to %s (%s): %w", endpoint, endpoint.Address(), err)
+		}
+	}
+}
+
+func (p *Pool) drop(e *entry, counter *int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	*counter--
+	p.settle(e)
+}
+
+// settle starts the idle time of an entry that has just lost a user.
+func (p *Pool) settle(e *entry) {
+	e.lastUsed = time.Now()
+	switch {
+	case !e.idle():
+	case e.retired:
+		p.remove(e)
+	case e.expiry != nil:
+		e.expiry.Reset(p.idleTimeout)
+	default:
+		e.expiry = time.AfterFunc(p.idleTimeout, func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			if e.idle() && time.Since(e.lastUsed) >= p.idleTimeout {
+				p.remove(e)
+			}
+		})
+	}
+}
+
+// remove closes an entry. Doing so again is harmless.
+func (p *Pool) remove(e *entry) {
+	e.retired = true
+	p.entries = slices.DeleteFunc(p.entries, func(other *entry) bool { return other == e })
+	if e.expiry != nil {
+		e.expiry.Stop()
+	}
+	if e.conn != nil {
+		e.conn.hangUp()
+	}
+	if via := e.via; via != nil {
+		e.via = nil
+		via.riders--
+		p.settle(via)
+	}
+}
+
+// Status describes an open connection.
+type Status struct {
+	Endpoint  *Endpoint
+	Alive     bool
+	Uses      int
+	Idle, Age time.Duration
+}
+
+// Status lists the connections that are open to new calls, oldest first.
+func (p *Pool) Status() []Status {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var list []Status
+	for _, e := range p.entries {
+		if e.conn == nil || e.retired {
+			continue
+		}
+		s := Status{Endpoint: e.endpoint, Alive: e.conn.alive(), Uses: e.uses, Age: time.Since(e.opened)}
+		if e.idle() {
+			s.Idle = time.Since(e.lastUsed)
+		}
+		list = append(list, s)
+	}
+	return list
+}
+
+// Retire closes the connections that match, and those that go through them, and
+// returns their endpoints. One that is busy closes when its work is done, so
+// that nobody can come between a write and its rollback.
+func (p *Pool) Retire(matches func(*Endpoint) bool) []*Endpoint {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var chosen []*entry
+	for _, e := range p.entries {
+		for hop := e; hop != nil && e.conn != nil && !e.retired; hop = hop.via {
+			if matches(hop.endpoint) {
+				e.retired = true
+				chosen = append(chosen, e)
+			}
+		}
+	}
+	var retired []*Endpoint
+	for _, e := range chosen {
+		retired = append(retired, e.endpoint)
+		if e.idle() {
+			p.remove(e)
+		}
+	}
+	return retired
+}
+
+// Close closes every connection, busy or not.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.closed = true
+	for _, e := range slices.Clone(p.entries) {
+		p.remove(e)
+	}
+	p.mu.Unlock()
+	p.watchers.Wait()
+}

@@ -1,0 +1,216 @@
+package remote
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hostmcp/hostmcp/internal/shell"
+)
+
+const (
+	maxRecordBytes = 16 << 10
+	maxRecords     = 3 * MaxPaths
+	// lingerTime is how long output must be quiet, after a command has exited,
+	// for what holds it open to be taken as a background process.
+	lingerTime = 300 * time.Millisecond
+	// drainTime bounds the wait for the last output of a command that has ended.
+	drainTime = 10 * time.Second
+)
+
+var errTooManyRecords = errors.New("the remote shell's answer is too long")
+
+// Shell is a POSIX shell on the host, which can look things up and then become
+// one command. It is not safe for concurrent use.
+//
+// The account's login shell, which may be fish or csh, reads only "exec sh".
+// All else goes to sh's standard input, so that it is quoted for sh alone.
+type Shell struct {
+	// Dir is the working directory, normally the account's home.
+	Dir string
+
+	conn    *conn
+	session *session
+	stdout  *bufio.Reader
+	mark    string // ends each answer
+	pid     int    // also the process group's and session's id, under sshd
+}
+
+// Shell starts a shell. Nothing of the caller's has run if it fails.
+func (l *Lease) Shell(ctx context.Context) (*Shell, error) { return l.conn.shell(ctx) }
+
+func (c *conn) shell(ctx context.Context) (*Shell, error) {
+	s, err := c.start(ctx, "exec", "exec sh")
+	if err != nil {
+		return nil, err
+	}
+	sh := &Shell{conn: c, session: s, stdout: bufio.NewReaderSize(s, maxRecordBytes), mark: rand.Text()}
+	// The first NUL ends whatever the login scripts printed.
+	records, err := sh.ask(ctx, `printf '\0%s\0%s\0' "$$" "$PWD"`)
+	if err == nil && len(records) >= 3 {
+		sh.pid, _ = strconv.Atoi(records[len(records)-2])
+		sh.Dir = records[len(records)-1]
+	}
+	if sh.pid > 1 && strings.HasPrefix(sh.Dir, "/") {
+		return sh, nil
+	}
+	sh.Close()
+	if ctx.Err() != nil || errors.Is(err, ErrLinkLost) {
+		return nil, err
+	}
+	return nil, errors.Join(errors.New("the account cannot run a POSIX sh: check its login shell and any forced command"), err)
+}
+
+// Close ends a shell that has not run a command, and lets go of one that has.
+func (sh *Shell) Close() { go sh.session.Close() }
+
+// ask runs script in a subshell and returns the NUL-terminated records that it
+// prints. The shell is of no use after an error.
+func (sh *Shell) ask(ctx context.Context, script string) ([]string, error) {
+	defer sh.conn.guard(ctx, sh.session)()
+	if _, err := fmt.Fprintf(sh.session, "(%s\n) </dev/null 2>/dev/null; printf '%%s\\0' %s\n", script, sh.mark); err != nil {
+		return nil, sh.conn.explain(ctx, err)
+	}
+	var records []string
+	for len(records) <= maxRecords {
+		record, err := sh.stdout.ReadSlice(0)
+		if err != nil {
+			return nil, sh.conn.explain(ctx, fmt.Errorf("reading from the remote shell: %w", err))
+		}
+		text := string(record[:len(record)-1])
+		if text == sh.mark {
+			return records, nil
+		}
+		records = append(records, text)
+	}
+	return nil, errTooManyRecords
+}
+
+// Command is shell text to run.
+type Command struct {
+	Text string
+	// Bash runs Text in bash, if the host has it.
+	Bash bool
+	// Sweep ends whatever the command leaves in the background.
+	Sweep bool
+	// Stdout and Stderr are never written at once, or after Run returns.
+	Stdout, Stderr io.Writer
+}
+
+// Run turns the shell into cmd, with no input, and returns its exit status.
+//
+// When ctx ends, Run ends the command and all that it started, and returns ctx's
+// error. If it cannot tell that they are gone, the error wraps [ErrStillRunning].
+func (sh *Shell) Run(ctx context.Context, cmd Command) (int, error) {
+	defer sh.Close()
+	if err := ctx.Err(); err != nil {
+		return -1, err
+	}
+	out := copyOutput(cmd, sh.stdout, sh.session.Stderr())
+	defer out.shut()
+
+	// The space keeps a leading "-" from being an option.
+	// Within braces, a line that a broken link has cut short is no command at all.
+	args := " -c " + shell.Quote(" "+cmd.Text) + " </dev/null"
+	run := "exec sh" + args
+	if cmd.Bash {
+		run = "command -v bash >/dev/null && exec bash --norc" + args + "; " + run
+	}
+	go fmt.Fprintf(sh.session, "{ %s; }\n", run) // a failure shows as a missing status
+
+	select {
+	case <-ctx.Done():
+		if err := sh.conn.stop(context.WithoutCancel(ctx), sh.pid); err != nil {
+			return -1, err
+		}
+		sh.drain(out)
+		return -1, ctx.Err()
+	case <-sh.session.exited:
+	}
+	if sh.session.status < 0 {
+		sh.drain(out)
+		cause := sh.conn.explain(context.WithoutCancel(ctx), errors.New("the server sent no exit status"))
+		return -1, fmt.Errorf("%w: %w", cause, ErrStillRunning)
+	}
+	var err error
+	if cmd.Sweep {
+		err = sh.conn.stop(context.WithoutCancel(ctx), sh.pid)
+	}
+	if !sh.drain(out) {
+		err = fmt.Errorf("%w before all of the command's output had come", ErrLinkLost)
+	}
+	return sh.session.status, err
+}
+
+// drain waits for the output to end or, if a background process holds it open,
+// to fall quiet. It returns false if the link died first.
+func (sh *Shell) drain(out *output) bool {
+	for deadline := time.Now().Add(drainTime); time.Now().Before(deadline); {
+		before := out.writes.Load()
+		select {
+		case <-out.done:
+			return true
+		case <-time.After(lingerTime):
+		}
+		// The answer to a ping comes behind all that the server has sent.
+		if !sh.conn.ping() {
+			return false
+		}
+		if after := out.writes.Load(); after == before && after%2 == 0 {
+			break
+		}
+	}
+	return true
+}
+
+// output copies a command's two streams until it is shut.
+type output struct {
+	done   chan struct{} // closed at the end of both streams
+	writes atomic.Int64  // counts starts and ends, so it is odd during a write
+
+	mu     sync.Mutex
+	closed bool
+}
+
+func copyOutput(cmd Command, stdout, stderr io.Reader) *output {
+	out := &output{done: make(chan struct{})}
+	go func() {
+		defer close(out.done)
+		var other sync.WaitGroup
+		other.Go(func() { out.copy(cmd.Stderr, stderr) })
+		out.copy(cmd.Stdout, stdout)
+		other.Wait()
+	}()
+	return out
+}
+
+func (o *output) copy(to io.Writer, from io.Reader) {
+	buf := make([]byte, 32<<10)
+	for {
+		n, err := from.Read(buf)
+		o.mu.Lock()
+		if n > 0 && !o.closed {
+			o.writes.Add(1)
+			_, _ = to.Write(buf[:n]) // read on regardless, or the command would block
+			o.writes.Add(1)
+		}
+		o.mu.Unlock()
+		if err != nil {
+			return
+		}
+	}
+}
+
+func (o *output) shut() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.closed = true
+}
