@@ -1,10 +1,174 @@
 package policy
 
-import "errors"
+import (
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/denyimport"
+	"github.com/hostmcp/hostmcp/internal/pathglob"
+)
+
+// maxImportedSegments bounds the compiled size of all imported patterns.
+const maxImportedSegments = 250_000
 
 func (b *PathBlocker) addImports(cfg BlockerConfig) error {
-	if cfg.Import.Enabled {
-		return errors.New("importing blocked paths is not built yet")
+	if !cfg.Import.Enabled {
+		return nil
+	}
+	opts := denyimport.Options{Workspace: filepath.Clean(cfg.Workspace), Home: cfg.Home, MountFiles: cfg.Import.ScanFiles, IsContainer: b.namesContainer}
+	var err error
+	if opts.Claude, err = cfg.Import.Claude.search(cfg.sourceOf("auto_import.claude_code_settings.max_depth")); err != nil {
+		return err
+	}
+	if opts.Ignore, err = cfg.Import.Gemini.search(cfg.sourceOf("auto_import.gemini_settings.max_depth")); err != nil {
+		return err
+	}
+	entries, warnings, err := denyimport.Import(opts)
+	if err == nil {
+		err = b.addImported(entries)
+	}
+	if err != nil {
+		return fmt.Errorf("importing blocked paths: %w", err)
+	}
+	for _, w := range warnings {
+		b.warnings = append(b.warnings, Warning{b.importSource(w.Position), w.Message})
+	}
+	b.imported = b.identities(entries)
+	return nil
+}
+
+func (s ImportSettings) search(maxDepth Source) (denyimport.Search, error) {
+	if s.MaxDepth < 0 {
+		return denyimport.Search{}, fmt.Errorf("%s: it must be 0 or more", maxDepth)
+	}
+	if !s.Enabled {
+		return denyimport.Search{}, nil
+	}
+	return denyimport.Search{Files: s.Files, MaxDepth: s.MaxDepth}, nil
+}
+
+func (b *PathBlocker) addImported(entries []denyimport.Rule) error {
+	hasNegation := map[string]bool{}
+	for _, e := range entries {
+		hasNegation[e.File] = hasNegation[e.File] || e.Negation
+	}
+	size := 0
+	for _, e := range entries {
+		r := blockRule{
+			BlockedPath: BlockedPath{Container: "*", Pattern: b.shownPattern(e), Reason: e.Reason, Source: b.importSource(e.Position)},
+			places:      placeContainer | placeHost,
+			imported:    true,
+			negation:    e.Negation,
+		}
+		if e.Container != "" {
+			r.Container = e.Container
+		}
+		if e.Original != r.Pattern {
+			r.Original = e.Original
+		}
+		if hasNegation[e.File] {
+			r.list = e.File
+		}
+		pattern := e.Pattern
+		if pattern != "/" {
+			pattern, r.dirOnly = strings.CutSuffix(pattern, "/")
+		}
+		var err error
+		if e.Base == "" {
+			err = r.setPattern(pattern)
+		} else {
+			err = r.setHostPattern(e.Base, pattern)
+		}
+		if size += r.glob.Size(); err == nil && size > maxImportedSegments {
+			err = fmt.Errorf("the imported patterns come to more than %d names; use fewer or shorter ones", maxImportedSegments)
+		}
+		if err != nil {
+			return &denyimport.Error{Position: e.Position, Err: fmt.Errorf("cannot use %q: %w", e.Original, err)}
+		}
+		b.rules = append(b.rules, r)
 	}
 	return nil
+}
+
+// setHostPattern compiles a pattern that starts at a directory of the host. If
+// links lead from there to the pattern's first wildcard, a rule that blocks
+// holds at their end too.
+func (r *blockRule) setHostPattern(dir, pattern string) error {
+	r.anchored, r.places = true, placeHost
+	names, rest := pathglob.Split(pattern)
+	glob, err := pathglob.Compile(rest)
+	if err != nil {
+		return err
+	}
+	var starts [][]string
+	for _, start := range hostSpellings(dir) {
+		starts = append(starts, slices.Concat(start, names))
+	}
+	if !r.negation {
+		starts = append(starts, hostSpellings(filepath.Join(dir, filepath.Join(names...)))...)
+	}
+	slices.SortFunc(starts, slices.Compare)
+	for _, start := range slices.CompactFunc(starts, slices.Equal) {
+		r.glob = r.glob.Or(glob.Under(start))
+	}
+	return nil
+}
+
+// shownPath returns a host path relative to the workspace, if it is in there.
+func (b *PathBlocker) shownPath(file string) string {
+	if rel, ok := denyimport.Inside(b.workspace, file); ok {
+		return rel
+	}
+	return filepath.ToSlash(file)
+}
+
+func (b *PathBlocker) importSource(at denyimport.Position) Source {
+	return Source{File: b.shownPath(at.File), Line: at.Line}
+}
+
+// shownPattern returns an imported pattern as the caller is told it. One that
+// starts at the workspace gets "./" where it would pass for a bare name.
+func (b *PathBlocker) shownPattern(e denyimport.Rule) string {
+	pattern := e.Pattern
+	if e.Base != "" {
+		first, rest, _ := strings.Cut(pattern, "/")
+		if dir := b.shownPath(e.Base); dir != "." || first == "**" || strings.Trim(rest, "*") == "" {
+			pattern = strings.TrimSuffix(dir, "/") + "/" + pattern
+		}
+	}
+	if strings.HasSuffix(pattern, "/") {
+		pattern += "*"
+	}
+	return pattern
+}
+
+// identities describes each rule that blocks. A rule's line covers the negations
+// that follow it, so that adding one makes the old line disappear.
+func (b *PathBlocker) identities(entries []denyimport.Rule) []string {
+	const maxShown = 200 // bytes of negations; more are replaced by their hash
+	var lines []string
+	negations := map[string]string{}
+	for _, e := range slices.Backward(entries) {
+		what := fmt.Sprintf("%q", e.Pattern)
+		if e.Base != "" {
+			what += fmt.Sprintf(" in directory %q", b.shownPath(e.Base))
+		}
+		if e.Container != "" {
+			what += " in container " + e.Container
+		}
+		if !e.Negation {
+			lines = append(lines, fmt.Sprintf("%q blocks %s%s", b.shownPath(e.File), what, negations[e.File]))
+			continue
+		}
+		all := ", but not " + what + negations[e.File]
+		if len(all) > maxShown {
+			all = fmt.Sprintf(", but not what later ! lines name (sha256 %x)", sha256.Sum256([]byte(all)))
+		}
+		negations[e.File] = all
+	}
+	slices.Sort(lines)
+	return slices.Compact(lines)
 }

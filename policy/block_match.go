@@ -36,7 +36,7 @@ func (b *PathBlocker) judge(req Request, names []string, fold bool) *blockRule {
 		s.onHost(names, -1)
 		return s.verdict()
 	}
-	if place == placeContainer && !s.throughMounts(names, req.Mounts) && fold || place != placeContainer && fold {
+	if mounted := place == placeContainer && s.throughMounts(names, req.Mounts); fold && !mounted {
 		return nil
 	}
 	s.collect(names, func(r *blockRule, _ int) bool { return r.holds(place, s.target) })

@@ -73,6 +73,9 @@ func (r *blockRule) setPattern(pattern string) error {
 	if strings.TrimSpace(pattern) == "" || clean == "." || slices.Contains(strings.Split(clean, "/"), "..") {
 		return errors.New("it names no file: write a name, such as .env, or an absolute path")
 	}
+	if r.list == "" && strings.HasSuffix(clean, "/**") {
+		clean = strings.TrimSuffix(clean, "*") // blocks the same, and hits at one depth only
+	}
 	glob, err := pathglob.Compile(clean)
 	if err != nil {
 		return err

@@ -171,6 +171,28 @@ func Literal(names []string) Glob {
 	return Glob{[][]segment{nil}}.Under(names)
 }
 
+// Size returns the number of segments in g, which is what it costs a [Set].
+func (g Glob) Size() int {
+	size := 0
+	for _, segments := range g.alternatives {
+		size += len(segments)
+	}
+	return size
+}
+
+// Split returns the literal names that a pattern starts with, and the rest of it.
+func Split(pattern string) (names []string, rest string) {
+	for pattern != "" {
+		part, after, _ := strings.Cut(pattern, "/")
+		name, ok := Unescape(part)
+		if !ok {
+			break
+		}
+		names, pattern = append(names, name), after
+	}
+	return names, pattern
+}
+
 // Or returns the glob that matches what either glob matches.
 func (g Glob) Or(other Glob) Glob {
 	return Glob{slices.Concat(g.alternatives, other.alternatives)}

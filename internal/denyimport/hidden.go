@@ -1,0 +1,190 @@
+package denyimport
+
+import (
+	"iter"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/pathglob"
+)
+
+var (
+	// secretName is a directory or volume that is hidden for what it holds.
+	secretName = regexp.MustCompile(`(?i)secret|credential|private|mask|vault|(^|[^a-z])(keys|certs?|ssh|gnupg|aws)($|[^a-z])`)
+	// scratchName is one that is mounted over for speed, or to keep builds apart.
+	scratchName = regexp.MustCompile(`(?i)cache|node[-_]modules|^[._]?(tmp|temp|build|dist|out|target|bin|obj|deps|vendor|bundle|venv|tox|next|nuxt|turbo|gradle|yarn|pnpm-store|coverage|bower_components)$`)
+	// standInName is a file that is bound in place of a real one.
+	standInName = regexp.MustCompile(`(?i)(^|[^a-z])(empty|null|blank|dummy|placeholder|example|sample)`)
+	// systemPath is where a tmpfs is scratch space.
+	systemPath = regexp.MustCompile(`^/(tmp|run|var|dev|sys|proc|etc|usr|root|home)(/|$)`)
+	// usualWorkspace is where sandboxes mount the workspace.
+	usualWorkspace = regexp.MustCompile(`^(/workspace|/workspaces/[^/]+)/`)
+	containerName  = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]*$`)
+)
+
+// hiddenPaths adds a rule for each collected mount that hides something.
+func (im *importer) hiddenPaths() {
+	for _, s := range im.services {
+		for _, m := range s.mounts {
+			if im.hides(m) {
+				im.hiddenPath(s, m)
+			}
+		}
+	}
+}
+
+func (im *importer) hides(m mount) bool {
+	switch name := path.Base(m.target); {
+	case m.kind == "bind":
+		return standInName.MatchString(path.Base(m.source)) || slices.ContainsFunc(im.sources(m), isEmpty)
+	case secretName.MatchString(name):
+		return true
+	case scratchName.MatchString(name):
+		return false
+	default:
+		return secretName.MatchString(m.source) || !scratchName.MatchString(m.source)
+	}
+}
+
+// isEmpty reports whether a file or directory holds nothing but blanks, or the
+// .gitkeep that lets git hold it.
+func isEmpty(file string) bool {
+	info, err := os.Stat(file)
+	if err != nil {
+		return false
+	}
+	if !info.IsDir() {
+		const fewBlanks = 16
+		if info.Size() > fewBlanks {
+			return false
+		}
+		text, err := readText(file)
+		return err == nil && strings.TrimSpace(text) == ""
+	}
+	dir, err := os.Open(file + string(filepath.Separator) + ".") // fails on anything but a directory
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(2) // io.EOF if there are none
+	return len(names) == 0 || len(names) == 1 && strings.HasSuffix(names[0], "keep")
+}
+
+// sources returns the host paths that a bind's source may mean.
+func (im *importer) sources(m mount) []string {
+	source := m.source
+	if at := anyPlaceholder.FindStringSubmatchIndex(source); at != nil && at[0] == 0 {
+		switch name, rest := source[at[2]:at[3]], source[at[1]:]; name {
+		case "HOME", "USERPROFILE":
+			source = "~" + rest
+		default: // PWD, or some name for the project's directory
+			source = "." + rest
+		}
+	}
+	sources := []string{hostPath(m.dir, im.Home, source)}
+	// With --project-directory, a Compose file in a subdirectory means the workspace by ".".
+	if filepath.IsLocal(source) && m.reasons == composeReasons && m.dir != im.Workspace {
+		sources = append(sources, hostPath(im.Workspace, im.Home, source))
+	}
+	return sources
+}
+
+// cover is a file of the host that a mount covers.
+type cover struct{ dir, rest string }
+
+// covered returns what m covers, going by the innermost bind that holds its target.
+func (im *importer) covered(s *service, m mount) []cover {
+	var covers []cover
+	longest := 0
+	for _, bind := range s.mounts {
+		if !im.step(m.at) {
+			return nil
+		}
+		rest, ok := strings.CutPrefix(m.target, bind.target+"/")
+		if !ok || bind.kind != "bind" || len(bind.target) < longest {
+			continue
+		}
+		if len(bind.target) > longest {
+			covers, longest = nil, len(bind.target)
+		}
+		for _, dir := range im.sources(bind) {
+			covers = append(covers, cover{dir, rest})
+		}
+	}
+	return covers
+}
+
+// guessCovered is for a service whose workspace bind is in no file that we read.
+func (im *importer) guessCovered(s *service, m mount) []cover {
+	if prefix := usualWorkspace.FindString(m.target); prefix != "" {
+		return []cover{{im.Workspace, m.target[len(prefix):]}}
+	}
+	if rest, ok := strings.CutPrefix(m.target, strings.TrimSuffix(s.workdir, "/")+"/"); ok && len(s.workdir) > 1 && m.kind != "volume" {
+		return []cover{{im.Workspace, rest}}
+	}
+	return nil
+}
+
+func (im *importer) hiddenPath(s *service, m mount) {
+	covers := im.covered(s, m)
+	bound := len(covers) > 0
+	if !bound {
+		covers = im.guessCovered(s, m)
+	}
+	devNull := m.kind == "bind" && path.Clean(m.source) == "/dev/null"
+	switch {
+	case m.kind == "bind" && !devNull && slices.ContainsFunc(covers, func(c cover) bool {
+		return slices.Contains(im.sources(m), filepath.Join(c.dir, c.rest))
+	}):
+		return // a file bound over itself, to make it read-only
+	case len(covers) > 0, devNull:
+	case m.kind != "tmpfs", systemPath.MatchString(m.target) && !secretName.MatchString(path.Base(m.target)):
+		return
+	}
+
+	entry := Rule{Position: m.at, Reason: m.reasons.other, Original: anyPlaceholder.ReplaceAllString(m.target, "$${$1}")}
+	if m.kind == "bind" {
+		entry.Reason = m.reasons.bind
+	}
+	for _, c := range covers {
+		im.add(entry, c.dir, targetGlob(c.rest))
+	}
+
+	// A container may hold a copy of the file that no mount leads to. Then only
+	// names can tell: a directory named after the container, or else the file's own.
+	named := false
+	for container, rest := range scopes(targetGlob(m.target)) {
+		scoped := entry
+		scoped.Container = container
+		im.add(scoped, "", "/"+rest)
+		im.add(scoped, "", rest)
+		named = named || im.IsContainer(container)
+	}
+	if name := targetGlob(path.Base(m.target)); !named && isBare(name) && (devNull || !bound && m.kind != "volume") {
+		im.add(entry, "", name)
+	}
+}
+
+// targetGlob returns the glob for a path that may hold placeholders.
+func targetGlob(target string) string {
+	return anyPlaceholder.ReplaceAllString(pathglob.Escape(target), "*")
+}
+
+// scopes yields each directory of a pattern that could be a container's name,
+// with the rest of the pattern.
+func scopes(pattern string) iter.Seq2[string, string] {
+	return func(yield func(name, rest string) bool) {
+		for name, rest, ok := strings.Cut(pattern, "/"); ok; name, rest, ok = strings.Cut(rest, "/") {
+			if strings.Contains(name, "{") {
+				return // the next slash may be inside the braces
+			}
+			if containerName.MatchString(name) && !yield(name, rest) {
+				return
+			}
+		}
+	}
+}
