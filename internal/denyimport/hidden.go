@@ -18,7 +18,7 @@ var (
 	// scratchName is one that is mounted over for speed, or to keep builds apart.
 	scratchName = regexp.MustCompile(`(?i)cache|node[-_]modules|^[._]?(tmp|temp|build|dist|out|target|bin|obj|deps|vendor|bundle|venv|tox|next|nuxt|turbo|gradle|yarn|pnpm-store|coverage|bower_components)$`)
 	// standInName is a file that is bound in place of a real one.
-	standInName = regexp.MustCompile(`(?i)(^|[^a-z])(empty|null|blank|dummy|placeholder|example|sample)`)
+	standInName = regexp.MustCompile(`(?i)(^|[^a-z])(empty|null|blank|dummy|placeholder)|\.(example|sample)($|\.)`)
 	// systemPath is where a tmpfs is scratch space.
 	systemPath = regexp.MustCompile(`^/(tmp|run|var|dev|sys|proc|etc|usr|root|home)(/|$)`)
 	// usualWorkspace is where sandboxes mount the workspace.
@@ -40,7 +40,9 @@ func (im *importer) hiddenPaths() {
 func (im *importer) hides(m mount) bool {
 	switch name := path.Base(m.target); {
 	case m.kind == "bind":
-		return standInName.MatchString(path.Base(m.source)) || slices.ContainsFunc(im.sources(m), isEmpty)
+		// An empty directory is more often one that is yet to be filled.
+		return standInName.MatchString(path.Base(m.source)) || slices.ContainsFunc(im.sources(m), isEmptyFile) ||
+			secretName.MatchString(name) && slices.ContainsFunc(im.sources(m), isEmptyDir)
 	case secretName.MatchString(name):
 		return true
 	case scratchName.MatchString(name):
@@ -50,21 +52,17 @@ func (im *importer) hides(m mount) bool {
 	}
 }
 
-// isEmpty reports whether a file or directory holds nothing but blanks, or the
-// .gitkeep that lets git hold it.
-func isEmpty(file string) bool {
-	info, err := os.Stat(file)
-	if err != nil {
+func isEmptyFile(file string) bool {
+	const fewBlanks = 16
+	if info, err := os.Stat(file); err != nil || info.Size() > fewBlanks {
 		return false
 	}
-	if !info.IsDir() {
-		const fewBlanks = 16
-		if info.Size() > fewBlanks {
-			return false
-		}
-		text, err := readText(file)
-		return err == nil && strings.TrimSpace(text) == ""
-	}
+	text, err := readText(file)
+	return err == nil && strings.TrimSpace(text) == ""
+}
+
+// isEmptyDir allows for the .gitkeep that lets git hold an empty directory.
+func isEmptyDir(file string) bool {
 	dir, err := os.Open(file + string(filepath.Separator) + ".") // fails on anything but a directory
 	if err != nil {
 		return false
