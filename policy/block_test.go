@@ -122,7 +122,7 @@ func TestBlockerShellGlobs(t *testing.T) {
 	b := mustBlocker(t, defaultBlockerConfig())
 	wantBlocked(t, b.checkGlob, Request{Action: SSHExec, Target: "web"},
 		"/etc/shado? /etc/* /e*/s[h]adow /*/sudoers.d/x ~/.ssh/* ~/.ssh/id_rs? /app/.en? /proc/*/env* /a/*.key /etc/ssh/ssh_host_*",
-		"/var/log/* /var/log/auth* /etc/*.conf /etc/nginx/* /proc/*/status /app/?env ~/.ssh/*.pub /app/???")
+		"/var/log/* /var/log/auth* /etc/*.conf /etc/*/a.conf /etc/nginx/* /proc/*/status /app/?env ~/.ssh/*.pub /app/???")
 }
 
 func TestBlockerOnTheHost(t *testing.T) {

@@ -98,6 +98,8 @@ type importer struct {
 	mounts   int
 	steps    int
 	services []*service
+	// composeDirs hold the Compose files that were named in Options.
+	composeDirs []string
 }
 
 // Import reads every file that opts names and that exists. An error is an
@@ -157,6 +159,7 @@ func (im *importer) mountFile(file string) {
 	case ".json", ".jsonc":
 		im.devcontainer(file, text)
 	case ".yml", ".yaml":
+		im.composeDirs = append(im.composeDirs, filepath.Dir(file))
 		im.compose(file, text, filepath.Dir(file))
 	default:
 		im.fail(Position{File: file}, "scan_files takes Compose files (.yml, .yaml) and devcontainer files (.json)")

@@ -85,7 +85,7 @@ func (im *importer) sources(m mount) []string {
 	}
 	sources := []string{hostPath(m.dir, im.Home, source)}
 	// With --project-directory, a Compose file in a subdirectory means the workspace by ".".
-	if filepath.IsLocal(source) && m.reasons == composeReasons && m.dir != im.Workspace {
+	if filepath.IsLocal(source) && slices.Contains(im.composeDirs, m.dir) && m.dir != im.Workspace {
 		sources = append(sources, hostPath(im.Workspace, im.Home, source))
 	}
 	return sources

@@ -289,8 +289,10 @@ func format(segments []segment) string {
 // Spell takes a shell glob, split into names, and returns it with g's literal
 // names written in wherever the shell could expand it to them.
 //
-// A g that starts at any depth is not tried against a name with a "*":
-// otherwise every "dir/*" would spell every such g.
+// Two guesses are not made, as they would catch everyday globs. A g that starts
+// at any depth does not start at a name with a "*", or "log/*" would spell
+// "log/id_rsa". Nor does g end at a directory with one, or "etc/*/a.conf" would
+// spell "etc/shadow/a.conf".
 func (g Glob) Spell(shell []string) [][]string {
 	var paths [][]string
 	for _, segments := range g.alternatives {
@@ -318,7 +320,8 @@ func spell(paths [][]string, segments []segment, shell []string, at int) [][]str
 			continue
 		}
 		hidden := strings.HasPrefix(s.text, ".") && !strings.HasPrefix(word, ".")
-		if hidden || strings.Contains(word, "{") || !doublestar.MatchUnvalidated(word, s.text) {
+		passing := i == len(segments)-1 && at+i+1 < len(shell) && strings.Contains(word, "*")
+		if hidden || passing || strings.Contains(word, "{") || !doublestar.MatchUnvalidated(word, s.text) {
 			return paths
 		}
 		if path == nil {
