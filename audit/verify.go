@@ -164,7 +164,7 @@ func (v *verifier) blame(suspectChanged bool) error {
 func (v *verifier) checkStrays(at Position, l link) error {
 	if len(v.strays.at) == 0 {
 		// Those before the oldest file went with the file that held them.
-		if l.Torn != "" && (v.Records > 0 || l.Seq == 1) {
+		if l.Torn != "" && (v.Records > 0 || l.Oldest == 0) {
 			return &ChainError{at, "a torn line before this one was removed"}
 		}
 		return nil
