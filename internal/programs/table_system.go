@@ -1,0 +1,108 @@
+package programs
+
+import (
+	"regexp"
+	"strings"
+)
+
+// systemPrograms describe the machine, its users and its processes.
+var systemPrograms = map[string]*program{
+	"cal": {switches: "-1 -3 -h -j -m -M -s -w -y --monday --sunday --three --year --julian", values: "-A -B -n", operands: text},
+	"date": {
+		switches: "-u -R --utc --universal --rfc-email --rfc-2822",
+		values:   "-d -v --date --rfc-3339",
+		optional: "-I --iso-8601",
+		files:    "-r --reference",
+		each:     new(matching(`(?s)\+.*`, "a format that starts with +; any other operand sets the clock")),
+		operands: text,
+	},
+	"dmesg": {
+		switches: `-d -e -H -J -k -P -r -t -T -u -w -W -x --ctime --decode --follow --follow-new --human --json --kernel
+			--nopager --notime --raw --reltime --show-delta --userspace`,
+		values:   "-f -l -s --facility --level --buffer-size --since --until --time-format",
+		optional: "-L --color",
+	},
+	"free": {
+		switches: "-b -k -m -g -h -l -t -v -w --bytes --kilo --mega --giga --kibi --mebi --gibi --human --si --lohi --total --wide",
+		values:   "-c -s --count --seconds",
+	},
+	"hostname": {
+		switches: "-a -A -d -f -i -I -s --alias --all-fqdns --domain --fqdn --long --ip-address --all-ip-addresses --short",
+	},
+	"id":     {switches: "-a -g -G -n -r -u -z -Z --group --groups --name --real --user --zero --context", operands: text},
+	"iostat": {switches: "-c -d -h -k -m -N -p -s -t -x -y -z --human --pretty", values: "-o", operands: text},
+	"last":   last,
+	"lastb":  last,
+	"lsblk": {
+		switches: `-a -b -d -D -f -i -J -l -m -n -O -p -P -r -S -s -t --all --bytes --nodeps --discard --fs --ascii --json
+			--list --perms --noheadings --output-all --paths --pairs --raw --scsi --inverse --topology`,
+		values:   "-e -I -o -x --exclude --include --output --sort",
+		operands: text,
+	},
+	"lsof": {
+		switches: "-a -b -l -n -N -P -R -t -U -V -w",
+		values:   "-c -d -p -u",
+		optional: "-i -s -F",
+		each:     new(matching(`[^+].*|\+([dDc]|L\d*)`, "names, +d, +D, +c or +L")),
+		operands: text,
+	},
+	"printenv": {switches: "-0 --null", operands: text},
+	"ps": {
+		switches: "-a -A -c -d -e -f -F -H -j -l -L -m -r -T -v -w -x -y -Z --forest --no-headers --no-heading --headers --deselect",
+		values:   "-C -g -G -p -q -s -t -U --pid --ppid --sid --tty --user --User --group --Group --sort --cols --columns --width",
+		optional: "-u", // takes a user, except in "ps -aux"
+		limited:  map[string]rule{"-o": psColumns, "-O": psColumns, "--format": psColumns},
+		operands: text, finish: finishPs,
+	},
+	"type": {switches: "-a -f -p -P -t", operands: text},
+	"uname": {
+		switches: `-a -i -m -n -o -p -r -s -v --all --hardware-platform --machine --nodename --operating-system --processor
+			--kernel-release --kernel-name --kernel-version`,
+	},
+	"uptime": {switches: "-p -s --pretty --since"},
+	"vmstat": {
+		switches: "-a -d -D -f -m -n -s -t -w --active --disk --disk-sum --forks --slabs --one-header --stats --timestamp --wide",
+		values:   "-S --unit",
+		operands: text,
+	},
+	"w":       {switches: "-f -h -i -s -u --from --no-header --ip-addr --short --no-current", operands: text},
+	"whereis": {switches: "-b -l -m -s -u", operands: text},
+	"which":   {switches: "-a -s --all", operands: text},
+	"who": {
+		switches: "-a -b -d -H -l -m -p -q -r -s -t -T -u -w --all --boot --heading --count --runlevel --users",
+		operands: reads,
+	},
+	"whoami": {},
+}
+
+var last = &program{
+	switches: "-a -d -F -i -R -w -x --hostlast --dns --fulltimes --ip --nohostname --fullnames --system",
+	values:   "-n -p -s -t --limit --present --since --until --time-format",
+	files:    "-f --file",
+	counts:   regexp.MustCompile(`^-\d+$`),
+	operands: text,
+}
+
+var (
+	psColumns = matching(".*", "columns other than the environment").but("(?i)env")
+	// psLetters is a bundle of flags with no dash. It lacks e, which prints each
+	// process's environment.
+	psLetters = regexp.MustCompile(`^([acfhjlmnrsuvwxHSTZ]*[kopOtU]?|[\d,]+)$`)
+)
+
+func finishPs(in *invocation) error {
+	const hint = "use ps aux, ps -ef or ps -eo COLUMNS"
+	// Given -x, procps reads every flag as if it had no dash.
+	if in.has("-e") && in.has("-x") {
+		return refuse(hint, "ps: -e with -x prints the environment of each process")
+	}
+	for _, a := range in.args {
+		before := in.words[a.index-1].Text
+		isValue := a.index > 1 && (strings.HasPrefix(before, "-") && strings.HasSuffix(before, "u") && !strings.Contains(before, "x") ||
+			psLetters.MatchString(before) && strings.TrimRight(before, "kopOtU") != before)
+		if a.Glob || !psColumns.accepts(a.Text) || !isValue && !psLetters.MatchString(a.Text) {
+			return refuse(hint, "ps: %q is not known to be harmless", a.Text)
+		}
+	}
+	return nil
+}
