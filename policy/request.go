@@ -64,6 +64,8 @@ type Request struct {
 	// Mounts are the target container's bind mounts, through which rules about
 	// workspace files reach into it.
 	Mounts []Mount `json:"-"`
+	// Project is the directory of the target container's Compose project, if any.
+	Project string `json:"-"`
 
 	// Dangerous is set when the caller asks for dangerous mode.
 	Dangerous bool `json:"dangerous,omitempty"`

@@ -1,0 +1,90 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+func builtinActions() []Action {
+	return []Action{
+		ContainerList, ContainerLogs, ContainerInspect, ContainerStats, ContainerExec, ContainerLifecycle,
+		FileRead, FileList, FileWrite, FileDelete, HostExec, HostTool, HostLog, SSHExec, SSHRead, SSHWrite,
+	}
+}
+
+func (a Action) domain() string {
+	name, _, _ := strings.Cut(string(a), ".")
+	return name
+}
+
+func (a Action) inContainer() bool { return a.domain() == "container" || a.domain() == "file" }
+
+func (a Action) reserved() bool {
+	return a.inContainer() || a.domain() == "host" || a.domain() == "ssh"
+}
+
+func (a Action) takesCommand() bool {
+	return a == ContainerExec || a == HostExec || a == HostTool || a == SSHExec
+}
+
+func (a Action) takesPath() bool {
+	return a.domain() == "file" || a == HostLog || a == SSHRead || a == SSHWrite
+}
+
+// changesContainer reports whether strict mode and protection forbid a.
+func (a Action) changesContainer() bool {
+	return a == ContainerExec || a == ContainerLifecycle || a == FileWrite || a == FileDelete
+}
+
+// maxTypoDistance is how near to a built-in action a name is taken for a slip.
+const maxTypoDistance = 2
+
+// checkAction refuses a glob of actions that looks built in but matches none
+// that is, since a misspelt deny rule would silently deny nothing.
+func checkAction(glob string) error {
+	if glob == "" {
+		return errors.New("the action is missing: name one, such as container.exec")
+	}
+	if err := checkRuleGlob(glob); err != nil {
+		return err
+	}
+	builtin := builtinActions()
+	if slices.ContainsFunc(builtin, func(a Action) bool { return nameGlob(glob).match(string(a)) }) {
+		return nil
+	}
+	lower := strings.ToLower(glob)
+	distance := func(a Action) int {
+		_, verb, _ := strings.Cut(string(a), ".")
+		if lower == verb {
+			return 0
+		}
+		return min(typoDistance(lower, string(a)), typoDistance(lower, a.domain()+".*")+1)
+	}
+	nearest := slices.MinFunc(builtin, func(a, b Action) int { return distance(a) - distance(b) })
+	if Action(lower).reserved() || distance(nearest) <= maxTypoDistance {
+		return fmt.Errorf("%q is not an action; did you mean %s? The built-in ones are %s",
+			glob, nearest, strings.Join(asStrings(builtin), ", "))
+	}
+	return nil
+}
+
+// typoDistance counts the insertions, deletions and changes that turn a into b.
+func typoDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

@@ -1,0 +1,296 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/programs"
+	"github.com/hostmcp/hostmcp/internal/shell"
+)
+
+// command is one argv to be judged: a request's own, or one of its script's.
+type command struct {
+	words []shell.Word
+	dirs  []string // where it may run
+	env   []string // the names of the variables set for it
+	// opaque says why what will run cannot be known beforehand, if it cannot.
+	opaque string
+	// harmless is set for a "cd", which needs no rule.
+	harmless bool
+
+	inspected bool
+	operands  []programs.Operand
+	misuse    error // why it is not a known, read-only command
+}
+
+func (c *command) String() string { return excerpt(commandPattern(wordTexts(c.words)).String()) }
+
+// command judges c. Restrictions are matched loosely and grants strictly, so no
+// spelling escapes the one or gains the other.
+func (j *judgement) command(c *command) Decision {
+	if c.opaque == "" {
+		c.opaque = j.doubt(c)
+	}
+	rules := j.applicable(j.req.Action, c.words, "")
+	limit := j.restriction(c, rules)
+	if limit != nil && limit.effect == Deny {
+		j.noteGrants(c, rules)
+		return j.byRule(limit, cmp.Or(c.String(), excerpt(j.req.Script)))
+	}
+	if j.req.Path != "" {
+		if refusal, blocked := j.blocked(j.req.Action, PathUse{Path: j.ownPath()}); blocked {
+			return refusal
+		}
+	}
+	d := j.permission(c, rules)
+	if limit != nil && d.Effect == Allow {
+		paths := d.Paths
+		d = j.byRule(limit, c.String())
+		d.Paths = paths
+	}
+	return d
+}
+
+// doubt says why the words of c do not tell what it will do, if they do not.
+func (j *judgement) doubt(c *command) string {
+	for i, word := range c.words {
+		if word.Dynamic || i == 0 && word.Glob {
+			return excerpt(word.Text) + " is known only when the shell expands it"
+		}
+	}
+	for _, name := range c.env {
+		if j.req.Action == SSHExec || !harmlessVariable(name) {
+			return "setting " + excerpt(name) + " can change what a program does"
+		}
+	}
+	return ""
+}
+
+// harmlessVariable reports whether name only tunes output, and loads no code.
+func harmlessVariable(name string) bool {
+	switch name {
+	case "CI", "COLUMNS", "DEBUG", "FORCE_COLOR", "LANG", "LC_ALL", "LINES", "LOG_LEVEL", "NODE_ENV",
+		"NO_COLOR", "PYTHONUNBUFFERED", "RUST_BACKTRACE", "RUST_LOG", "TERM", "TZ":
+		return true
+	}
+	return false
+}
+
+// restriction returns the strongest deny or ask rule that catches c, or nil.
+func (j *judgement) restriction(c *command, rules []*compiledRule) *compiledRule {
+	forms := unwrap(c.words, 0)
+	if j.executable != "" {
+		forms = append(forms, unwrap(slices.Concat(plainWords([]string{j.executable}), c.words[1:]), 0)...)
+	}
+	var paths []string
+	if j.e.pathRules {
+		paths = j.namedPaths(c)
+	}
+	var winner *compiledRule
+	consider := func(rules []*compiledRule, words []shell.Word) {
+		for _, r := range rules {
+			if r.effect != Allow &&
+				(len(r.commands) == 0 || slices.ContainsFunc(r.commands, func(p commandPattern) bool { return p.catches(words) })) &&
+				(len(r.paths) == 0 || slices.ContainsFunc(paths, r.matchesPath)) {
+				winner = stronger(winner, r)
+				j.note(r)
+			}
+		}
+	}
+	consider(rules, c.words)
+	for _, words := range forms[min(1, len(forms)):] {
+		consider(j.applicable(j.req.Action, words, ""), words)
+	}
+	// What a rule keeps from being read, it keeps from commands too.
+	for _, path := range paths {
+		for _, action := range []Action{j.req.Action, j.readAction()} {
+			consider(slices.DeleteFunc(j.applicable(action, nil, path), func(r *compiledRule) bool { return len(r.paths) == 0 }), nil)
+		}
+	}
+	return winner
+}
+
+// readAction is the action of reading a file where the request's command runs.
+func (j *judgement) readAction() Action {
+	switch j.req.Action {
+	case ContainerExec:
+		return FileRead
+	case SSHExec:
+		return SSHRead
+	}
+	return j.req.Action
+}
+
+// permission judges c as if no rule restricted it.
+func (j *judgement) permission(c *command, rules []*compiledRule) Decision {
+	if c.harmless && c.opaque == "" {
+		return j.withPaths(Decision{Effect: Allow, Reason: "changing directory needs no rule"}, j.uses(c, j.possibleOperands(c)))
+	}
+	if j.req.Action == SSHExec {
+		if j.readOnly(c) {
+			d := Decision{Effect: Allow, Reason: "the command is read-only", Rule: j.e.cfg.origin.source(keySSHHosts + "." + j.sshKey)}
+			return j.withPaths(d, j.uses(c, c.operands))
+		}
+		if j.writes() == WritesDeny {
+			return j.unlisted(c, Decision{})
+		}
+	}
+
+	var best Decision
+	var question *compiledRule
+	for _, r := range rules {
+		if r.effect == Ask && j.names(r, c) {
+			question = stronger(question, r)
+		}
+		if r.effect != Allow || !j.inForce(r, c) {
+			continue
+		}
+		for _, p := range r.patternsFor(c) {
+			if d := j.grant(r, p, c); best.Reason == "" || d.Reason != "" && lessDemanding(d, best) {
+				best = d
+			}
+		}
+	}
+	switch {
+	case best.Effect != Deny || best.Blocked != nil:
+		return best
+	case question != nil:
+		return j.withPaths(j.byRule(question, cmp.Or(c.String(), excerpt(j.req.Script))), j.uses(c, j.possibleOperands(c)))
+	}
+	return j.unlisted(c, best)
+}
+
+// patternsFor returns those of r's patterns that match c exactly. A rule about
+// neither commands nor paths matches every command, with a nil pattern.
+func (r *compiledRule) patternsFor(c *command) []commandPattern {
+	if len(r.commands) == 0 && len(r.paths) == 0 {
+		return []commandPattern{nil}
+	}
+	var patterns []commandPattern
+	for _, p := range r.commands {
+		if p.match(c.words) {
+			patterns = append(patterns, p)
+		}
+	}
+	return patterns
+}
+
+// names reports whether the ask rule r matches c as written. One that only
+// catches it, or is only about paths, does not open the way to an approval.
+func (j *judgement) names(r *compiledRule, c *command) bool {
+	return len(r.patternsFor(c)) > 0 && (len(r.paths) == 0 || slices.ContainsFunc(j.namedPaths(c), r.matchesPath))
+}
+
+// noteGrants records the allow rules that a deny has beaten.
+func (j *judgement) noteGrants(c *command, rules []*compiledRule) {
+	for _, r := range rules {
+		if j.explaining && r.effect == Allow && j.inForce(r, c) && len(r.patternsFor(c)) > 0 {
+			j.note(r)
+		}
+	}
+}
+
+// inForce reports whether the allow rule r counts for this way of running c.
+func (j *judgement) inForce(r *compiledRule, c *command) bool {
+	req, cfg := &j.req, &j.e.cfg
+	if req.Action != ContainerExec {
+		return c.opaque == "" && (r.kind != dangerousRule || req.Dangerous)
+	}
+	switch {
+	case r.kind == switchRule:
+		return !req.Dangerous
+	case c.opaque != "":
+		return false
+	case r.kind == writtenRule:
+		return true
+	case req.Dangerous:
+		return r.kind == dangerousRule
+	case r.kind == dangerousRule:
+		return req.Script != "" && cfg.Dangerous.Enabled // The tool for scripts has no such flag.
+	}
+	return true
+}
+
+// lessDemanding orders the outcomes of several allow rules, best for the caller
+// first, in a way that does not depend on the order of the rules.
+func lessDemanding(a, b Decision) bool {
+	weight := func(d Decision) (n int) {
+		if d.Effect == Deny && d.Blocked == nil {
+			n++
+		}
+		for _, use := range d.Paths {
+			if use.Within != "" {
+				n++
+			}
+		}
+		return n
+	}
+	return cmp.Or(cmp.Compare(b.Effect, a.Effect), weight(a)-weight(b), len(a.Paths)-len(b.Paths),
+		slices.CompareFunc(a.Paths, b.Paths, func(x, y PathUse) int {
+			return cmp.Or(strings.Compare(x.Path, y.Path), strings.Compare(x.Within, y.Within))
+		})) < 0
+}
+
+// grant judges c under the allow rule r, whose pattern p matches it. The result
+// is empty if the rule's paths do not match.
+func (j *judgement) grant(r *compiledRule, p commandPattern, c *command) Decision {
+	operands := j.operandsUnder(r, p, c)
+	uses := j.uses(c, operands)
+	if len(r.paths) > 0 && !j.allNamed(r, p, uses) {
+		return Decision{}
+	}
+	j.note(r)
+	escape := j.confine(r, p, c, uses)
+	d := j.withPaths(j.byRule(r, ""), uses)
+	if d.Effect == Deny {
+		return d
+	}
+	if usage, ok := errors.AsType[*programs.UsageError](c.misuse); ok && j.vetted(r, c) {
+		return Decision{Rule: r.source, Reason: "not allowed in dangerous mode: " + usage.Reason, Hint: usage.Hint}
+	}
+	if escape != "" {
+		return Decision{
+			Rule: r.source, Reason: "path traversal is not allowed: " + escape,
+			Hint: `Name the file without "..", inside what the pattern names: ` + p.String(),
+		}
+	}
+	if j.req.Interactive && r.kind != writtenRule && (j.req.Action != ContainerExec || j.e.cfg.Mode != Permissive) {
+		d.Effect, d.Reason = Ask, "typing into a program is as strong as running any command, so it needs a human's approval: "+c.String()
+		d.Hint = "Run it without a terminal, or the user can allow it in " + keyRules + "."
+	}
+	return d
+}
+
+// vetted reports whether r allows c only with flags that are known to be harmless.
+// Other programs on the dangerous list are the user's own choice.
+func (j *judgement) vetted(r *compiledRule, c *command) bool {
+	if r.kind != dangerousRule || j.req.Action != ContainerExec {
+		return false
+	}
+	switch programName(c.words[0].Text) {
+	case "tail", "head", "cat", "grep", "egrep", "fgrep", "less", "wc", "ls", "find":
+		return true
+	}
+	return false
+}
+
+// unlisted judges a command that no rule lets through. nearMiss, if it has a
+// reason, is the refusal of a rule whose pattern matched.
+func (j *judgement) unlisted(c *command, nearMiss Decision) Decision {
+	var d Decision
+	switch {
+	case j.req.Action == SSHExec:
+		d = j.byWrites(j.whyNotReadOnly(c))
+	case !j.req.Action.reserved():
+		return j.notListed(c)
+	case j.e.cfg.Unlisted == Ask:
+		d = Decision{Effect: Ask, Rule: j.e.cfg.origin.source(keyUnlisted), Reason: "no list names this command, so it needs a human's approval: " + j.describe(c)}
+	case nearMiss.Reason != "":
+		return nearMiss
+	default:
+		return j.notListed(c)
+	}
+	return j.withPaths(d, j.uses(c, j.possibleOperands(c)))
+}

@@ -1,0 +1,336 @@
+package policy
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// The keys that decisions and hints name.
+const (
+	keyMode          = "security.mode"
+	keyAllowed       = "security.allowed_containers"
+	keyProtected     = "security.protected_containers"
+	keyWhitelist     = "security.exec_whitelist"
+	keyDangerous     = "security.exec_dangerously"
+	keyUnlisted      = "security.unlisted"
+	keyRules         = "security.rules"
+	keyHostCommands  = "host_access.host_commands"
+	keyHostDangerous = "host_access.host_commands.dangerously"
+	keyProfile       = "host_access.profile"
+	keyHostLogs      = "host_access.logs"
+	keySSHHosts      = "ssh.hosts"
+)
+
+// compiler turns a Config into rules, and gathers every fault on the way.
+type compiler struct {
+	origin
+	cfg      *Config
+	rules    []*compiledRule
+	errs     []error
+	warnings []Warning
+}
+
+func (c *compiler) fail(at Source, format string, args ...any) {
+	c.errs = append(c.errs, &ConfigError{at, fmt.Sprintf(format, args...)})
+}
+
+// check records err, and reports whether there was none.
+func (c *compiler) check(at Source, err error) bool {
+	if err != nil {
+		c.fail(at, "%v", err)
+	}
+	return err == nil
+}
+
+func (c *compiler) warn(at Source, format string, args ...any) {
+	c.warnings = append(c.warnings, Warning{Source: at, Message: fmt.Sprintf(format, args...)})
+}
+
+func (c *compiler) glob(at Source, text string) []nameGlob {
+	c.check(at, checkRuleGlob(text))
+	return []nameGlob{nameGlob(text)}
+}
+
+func only(actions ...Action) []nameGlob {
+	globs := make([]nameGlob, len(actions))
+	for i, action := range actions {
+		globs[i] = nameGlob(action)
+	}
+	return globs
+}
+
+// entries calls visit for each entry of a map of lists, in a fixed order.
+func (c *compiler) entries(key string, lists map[string][]string, visit func(at Source, name, entry string)) {
+	for _, name := range slices.Sorted(maps.Keys(lists)) {
+		for i, entry := range lists[name] {
+			visit(c.item(key+"."+name, i), name, entry)
+		}
+	}
+}
+
+func (c *compiler) compile() {
+	c.settings()
+	for i, r := range c.cfg.Rules {
+		c.written(itemKey(keyRules, i), r)
+	}
+	c.containers()
+	c.hostCommands()
+	c.profile()
+	c.hostLogs()
+	c.sshHosts()
+	c.switches()
+}
+
+func (c *compiler) settings() {
+	cfg := c.cfg
+	c.check(c.source(keyMode), new(Mode).UnmarshalText([]byte(cfg.Mode)))
+	if cfg.Unlisted != Deny && cfg.Unlisted != Ask {
+		c.fail(c.source(keyUnlisted), "use deny or ask; to allow any command in containers, set %s to permissive", keyMode)
+	}
+	if cfg.ExecTimeout < 0 {
+		c.fail(c.source("security.exec_timeout"), "the timeout is negative: give a number of seconds")
+	}
+}
+
+func (c *compiler) written(key string, w Rule) {
+	r := &compiledRule{effect: w.Effect, kind: writtenRule, source: c.source(key), reason: w.Reason}
+	if w.Effect < Deny || w.Effect > Allow {
+		c.fail(r.source, "the effect is none of allow, ask and deny")
+	}
+	for _, field := range w.fields() {
+		at := c.field(key, field.name)
+		if field.entries != nil && len(field.entries) == 0 {
+			c.fail(at, emptyFieldProblem)
+		}
+		for i, entry := range field.entries {
+			if item := c.source(itemKey(at.Key, i)); item.Line > 0 {
+				c.addToField(r, item, field.name, entry)
+			} else {
+				c.addToField(r, at, field.name, entry)
+			}
+		}
+	}
+	c.rules = append(c.rules, r)
+}
+
+func (c *compiler) addToField(r *compiledRule, at Source, field, entry string) {
+	switch field {
+	case "action":
+		c.check(at, checkAction(entry))
+		r.actions = append(r.actions, nameGlob(entry))
+	case "target":
+		r.targets = append(r.targets, c.glob(at, entry)...)
+	case "client":
+		r.clients = append(r.clients, c.glob(at, entry)...)
+	case "path":
+		if strings.HasPrefix(entry, "~") {
+			c.fail(at, "%q starts with ~, which differs from target to target: write the full path, or start with **/", entry)
+		}
+		glob, err := newPathGlob(entry)
+		c.check(at, err)
+		r.paths = append(r.paths, glob)
+	case "command":
+		words, err := patternWords(entry)
+		if c.check(at, err) && len(words) == 0 {
+			c.fail(at, `the command pattern is empty: write a command, or "*" for all`)
+		}
+		r.commands = append(r.commands, words)
+	}
+}
+
+// visible compiles allowed_containers, which a request must pass before any rule counts.
+func (c *compiler) visible() []*compiledRule {
+	var rules []*compiledRule
+	for i, glob := range c.cfg.AllowedContainers {
+		at := c.item(keyAllowed, i)
+		rules = append(rules, &compiledRule{effect: Allow, kind: containerRule, source: at, targets: c.glob(at, glob)})
+	}
+	return rules
+}
+
+func (c *compiler) containers() {
+	for i, glob := range c.cfg.ProtectedContainers {
+		at := c.item(keyProtected, i)
+		c.rules = append(c.rules, &compiledRule{
+			effect: Deny, kind: containerRule, source: at, targets: c.glob(at, glob),
+			actions: only(ContainerExec, ContainerLifecycle, FileWrite, FileDelete),
+		})
+	}
+	c.entries(keyWhitelist, c.cfg.ExecWhitelist, func(at Source, container, entry string) {
+		words, err := patternWords(entry)
+		switch {
+		case !c.check(at, err):
+		case len(words) == 0:
+			c.warn(at, "an empty pattern can never match")
+		default:
+			c.addCommands(Allow, listRule, at, ContainerExec, c.glob(at, container), words)
+		}
+	})
+	c.entries(keyDangerous+".commands", c.cfg.Dangerous.Commands, func(at Source, container, program string) {
+		if program = strings.TrimSpace(program); program == "" || strings.ContainsAny(program, "* \t") {
+			c.warn(at, "%q can never match: list one program's name, with no arguments or wildcard", program)
+			return
+		}
+		c.addCommands(Allow, dangerousRule, at, ContainerExec, c.glob(at, container), withAnyArguments(program)...)
+	})
+}
+
+func (c *compiler) addCommands(effect Effect, kind ruleKind, at Source, action Action, targets []nameGlob, patterns ...commandPattern) {
+	c.rules = append(c.rules, &compiledRule{
+		effect: effect, kind: kind, source: at, actions: only(action), targets: targets, commands: patterns,
+	})
+}
+
+// withAnyArguments returns the patterns for these words followed by anything or nothing.
+func withAnyArguments(words ...string) []commandPattern {
+	if commandPattern(words).open() {
+		return []commandPattern{words}
+	}
+	return []commandPattern{words, append(slices.Clip(words), "*")}
+}
+
+// argumentPatterns compiles a pattern of a program's arguments.
+func (c *compiler) argumentPatterns(at Source, program, arguments string) []commandPattern {
+	words, err := patternWords(arguments)
+	c.check(at, err)
+	if slices.Equal(words, []string{"*"}) {
+		return withAnyArguments(program)
+	}
+	return []commandPattern{append(commandPattern{program}, words...)}
+}
+
+func (c *compiler) hostCommands() {
+	cfg, host := c.cfg.HostCommands, []nameGlob{HostTarget}
+	checkProgram := func(at Source, program string) {
+		if program == "" || strings.Contains(program, "*") {
+			c.fail(at, "%q is not a program: the key is one program's exact name", program)
+		}
+	}
+	c.entries(keyHostCommands+".deny", cfg.Deny, func(at Source, program, entry string) {
+		c.addCommands(Deny, listRule, at, HostExec, host, c.argumentPatterns(at, program, entry)...)
+	})
+	c.entries(keyHostCommands+".whitelist", cfg.Whitelist, func(at Source, program, entry string) {
+		checkProgram(at, program)
+		c.addCommands(Allow, listRule, at, HostExec, host, c.argumentPatterns(at, program, entry)...)
+	})
+	c.entries(keyHostDangerous+".commands", cfg.Dangerous.Commands, func(at Source, program, entry string) {
+		checkProgram(at, program)
+		patterns := c.argumentPatterns(at, program, entry)
+		if len(patterns[0]) > 1 {
+			patterns = withAnyArguments(patterns[0]...)
+		}
+		c.addCommands(Allow, dangerousRule, at, HostExec, host, patterns...)
+	})
+	for _, program := range slices.Sorted(maps.Keys(cfg.Deny)) {
+		if len(cfg.Deny[program]) == 0 {
+			c.warn(c.source(keyHostCommands+".deny."+program), `an empty list denies nothing: write ["*"] to deny every use of %s`, program)
+		}
+	}
+}
+
+func (c *compiler) profile() {
+	seen := map[string]bool{}
+	for i, entry := range c.cfg.Profile.Allow {
+		key := itemKey(keyProfile+".allow", i)
+		switch at := c.field(key, "name"); {
+		case strings.TrimSpace(entry.Name) == "" || strings.ContainsAny(entry.Name, ruleGlobSyntax):
+			c.fail(at, "the entry needs a name, with no wildcard in it")
+		case entry.Name == HostTarget:
+			c.fail(at, "the name %q stands for the host itself: choose another", HostTarget)
+		case seen[entry.Name]:
+			c.fail(at, "the name %q is used twice", entry.Name)
+		}
+		seen[entry.Name] = true
+		if !isRooted(entry.Executable) {
+			c.fail(c.field(key, "executable"), "executable must be an absolute path, and is %q", entry.Executable)
+		}
+		if entry.Timeout < 0 {
+			c.fail(c.field(key, "timeout"), "the timeout is negative: give a number of seconds")
+		}
+		target := []nameGlob{nameGlob(entry.Name)}
+		switch {
+		case len(entry.Arguments) == 0:
+			c.fail(c.field(key, "arguments"), `arguments is missing: write any, a list of patterns, or [""] for none`)
+		case slices.Equal(entry.Arguments, []string{AnyArguments}):
+			c.addCommands(Allow, anyArgsRule, c.source(key), HostExec, target, withAnyArguments(entry.Name)...)
+		default:
+			for j, arguments := range entry.Arguments {
+				at := c.item(key+".arguments", j)
+				c.addCommands(Allow, listRule, at, HostExec, target, c.argumentPatterns(at, entry.Name, arguments)...)
+			}
+		}
+	}
+}
+
+// allowed returns the list in force.
+func (l HostLogs) allowed() []string {
+	if len(l.Allow) > 0 {
+		return l.Allow
+	}
+	return []string{
+		"/var/log/syslog", "/var/log/auth.log", "/var/log/dpkg.log", "/var/log/fail2ban.log",
+		"/var/log/cloud-init.log", "/var/log/cloud-init-output.log",
+		"/var/log/nginx/", "/var/log/apt/", "/var/log/unattended-upgrades/",
+	}
+}
+
+func (c *compiler) hostLogs() {
+	if !c.cfg.HostLogs.Enabled && len(c.cfg.HostLogs.Allow) == 0 {
+		return
+	}
+	for i, entry := range c.cfg.HostLogs.allowed() {
+		at, text := c.item(keyHostLogs+".allow", i), filepath.ToSlash(entry)
+		if !c.check(at, checkRuleGlob(text)) {
+			continue
+		}
+		if nameGlob(text).literal() {
+			text += "/" // It may name a directory.
+		}
+		if !isRooted(text) {
+			base := c.cfg.Workspace
+			if below, ok := strings.CutPrefix(text, "~/"); ok {
+				base, text = c.cfg.Home, below
+			}
+			if !isRooted(base) {
+				c.fail(at, "the directory that %q starts from is unknown: write an absolute path", entry)
+			}
+			text = escapeRuleGlob(filepath.ToSlash(base)) + "/" + text
+		}
+		glob, err := newPathGlob(text)
+		c.check(at, err)
+		c.rules = append(c.rules, &compiledRule{effect: Allow, kind: listRule, source: at, actions: only(HostLog), paths: []pathGlob{glob}})
+	}
+}
+
+func (c *compiler) sshHosts() {
+	for _, name := range slices.Sorted(maps.Keys(c.cfg.SSH.Hosts)) {
+		host, key := c.cfg.SSH.Hosts[name], keySSHHosts+"."+name
+		c.glob(c.source(key), name)
+		if host.Writes != "" {
+			c.check(c.field(key, "writes"), new(Writes).UnmarshalText([]byte(host.Writes)))
+		}
+		if host.Port < 0 || host.Port > math.MaxUint16 {
+			c.fail(c.field(key, "port"), "%d is not a port: use 1 to 65535", host.Port)
+		}
+	}
+}
+
+// switches allows the actions that need nothing more than their switch.
+func (c *compiler) switches() {
+	for _, action := range builtinActions() {
+		key, on := c.cfg.switchFor(action)
+		switch {
+		case !on, action == HostExec, action == HostLog, action == SSHExec, action == SSHWrite:
+			continue
+		case action == ContainerExec && c.cfg.Mode != Permissive:
+			continue
+		case action == ContainerExec:
+			key = keyMode
+		}
+		c.rules = append(c.rules, &compiledRule{effect: Allow, kind: switchRule, source: c.source(key), actions: only(action)})
+	}
+}

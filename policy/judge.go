@@ -1,0 +1,275 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/shell"
+)
+
+// judgement is the work on one request.
+type judgement struct {
+	e   *Evaluator
+	req Request
+
+	executable string // of a profile entry
+	sshKey     string // of the host in ssh.hosts
+	pathCount  int
+
+	explaining bool
+	matched    []*compiledRule
+}
+
+// note records that r took part.
+func (j *judgement) note(r *compiledRule) {
+	if j.explaining && !slices.Contains(j.matched, r) {
+		j.matched = append(j.matched, r)
+	}
+}
+
+func (j *judgement) denyBy(key, reason, hint string) Decision {
+	return Decision{Reason: reason, Hint: hint, Rule: j.e.cfg.origin.source(key)}
+}
+
+func (j *judgement) decide() Decision {
+	if j.e.rules == nil {
+		return Decision{Reason: "no policy is loaded", Hint: "Make the Evaluator with policy.New."}
+	}
+	req := &j.req
+	req.Caller = cmp.Or(req.Caller, LocalCaller)
+	if req.Action == HostExec || req.Action == HostLog {
+		req.Target = cmp.Or(req.Target, HostTarget)
+	}
+	if req.Action == HostTool && len(req.Command) == 0 {
+		req.Command = []string{req.Target}
+	}
+	if req.Action.domain() == "host" && j.e.cfg.Workspace != "" {
+		req.Dir = locate(j.e.cfg.Workspace, req.Dir)
+	}
+	if !strings.HasPrefix(req.Dir, "~") {
+		req.Dir = locate("/", req.Dir)
+	}
+	if problem := malformed(req); problem != "" {
+		return Decision{Reason: "invalid request: " + problem}
+	}
+	if refusal, refused := j.guard(); refused {
+		return refusal
+	}
+	switch {
+	case req.Script != "":
+		return j.script()
+	case len(req.Command) > 0:
+		return j.command(&command{words: plainWords(req.Command), dirs: []string{req.Dir}, env: req.Env})
+	case req.Path != "":
+		return j.access(req.Action, PathUse{Path: j.ownPath()})
+	case req.Action.takesPath():
+		return j.access(req.Action, PathUse{Path: req.Dir})
+	}
+	return j.access(req.Action, PathUse{})
+}
+
+// ownPath is where the request's Path is.
+func (j *judgement) ownPath() string {
+	if j.req.Action.domain() == "ssh" && strings.HasPrefix(j.req.Path, "~") {
+		return j.req.Path
+	}
+	return locate(j.req.Dir, j.req.Path)
+}
+
+// maxCommandWords bounds an argv.
+const maxCommandWords = 4096
+
+// malformed says what keeps req from being judged, if anything does.
+func malformed(req *Request) string {
+	hasNUL := func(text string) bool { return strings.Contains(text, "\x00") }
+	hasCommand := len(req.Command) > 0 || req.Script != ""
+	switch action := req.Action; {
+	case action == "" || action.reserved() && !slices.Contains(builtinActions(), action):
+		return fmt.Sprintf("%q is not an action", excerpt(string(action)))
+	case len(req.Command) > 0 && req.Script != "":
+		return "it has both a command and a script"
+	case action.takesCommand() && !hasCommand:
+		return "the command is empty"
+	case action.reserved() && !action.takesCommand() && hasCommand:
+		return string(action) + " takes no command"
+	case action.domain() == "host" && req.Script != "":
+		return "host commands run without a shell"
+	case len(req.Command) > maxCommandWords:
+		return fmt.Sprintf("the command has more than %d words", maxCommandWords)
+	case hasNUL(req.Target) || hasNUL(req.Path) || hasNUL(req.Dir) || slices.ContainsFunc(req.Command, hasNUL):
+		return "it holds a NUL byte"
+	}
+	return ""
+}
+
+// guard applies what no rule can lift: the switches, and the lists of targets.
+func (j *judgement) guard() (refusal Decision, refused bool) {
+	req, cfg := &j.req, &j.e.cfg
+	if req.Action == HostExec {
+		return j.guardHostExec()
+	}
+	if key, on := cfg.switchFor(req.Action); !on {
+		return j.switchedOff(req.Action, key), true
+	}
+	switch {
+	case req.Action == ContainerList && req.Target == "":
+	case req.Action.inContainer() && !j.visible():
+		return j.forbiddenContainer(), true
+	case req.Action == ContainerExec && req.Dangerous && !cfg.Dangerous.Enabled:
+		return j.dangerousOff(keyDangerous), true
+	case req.Action.domain() == "ssh":
+		var known bool
+		if j.sshKey, known = j.e.sshKey(req.Target); !known {
+			return j.denyBy(keySSHHosts, "host not in allowed list: "+excerpt(req.Target),
+				listHint("Configured hosts", asStrings(j.e.sshGlobs))+"The user can add one to "+keySSHHosts+"."), true
+		}
+	}
+	return Decision{}, false
+}
+
+func (j *judgement) guardHostExec() (refusal Decision, refused bool) {
+	req, cfg := &j.req, &j.e.cfg
+	if req.Target == HostTarget {
+		switch {
+		case !cfg.HostCommands.Enabled:
+			return j.switchedOff(HostExec, keyHostCommands+".enabled"), true
+		case req.Dangerous && !cfg.HostCommands.Dangerous.Enabled:
+			return j.dangerousOff(keyHostDangerous), true
+		case slices.ContainsFunc(unwrap(plainWords(req.Command), 0), runsDocker):
+			return j.denyBy(keyHostCommands, "docker and docker-compose are not allowed as host commands: they would bypass the container policy",
+				"Use the container tools, or ask the user for an approved host tool that does this."), true
+		}
+		return Decision{}, false
+	}
+	if !cfg.Profile.Enabled {
+		return j.switchedOff(HostExec, keyProfile+".enabled"), true
+	}
+	names := map[string]bool{}
+	for _, entry := range cfg.Profile.Allow {
+		if entry.Name == req.Target && entry.Name == req.Command[0] {
+			j.executable = entry.Executable
+			return Decision{}, false
+		}
+		names[entry.Name] = true
+	}
+	return j.denyBy(keyProfile+".allow", "command not allowed: "+excerpt(req.Target)+" is not in the profile",
+		listHint("The profile offers", slices.Sorted(maps.Keys(names)))+"The user can add to "+keyProfile+".allow."), true
+}
+
+func runsDocker(words []shell.Word) bool {
+	name := programName(words[0].Text)
+	return name == "docker" || name == "docker-compose"
+}
+
+func (j *judgement) visible() bool {
+	req, cfg := &j.req, &j.e.cfg
+	if req.Target == "" {
+		return false
+	}
+	found := false
+	for _, r := range j.e.visible.candidates(subject{byTarget: req.Target}) {
+		if matchesName(r.targets, req.Target) {
+			found = true
+			j.note(r)
+		}
+	}
+	return found || cfg.WorkspaceContainers && (liesIn(cfg.Workspace, req.Project) ||
+		slices.ContainsFunc(req.Mounts, func(m Mount) bool { return liesIn(cfg.Workspace, m.Source) }))
+}
+
+// applicable returns the rules about action, the caller and the target, leaving
+// out some that cannot match the command or the canonical path.
+func (j *judgement) applicable(action Action, words []shell.Word, path string) []*compiledRule {
+	var rules []*compiledRule
+	if slices.ContainsFunc(words, func(w shell.Word) bool { return w.Glob }) {
+		rules = slices.Clone(j.e.rules.all) // A glob need not hold the text that it expands to.
+	} else {
+		s := subject{byAction: string(action), byTarget: j.req.Target, byClient: j.req.Caller, byPath: path}
+		if len(words) > 0 {
+			s[byCommand] = commandSubject(words)
+		}
+		rules = j.e.rules.candidates(s)
+	}
+	return slices.DeleteFunc(rules, func(r *compiledRule) bool { return !r.applies(j.req.Caller, action, j.req.Target) })
+}
+
+// stronger returns the rule whose effect wins. Either may be nil.
+func stronger(a, b *compiledRule) *compiledRule {
+	if a == nil || b != nil && b.effect < a.effect {
+		return b
+	}
+	return a
+}
+
+// access judges an action that runs no command, on a path if use has one.
+func (j *judgement) access(action Action, use PathUse) Decision {
+	path, what := "", strings.TrimSpace(string(action)+" "+excerpt(j.req.Target))
+	if use.Path != "" {
+		if refusal, blocked := j.blocked(action, use); blocked {
+			return refusal
+		}
+		path, what = canonical(use.Path), what+" "+excerpt(use.Path)
+	}
+	var winner *compiledRule
+	for _, r := range j.applicable(action, nil, path) {
+		if len(r.commands) == 0 && (len(r.paths) == 0 || r.matchesPath(path)) {
+			winner = stronger(winner, r)
+			j.note(r)
+		}
+	}
+	switch {
+	case action == SSHWrite && (winner == nil || winner.effect != Deny && j.writes() == WritesDeny):
+		return j.byWrites("writing " + excerpt(use.Path) + " is a change")
+	case winner != nil:
+		return j.byRule(winner, what)
+	case action == HostLog:
+		return j.denyBy(keyHostLogs+".allow", "path not in allowed list: "+excerpt(use.Path),
+			listHint("Allowed logs", j.e.cfg.HostLogs.allowed())+"The user can add to "+keyHostLogs+".allow.")
+	}
+	return j.denyBy(keyRules, "no rule allows "+what,
+		fmt.Sprintf("The user can add {effect: allow, action: %s} to %s.", excerpt(string(action)), keyRules))
+}
+
+// blocked asks the path blocker about use. A plugin's paths are its own affair.
+func (j *judgement) blocked(action Action, use PathUse) (refusal Decision, blocked bool) {
+	if !action.reserved() {
+		return Decision{}, false
+	}
+	req := Request{Caller: j.req.Caller, Action: action, Target: j.req.Target, Path: use.Path, Mounts: j.req.Mounts}
+	hit := j.e.blocker.Check(req)
+	if hit == nil && use.Glob {
+		hit = j.e.blocker.checkGlob(req)
+	}
+	if hit == nil {
+		return Decision{}, false
+	}
+	return Decision{
+		Reason: "path is blocked: " + excerpt(use.Path), Rule: hit.Source, Blocked: hit,
+		Hint: "It matches " + hit.Pattern + ", which is kept from you on purpose. Do not look for another way to it: ask the user for what you need.",
+	}, true
+}
+
+func (j *judgement) writes() Writes { return cmp.Or(j.e.cfg.SSH.Hosts[j.sshKey].Writes, WritesAsk) }
+
+// byWrites judges a change on an SSH host by the host's setting.
+func (j *judgement) byWrites(why string) Decision {
+	d := Decision{Rule: j.e.cfg.origin.field(keySSHHosts+"."+j.sshKey, "writes")}
+	host := excerpt(j.req.Target)
+	switch writes := j.writes(); {
+	case writes == WritesDeny:
+		d.Reason = "writes are denied on " + host + ": " + why
+		d.Hint = "Only read-only commands and file reads are allowed on this host."
+	case writes == WritesAsk:
+		d.Effect, d.Reason = Ask, "changes on "+host+" need a human's approval: "+why
+		d.Hint = "confirmed=true is not enough on this host. Read-only commands need no approval."
+	case j.req.Confirmed:
+		d.Effect, d.Reason = Allow, "the caller confirmed the change"
+	default:
+		d.Reason = "changes on " + host + " need confirmed=true: " + why
+		d.Hint = "If the user wants this change, repeat the call with confirmed=true."
+	}
+	return d
+}

@@ -1,0 +1,196 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/configfile"
+)
+
+// maxConfigBytes is the size of the largest configuration or test file.
+const maxConfigBytes = 1 << 20
+
+// ConfigError is a fault in a configuration or a test file.
+type ConfigError struct {
+	// Source is where the fault is.
+	Source Source
+	// Problem says what is wrong and how to mend it.
+	Problem string
+}
+
+// Error returns "FILE:LINE (KEY): PROBLEM", leaving out what is unknown.
+func (e *ConfigError) Error() string {
+	if e.Source == (Source{}) {
+		return e.Problem
+	}
+	return e.Source.String() + ": " + e.Problem
+}
+
+// origin is the file that a Config came from. Its zero value stands for code.
+type origin struct {
+	file string
+	doc  *configfile.Document
+}
+
+// source locates key. One that the file lacks has neither file nor line.
+func (o origin) source(key string) Source {
+	if o.doc != nil {
+		if line := o.doc.Line(key); line > 0 {
+			return Source{File: o.file, Line: line, Key: key}
+		}
+	}
+	return Source{Key: key}
+}
+
+// field locates a field of the entry at key, or else the entry itself.
+func (o origin) field(key, name string) Source {
+	if source := o.source(key + "." + name); source.Line > 0 {
+		return source
+	}
+	return o.source(key)
+}
+
+// item locates entry i of the list at key, which may be written as one scalar.
+func (o origin) item(key string, i int) Source {
+	source := o.source(itemKey(key, i))
+	if whole := o.source(key); source.Line == 0 && i == 0 && whole.Line > 0 && !o.doc.Has(itemKey(key, 1)) {
+		return whole
+	}
+	return source
+}
+
+func itemKey(key string, i int) string { return key + "[" + strconv.Itoa(i) + "]" }
+
+// foreignKeys are the keys of the same file that other packages read.
+func foreignKeys() []string {
+	keys := []string{
+		"server", "logging", "cli", "audit", "docker", "plugins",
+		"security.output_masking", "security.host_path_masking",
+		"host_access.env", "ssh.known_hosts", "ssh.key_dir",
+	}
+	for _, key := range []string{
+		"approved_dir", "directories", "staging_dirs", "common", "allowed_extensions",
+		"timeout", "max_tool_timeout", "max_output_bytes", "large_output_dir",
+	} {
+		keys = append(keys, "host_access.host_tools."+key)
+	}
+	return keys
+}
+
+// Parse reads the policy's keys from a hostmcp.yaml, over [DefaultConfig]. It
+// skips the keys of other packages and refuses unknown ones with a
+// [ConfigError]. Decisions and errors give name as their file.
+//
+// In a file, an empty security.allowed_containers means every container.
+func Parse(name string, data []byte) (Config, error) {
+	doc, err := configfile.Parse(name, data)
+	if err != nil {
+		return Config{}, asConfigError(err)
+	}
+	cfg := DefaultConfig()
+	if err := doc.Decode(&cfg, foreignKeys()...); err != nil {
+		return Config{}, asConfigError(err)
+	}
+	cfg.origin = origin{name, doc}
+	cfg.BlockedPaths.source = cfg.origin.source
+	if err := errors.Join(cfg.origin.checkRules(cfg.Rules), cfg.origin.placeTests("security.tests", cfg.Tests)); err != nil {
+		return Config{}, err
+	}
+	if len(cfg.AllowedContainers) == 0 {
+		cfg.AllowedContainers = []string{"*"}
+		source := cfg.origin.source(keyAllowed)
+		source.File = name
+		cfg.warnings = []Warning{{Source: source, Message: `no containers are listed, so all are allowed: list them, or write ["*"] to mean it`}}
+	}
+	return cfg, nil
+}
+
+// checkRules refuses what only the file shows: a missing effect, and a field
+// left blank, which would otherwise match everything.
+func (o origin) checkRules(rules []Rule) error {
+	var errs []error
+	for i, r := range rules {
+		key := itemKey(keyRules, i)
+		if !o.doc.Has(key + ".effect") {
+			errs = append(errs, &ConfigError{o.source(key), "the rule has no effect: add effect: allow, ask or deny"})
+		}
+		for _, field := range r.fields() {
+			if source := o.source(key + "." + field.name); source.Line > 0 && len(field.entries) == 0 {
+				errs = append(errs, &ConfigError{source, emptyFieldProblem})
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Load is [Parse] on the file at path. It also sets Home to the user's home
+// directory, and makes Workspace absolute: for a file in DIR/.sandbox/config it
+// starts from DIR, and for any other from the current directory.
+func Load(path string) (Config, error) {
+	data, err := readConfigFile(path)
+	if err != nil {
+		return Config{}, err
+	}
+	cfg, err := Parse(path, data)
+	if err != nil {
+		return Config{}, err
+	}
+	cfg.Home, _ = os.UserHomeDir() // Without one, New refuses a "~" that it needs.
+	if cfg.Workspace, err = workspaceOf(path, withHome(cfg.Workspace, cfg.Home)); err != nil {
+		return Config{}, fmt.Errorf("find the workspace of %s: %w", path, err)
+	}
+	return cfg, nil
+}
+
+func workspaceOf(file, written string) (string, error) {
+	dir, err := filepath.Abs(filepath.Dir(file))
+	if err != nil {
+		return "", err
+	}
+	if project, ok := strings.CutSuffix(dir, filepath.FromSlash("/.sandbox/config")); ok && !filepath.IsAbs(written) {
+		return filepath.Join(project+string(filepath.Separator), written), nil
+	}
+	return filepath.Abs(written)
+}
+
+// withHome expands a leading "~", if home is known.
+func withHome(path, home string) string {
+	if home != "" && (path == "~" || strings.HasPrefix(path, "~/")) {
+		return home + path[1:]
+	}
+	return path
+}
+
+// readConfigFile reads one byte past the limit, so that the parser refuses the file.
+func readConfigFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("read policy: %w", err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxConfigBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("read policy: %w", err)
+	}
+	return data, nil
+}
+
+// asConfigError turns the file reader's errors into the type that callers can name.
+func asConfigError(err error) error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		var errs []error
+		for _, one := range joined.Unwrap() {
+			errs = append(errs, asConfigError(one))
+		}
+		return errors.Join(errs...)
+	}
+	if fault, ok := errors.AsType[*configfile.Error](err); ok {
+		return &ConfigError{Source{File: fault.File, Line: fault.Line, Key: fault.Key}, fault.Problem}
+	}
+	return err
+}

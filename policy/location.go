@@ -1,0 +1,41 @@
+package policy
+
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// isRooted reports whether name is absolute, in a container or on this host.
+func isRooted(name string) bool { return strings.HasPrefix(name, "/") || filepath.IsAbs(name) }
+
+// locate returns where name is when seen from dir. It does not clean the
+// result: only the file system knows where ".." leads after a link.
+func locate(dir, name string) string {
+	switch {
+	case isRooted(name):
+		return name
+	case name == "." || name == "":
+		return dir
+	}
+	return strings.TrimSuffix(dir, "/") + "/" + name
+}
+
+// canonical is the form in which a path meets the rules' globs.
+func canonical(name string) string { return path.Clean(filepath.ToSlash(name)) }
+
+// hasDotDot reports whether name has ".." as an element. "a..b" has not.
+func hasDotDot(name string) bool {
+	return strings.Contains(name, "..") &&
+		slices.Contains(strings.FieldsFunc(name, func(r rune) bool { return r == '/' || r == os.PathSeparator }), "..")
+}
+
+// liesIn reports whether name is dir or is below it, going by the text alone.
+func liesIn(dir, name string) bool {
+	if dir == "" || name == "" {
+		return false
+	}
+	return strings.HasPrefix(canonical(name)+"/", strings.TrimSuffix(canonical(dir), "/")+"/")
+}

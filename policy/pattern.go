@@ -1,0 +1,120 @@
+package policy
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/shell"
+)
+
+// commandPattern is a command's words, of which there is at least one. A final
+// "*" matches any suffix, further words included; any other matches within a word.
+type commandPattern []string
+
+// patternWords splits a pattern as a command is split. A blank one has no words.
+func patternWords(text string) ([]string, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, nil
+	}
+	words, err := shell.Split(strings.TrimSpace(text))
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a command pattern, which is one command's words: %w", text, err)
+	}
+	return words, nil
+}
+
+// open reports whether p takes further words.
+func (p commandPattern) open() bool { return strings.HasSuffix(p[len(p)-1], "*") }
+
+func (p commandPattern) wild() bool {
+	return slices.ContainsFunc(p, func(word string) bool { return strings.Contains(word, "*") })
+}
+
+// covers reports whether a wildcard has a part in matching word i.
+func (p commandPattern) covers(i int) bool { return i >= len(p) || strings.Contains(p[i], "*") }
+
+// lead returns the text that p demands at the start of word i, or for a further
+// word at the start of the last.
+func (p commandPattern) lead(i int) string {
+	text, _, _ := strings.Cut(p[min(i, len(p)-1)], "*")
+	return text
+}
+
+func (p commandPattern) fits(words int) bool { return words == len(p) || words > len(p) && p.open() }
+
+// match is the test for granting: the program must be spelled as in p, and what
+// a shell would expand must fall to the final wildcard.
+func (p commandPattern) match(words []shell.Word) bool {
+	if !p.fits(len(words)) {
+		return false
+	}
+	for i, want := range p {
+		word := words[i]
+		if !matchStars(want, word.Text) {
+			return false
+		}
+		if word.Glob && (i < len(p)-1 || want != p.lead(i)+"*" || strings.ContainsAny(p.lead(i), ruleGlobSyntax)) {
+			return false
+		}
+	}
+	return true
+}
+
+// catches is the test for restricting: the program may be spelled in any way,
+// and a word that a shell could expand to p's counts as p's.
+func (p commandPattern) catches(words []shell.Word) bool {
+	if !p.fits(len(words)) {
+		return false
+	}
+	for i, want := range p {
+		text := words[i].Text
+		if matchStars(want, text) {
+			continue
+		}
+		if i == 0 {
+			if want, text = programName(want), programName(text); want != "*" && matchStars(want, text) {
+				continue
+			}
+		}
+		if expands, _ := path.Match(text, strings.ReplaceAll(want, "*", "")); !expands || !words[i].Glob {
+			return false
+		}
+	}
+	return true
+}
+
+// programName is what all spellings of a program share: "/usr/bin/Git" and
+// "git.exe" are both "git". Some file systems ignore case.
+func programName(word string) string {
+	return strings.TrimSuffix(strings.ToLower(word[strings.LastIndexAny(word, `/\`)+1:]), ".exe")
+}
+
+// String writes p so that it reads back the same.
+func (p commandPattern) String() string {
+	words := make([]string, len(p))
+	for i, word := range p {
+		words[i] = word
+		if word == "" || strings.ContainsAny(word, " \t\r\n'\"\\|<>;&`(#") {
+			words[i] = shell.Quote(word)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func plainWords(argv []string) []shell.Word {
+	words := make([]shell.Word, len(argv))
+	for i, text := range argv {
+		words[i].Text = text
+	}
+	return words
+}
+
+func wordTexts(words []shell.Word) []string {
+	argv := make([]string, len(words))
+	for i, word := range words {
+		argv[i] = word.Text
+	}
+	return argv
+}

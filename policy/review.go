@@ -1,0 +1,169 @@
+package policy
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/programs"
+)
+
+// review finds the rules that grant more than they seem to, or can never match.
+func (e *Evaluator) review() []Warning {
+	var warnings []Warning
+	for _, r := range e.rules.all {
+		if r.kind == switchRule || r.kind == containerRule {
+			continue
+		}
+		if why := e.neverMatches(r); why != "" {
+			warnings = append(warnings, Warning{Source: r.source, Message: "this can never take effect: " + why})
+		} else if why := e.overreach(r); why != "" {
+			warnings = append(warnings, Warning{Source: r.source, Message: why})
+		}
+	}
+	return warnings
+}
+
+// reach returns the built-in actions that r can match. plugin is set if it may
+// match others too.
+func (r *compiledRule) reach() (actions []Action, plugin bool) {
+	for _, a := range builtinActions() {
+		fitsCommand := len(r.commands) == 0 || a.takesCommand()
+		fitsPath := len(r.paths) == 0 || a.takesPath() || a.takesCommand() && (r.effect != Allow || len(r.commands) > 0)
+		if matchesName(r.actions, string(a)) && fitsCommand && fitsPath {
+			actions = append(actions, a)
+		}
+	}
+	return actions, len(r.actions) == 0 || slices.ContainsFunc(r.actions, func(g nameGlob) bool { return !Action(g).reserved() })
+}
+
+// neverMatches says why r decides nothing, if that can be told.
+func (e *Evaluator) neverMatches(r *compiledRule) string {
+	actions, plugin := r.reach()
+	switch {
+	case plugin:
+		return ""
+	case len(actions) == 0:
+		return "its actions do not take the command or the path that it names"
+	case r.kind == writtenRule && r.effect != Deny && !slices.ContainsFunc(actions, func(a Action) bool { _, off := e.Disabled(a); return !off }):
+		key, _ := e.Disabled(actions[0])
+		return key + " turns " + string(actions[0]) + " off, and no rule lifts that"
+	case len(r.targets) > 0 && !slices.ContainsFunc(r.targets, func(target nameGlob) bool {
+		return !target.literal() || slices.ContainsFunc(actions, func(a Action) bool { return e.mayReach(a, string(target)) })
+	}):
+		return fmt.Sprintf("%s is not an allowed target of %s", r.targets[0], actions[0])
+	case r.effect != Deny && len(actions) == 1:
+		return e.shadowed(r, actions[0])
+	}
+	return ""
+}
+
+// mayReach reports whether target could pass the list of targets for action.
+func (e *Evaluator) mayReach(action Action, target string) bool {
+	switch {
+	case action.inContainer():
+		return e.cfg.WorkspaceContainers || e.Visible(Request{Target: target})
+	case action.domain() == "ssh":
+		return slices.ContainsFunc(slices.Collect(maps.Keys(e.cfg.SSH.Hosts)), func(glob string) bool { return nameGlob(glob).match(target) })
+	case action == HostTool || target == HostTarget:
+		return true
+	}
+	return action == HostExec && slices.ContainsFunc(e.cfg.Profile.Allow, func(p ProfileCommand) bool { return p.Name == target })
+}
+
+// shadowed says what refuses all that r names, where r names one thing exactly.
+func (e *Evaluator) shadowed(r *compiledRule, action Action) string {
+	if len(r.targets) != 1 || !r.targets[0].literal() || len(r.clients) > 0 || len(r.paths) > 0 {
+		return ""
+	}
+	j := judgement{e: e, req: Request{Caller: LocalCaller, Action: action, Target: string(r.targets[0]), Dir: "/"}}
+	c := &command{}
+	if len(r.commands) > 0 && action == HostExec && j.req.Target == HostTarget &&
+		!slices.ContainsFunc(r.commands, func(p commandPattern) bool { return !runsDocker(plainWords(p)) }) {
+		return "docker and docker-compose are never run as host commands; use a host tool or a profile entry"
+	}
+	if len(r.commands) == 1 && !r.commands[0].wild() {
+		c.words = plainWords(r.commands[0])
+	}
+	if limit := j.restriction(c, j.applicable(action, c.words, "")); limit != nil && limit.effect == Deny && len(limit.clients) == 0 {
+		return "it is denied by " + limit.source.String()
+	}
+	return ""
+}
+
+// overreach says what r grants beyond what it seems to, if anything.
+func (e *Evaluator) overreach(r *compiledRule) string {
+	actions, _ := r.reach()
+	if r.effect != Allow || !e.active(r) {
+		return ""
+	}
+	if len(r.commands) == 0 && slices.ContainsFunc(actions, func(a Action) bool {
+		_, off := e.Disabled(a)
+		return !off && a.takesCommand() && a != HostTool
+	}) {
+		return "the rule names no command, so it allows every command on its targets: add a command, or name other actions"
+	}
+	for _, p := range slices.Backward(r.commands) {
+		if why := e.patternOverreach(r, p, slices.Contains(actions, HostExec)); why != "" {
+			return fmt.Sprintf("%q %s", p.String(), why)
+		}
+	}
+	return ""
+}
+
+// active reports whether the list that r is on is switched on.
+func (e *Evaluator) active(r *compiledRule) bool {
+	switch {
+	case r.kind == writtenRule || len(r.commands) == 0:
+		return true
+	case r.actions[0] == nameGlob(ContainerExec):
+		_, off := e.Disabled(ContainerExec)
+		return !off && (r.kind != dangerousRule || e.cfg.Dangerous.Enabled)
+	case r.targets[0] == HostTarget:
+		return e.cfg.HostCommands.Enabled && (r.kind != dangerousRule || e.cfg.HostCommands.Dangerous.Enabled)
+	}
+	return e.cfg.Profile.Enabled
+}
+
+func (e *Evaluator) patternOverreach(r *compiledRule, p commandPattern, onHost bool) string {
+	program := programName(p[0])
+	for _, entry := range e.cfg.Profile.Allow {
+		if onHost && entry.Name == p[0] && slices.Contains(r.targets, nameGlob(entry.Name)) {
+			program = programName(entry.Executable)
+		}
+	}
+	freeArguments := len(p) == 2 && p[1] == "*"
+	switch {
+	case program == "*":
+		return "allows programs that it does not name"
+	case programs.RunsAnything(strings.TrimSuffix(program, "*")) && p.wild():
+		return "can run code of the caller's choice, which blocked paths and deny rules do not confine"
+	case program == "env" && len(p) == 1, strings.TrimSuffix(program, "*") == "printenv" && (len(p) == 1 || p.wild()):
+		return "prints environment variables, and masking hides only the secrets that it recognises"
+	case program == "echo" && freeArguments, p[0] == "echo*":
+		return "prints any text that the caller chooses, which can pass for other output or reveal file names"
+	case onHost && freeArguments && readsAnyFile(program):
+		return "can read every file of yours that is not blocked: name a directory, as in docs/*"
+	case r.kind == listRule && !onHost:
+		return e.readsBlocked(r, p)
+	}
+	return ""
+}
+
+func readsAnyFile(program string) bool {
+	operands, err := programs.Inspect([]string{program, "a", "b"})
+	return err == nil && slices.ContainsFunc(operands, func(o programs.Operand) bool { return !o.NamesOnly })
+}
+
+// readsBlocked tells of a whitelist entry that spells out a blocked file to print.
+func (e *Evaluator) readsBlocked(r *compiledRule, p commandPattern) string {
+	operands, _ := programs.Inspect(p)
+	for _, o := range operands {
+		if o.Index > 0 && !p.covers(o.Index) && !o.NamesOnly &&
+			e.blocker.Check(Request{Action: FileRead, Target: string(r.targets[0]), Path: o.Path}) != nil {
+			return "reads the blocked path " + o.Path + ": words written out in a whitelist are not checked"
+		}
+	}
+	return ""
+}

@@ -1,0 +1,175 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/programs"
+	"github.com/hostmcp/hostmcp/internal/shell"
+)
+
+// script judges each command and redirect of shell text. The strongest effect wins.
+func (j *judgement) script() Decision {
+	script, err := shell.Parse(j.req.Script)
+	if err != nil {
+		return Decision{Reason: "the command cannot be parsed: " + err.Error(), Hint: "Write it in plain POSIX shell syntax."}
+	}
+	if j.req.Action == SSHExec {
+		if refusal, refused := j.guardRemoteScript(script); refused {
+			return refusal
+		}
+	}
+	var parts []Decision
+	dirs := []string{j.req.Dir}
+	for _, c := range script.Commands {
+		part := &command{words: c.Words, dirs: j.placeDirs(c.Dirs), env: slices.Concat(c.Env, j.req.Env)}
+		part.harmless = len(c.Words) > 0 && c.Words[0].Text == "cd"
+		parts, dirs = append(parts, j.command(part)), append(dirs, part.dirs...)
+	}
+	for _, redirect := range script.Redirects {
+		parts = append(parts, j.redirect(redirect)...)
+	}
+	doubts := script.Unknown
+	switch {
+	case script.Substitutes:
+		doubts = []string{"a substitution's output is not known beforehand"}
+	case len(script.Commands) == 0 && len(doubts) == 0:
+		doubts = []string{"it runs no program"}
+	}
+	if len(doubts) > 0 {
+		parts = append(parts, j.command(&command{opaque: doubts[0]}))
+	}
+	return combine(append(parts, j.workingDirs(dirs)))
+}
+
+func (j *judgement) guardRemoteScript(script *shell.Script) (refusal Decision, refused bool) {
+	key := keySSHHosts + "." + j.sshKey
+	if script.Substitutes {
+		return j.denyBy(key, "command substitution is never allowed over SSH",
+			"Run the inner command first, then put its output in the next call."), true
+	}
+	if i := slices.IndexFunc(script.Redirects, func(r shell.Redirect) bool { return r.Write }); i >= 0 {
+		return j.denyBy(key, "a redirect to a file is never allowed over SSH: "+excerpt(script.Redirects[i].Path.Text),
+			"Write files with file_put. 2>&1 and 2>/dev/null are allowed."), true
+	}
+	return Decision{}, false
+}
+
+// placeDirs turns a script's own idea of its directories into full paths.
+func (j *judgement) placeDirs(dirs []string) []string {
+	if len(dirs) == 0 {
+		return []string{j.req.Dir}
+	}
+	placed := slices.Clone(dirs)
+	for i, dir := range dirs {
+		if !strings.HasPrefix(dir, "~") {
+			placed[i] = locate(j.req.Dir, dir)
+		}
+	}
+	return placed
+}
+
+// workingDirs refuses a script that would run inside a blocked directory.
+func (j *judgement) workingDirs(dirs []string) Decision {
+	slices.Sort(dirs)
+	var uses []operandUse
+	for _, dir := range slices.Compact(dirs) {
+		if dir != "/" {
+			uses = append(uses, operandUse{PathUse: PathUse{Path: dir}, operand: programs.Operand{NamesOnly: true}})
+		}
+	}
+	return j.withPaths(Decision{Effect: Allow}, uses)
+}
+
+// redirect judges a redirect as the read or the write that it is.
+func (j *judgement) redirect(r shell.Redirect) []Decision {
+	action, target := j.readAction(), r.Path
+	if r.Write && action == FileRead {
+		action = FileWrite
+	}
+	if key, on := j.e.cfg.switchFor(action); !on {
+		refusal := j.switchedOff(action, key)
+		refusal.Reason += ", and the command redirects to or from " + excerpt(target.Text)
+		return []Decision{refusal}
+	}
+	var parts []Decision
+	if target.Dynamic || target.Glob || !j.req.Action.reserved() ||
+		strings.HasPrefix(target.Text, "/dev/tcp/") || strings.HasPrefix(target.Text, "/dev/udp/") {
+		parts = append(parts, j.command(&command{opaque: "where " + excerpt(target.Text) + " leads is not known beforehand"}))
+	}
+	for _, dir := range j.placeDirs(r.Dirs) {
+		use := PathUse{Path: target.Text, Glob: target.Glob, Write: r.Write}
+		if !target.Tilde {
+			use.Path = locate(dir, target.Text)
+		}
+		d := j.access(action, use)
+		d.Paths = []PathUse{use}
+		parts = append(parts, d)
+	}
+	return parts
+}
+
+// combine returns the first of the strongest decisions, with the paths of all.
+func combine(parts []Decision) Decision {
+	whole := slices.MinFunc(parts, func(a, b Decision) int {
+		if a.Effect == Allow && b.Effect == Allow && (a.Rule == Source{}) != (b.Rule == Source{}) {
+			return len(b.Rule.Key) - len(a.Rule.Key) // Name a rule if any part has one.
+		}
+		return cmp.Compare(a.Effect, b.Effect)
+	})
+	whole.Paths = nil
+	if whole.Effect != Deny {
+		for _, part := range parts {
+			whole.Paths = append(whole.Paths, part.Paths...)
+		}
+		whole.Paths = distinctUses(whole.Paths)
+	}
+	return whole
+}
+
+// readOnly reports whether c changes nothing, whatever its globs expand to.
+func (j *judgement) readOnly(c *command) bool {
+	// A program named by path could be any program.
+	if c.opaque != "" || j.req.Interactive || !j.inspect(c) || c.words[0].Text != programName(c.words[0].Text) {
+		return false
+	}
+	return !slices.ContainsFunc(c.words, func(w shell.Word) bool { return w.Glob }) || globsAreHarmless(c)
+}
+
+// globsAreHarmless reports whether c stays read-only when each of its globs
+// becomes several words, or words that look like flags.
+func globsAreHarmless(c *command) bool {
+	switch c.words[0].Text {
+	case "cat", "df", "du", "echo", "egrep", "fgrep", "grep", "head", "ls", "stat", "tail", "wc":
+		return true // No flag makes these write.
+	}
+	var doubled []string
+	for i, word := range c.words {
+		if doubled = append(doubled, word.Text); !word.Glob {
+			continue
+		}
+		isPath := slices.ContainsFunc(c.operands, func(o programs.Operand) bool { return o.Index == i && o.Path == word.Text })
+		if !isPath || strings.IndexAny(word.Text, ruleGlobSyntax) == 0 {
+			return false
+		}
+		doubled = append(doubled, word.Text)
+	}
+	_, err := programs.Inspect(doubled)
+	return err == nil
+}
+
+func (j *judgement) whyNotReadOnly(c *command) string {
+	why := "the program is not known to be read-only"
+	usage, misused := errors.AsType[*programs.UsageError](c.misuse)
+	switch {
+	case c.opaque != "":
+		why = c.opaque
+	case misused:
+		why = usage.Reason
+	case c.misuse == nil && slices.ContainsFunc(c.words, func(w shell.Word) bool { return w.Glob }):
+		why = "a glob could add flags or operands to it; quote it, or start it with ./"
+	}
+	return cmp.Or(c.String(), excerpt(j.req.Script)) + " is not read-only (" + why + ")"
+}
