@@ -30,6 +30,7 @@ func New(cfg Config) (*Evaluator, error) {
 	cfg.ExecTimeout = cmp.Or(cfg.ExecTimeout, defaultExecTimeout)
 	cfg.BlockedPaths.Workspace = cmp.Or(cfg.Workspace, cfg.BlockedPaths.Workspace)
 	cfg.BlockedPaths.Home = cmp.Or(cfg.Home, cfg.BlockedPaths.Home)
+	cfg.BlockedPaths.Containers = cfg.AllowedContainers
 
 	c := &compiler{origin: cfg.origin, cfg: &cfg}
 	visible := c.visible()
@@ -43,7 +44,7 @@ func New(cfg Config) (*Evaluator, error) {
 		offers: newOffers(c.rules), sshGlobs: bySpecificity(cfg.SSH.Hosts),
 		pathRules: slices.ContainsFunc(c.rules, func(r *compiledRule) bool { return r.effect != Allow && len(r.paths) > 0 }),
 	}
-	e.warnings = slices.Concat(cfg.warnings, c.warnings, e.review())
+	e.warnings = slices.Concat(cfg.warnings, c.warnings, e.review(), blocker.Warnings())
 
 	var failures []error
 	for _, result := range e.RunTests(cfg.Tests) {

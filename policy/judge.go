@@ -238,11 +238,12 @@ func (j *judgement) blocked(action Action, use PathUse) (refusal Decision, block
 	if !action.reserved() {
 		return Decision{}, false
 	}
-	req := Request{Caller: j.req.Caller, Action: action, Target: j.req.Target, Path: use.Path, Mounts: j.req.Mounts}
-	hit := j.e.blocker.Check(req)
-	if hit == nil && use.Glob {
-		hit = j.e.blocker.checkGlob(req)
+	req := Request{Caller: j.req.Caller, Action: action, Target: j.req.Target, Path: use.Path, Dir: j.req.Dir, Mounts: j.req.Mounts}
+	check := j.e.blocker.Check
+	if use.Glob {
+		check = j.e.blocker.checkGlob
 	}
+	hit := check(req)
 	if hit == nil {
 		return Decision{}, false
 	}

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,9 +13,6 @@ import (
 	"github.com/hostmcp/hostmcp/internal/configfile"
 )
 
-// maxConfigBytes is the size of the largest configuration or test file.
-const maxConfigBytes = 1 << 20
-
 // ConfigError is a fault in a configuration or a test file.
 type ConfigError struct {
 	// Source is where the fault is.
@@ -23,12 +21,10 @@ type ConfigError struct {
 	Problem string
 }
 
-// Error returns "FILE:LINE (KEY): PROBLEM", leaving out what is unknown.
+// Error returns "FILE:LINE: KEY: PROBLEM", leaving out what is unknown.
 func (e *ConfigError) Error() string {
-	if e.Source == (Source{}) {
-		return e.Problem
-	}
-	return e.Source.String() + ": " + e.Problem
+	fault := configfile.Error{File: e.Source.File, Line: e.Source.Line, Key: e.Source.Key, Problem: e.Problem}
+	return strings.TrimPrefix(fault.Error(), ": ")
 }
 
 // origin is the file that a Config came from. Its zero value stands for code.
@@ -141,7 +137,8 @@ func Load(path string) (Config, error) {
 		return Config{}, err
 	}
 	cfg.Home, _ = os.UserHomeDir() // Without one, New refuses a "~" that it needs.
-	if cfg.Workspace, err = workspaceOf(path, withHome(cfg.Workspace, cfg.Home)); err != nil {
+	written := cmp.Or(cfg.Workspace, cfg.BlockedPaths.Import.WorkspaceRoot)
+	if cfg.Workspace, err = workspaceOf(path, withHome(written, cfg.Home)); err != nil {
 		return Config{}, fmt.Errorf("find the workspace of %s: %w", path, err)
 	}
 	return cfg, nil
@@ -173,7 +170,7 @@ func readConfigFile(path string) ([]byte, error) {
 		return nil, fmt.Errorf("read policy: %w", err)
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxConfigBytes+1))
+	data, err := io.ReadAll(io.LimitReader(file, configfile.MaxBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("read policy: %w", err)
 	}
@@ -182,13 +179,6 @@ func readConfigFile(path string) ([]byte, error) {
 
 // asConfigError turns the file reader's errors into the type that callers can name.
 func asConfigError(err error) error {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		var errs []error
-		for _, one := range joined.Unwrap() {
-			errs = append(errs, asConfigError(one))
-		}
-		return errors.Join(errs...)
-	}
 	if fault, ok := errors.AsType[*configfile.Error](err); ok {
 		return &ConfigError{Source{File: fault.File, Line: fault.Line, Key: fault.Key}, fault.Problem}
 	}

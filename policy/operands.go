@@ -12,6 +12,9 @@ import (
 // maxRequestPaths bounds the paths that are judged for one request.
 const maxRequestPaths = 16384
 
+// maxOpenablePath is the longest path that a kernel opens. A longer word is text.
+const maxOpenablePath = 4096
+
 // operandUse is an operand, seen from one directory that its command may run in.
 type operandUse struct {
 	PathUse
@@ -40,7 +43,7 @@ func (j *judgement) possibleOperands(c *command) []programs.Operand {
 	if j.inspect(c) || len(c.words) == 0 {
 		return c.operands
 	}
-	return programs.AnyPaths(wordTexts(c.words))
+	return slices.DeleteFunc(programs.AnyPaths(wordTexts(c.words)), func(o programs.Operand) bool { return len(o.Path) > maxOpenablePath })
 }
 
 // operandsUnder returns the words to judge as paths when r allows c through p.
@@ -115,7 +118,7 @@ func (j *judgement) withPaths(d Decision, uses []operandUse) Decision {
 	}
 	for _, use := range uses {
 		action := j.req.Action
-		if action == ContainerExec && use.operand.NamesOnly {
+		if action == ContainerExec && (use.operand.NamesOnly || use.operand.Recursive) {
 			action = FileList
 		}
 		if refusal, blocked := j.blocked(action, use.PathUse); blocked {
