@@ -24,7 +24,7 @@ type ConfigError struct {
 // Error returns "FILE:LINE: KEY: PROBLEM", leaving out what is unknown.
 func (e *ConfigError) Error() string {
 	fault := configfile.Error{File: e.Source.File, Line: e.Source.Line, Key: e.Source.Key, Problem: e.Problem}
-	return strings.TrimPrefix(fault.Error(), ": ")
+	return fault.Error()
 }
 
 // origin is the file that a Config came from. Its zero value stands for code.

@@ -22,6 +22,10 @@ type Test struct {
 	Script string `config:"script"`
 	// Path is the file to act on.
 	Path string `config:"path"`
+	// Dir is the working directory, where relative paths start.
+	Dir string `config:"dir"`
+	// Mounts are the container's bind mounts.
+	Mounts []Mount
 	// Client is the caller's name. Empty means "local".
 	Client string `config:"client"`
 	// Dangerously is the call's dangerously flag.
@@ -81,8 +85,8 @@ func (t Test) namesProgram() bool {
 // request returns what the real tool would ask, or why it would refuse the command.
 func (t Test) request() (Request, error) {
 	req := Request{
-		Caller: t.Client, Action: t.Action, Target: t.Target, Script: t.Script, Path: t.Path,
-		Dangerous: t.Dangerously, Confirmed: t.Confirmed,
+		Caller: t.Client, Action: t.Action, Target: t.Target, Script: t.Script, Path: t.Path, Dir: t.Dir,
+		Mounts: t.Mounts, Dangerous: t.Dangerously, Confirmed: t.Confirmed,
 	}
 	var err error
 	switch {
