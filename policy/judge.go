@@ -196,9 +196,9 @@ func (j *judgement) applicable(action Action, words []shell.Word, path string) [
 	return slices.DeleteFunc(rules, func(r *compiledRule) bool { return !r.applies(j.req.Caller, action, j.req.Target) })
 }
 
-// stronger returns the rule whose effect wins. Either may be nil.
+// stronger returns the rule whose effect wins, or of equals the first. Either may be nil.
 func stronger(a, b *compiledRule) *compiledRule {
-	if a == nil || b != nil && b.effect < a.effect {
+	if a == nil || b != nil && cmp.Or(cmp.Compare(b.effect, a.effect), b.order-a.order) < 0 {
 		return b
 	}
 	return a

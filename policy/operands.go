@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -27,12 +28,9 @@ type operandUse struct {
 func (j *judgement) inspect(c *command) bool {
 	if !c.inspected {
 		c.inspected, c.misuse = true, programs.ErrUnknown
-		if argv := wordTexts(c.words); len(argv) > 0 {
-			if j.executable != "" {
-				argv[0] = j.executable
-			}
-			argv[0] = programName(argv[0])
-			c.operands, c.misuse = programs.Inspect(argv)
+		if words := slices.Clone(c.words); len(words) > 0 {
+			words[0].Text = programName(cmp.Or(j.executable, words[0].Text))
+			c.operands, c.misuse = programs.InspectWords(words)
 		}
 	}
 	return c.misuse == nil

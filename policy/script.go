@@ -129,35 +129,11 @@ func combine(parts []Decision) Decision {
 	return whole
 }
 
-// readOnly reports whether c changes nothing, whatever its globs expand to.
+// readOnly reports whether c is known to change nothing. A program named by
+// path could be any program.
 func (j *judgement) readOnly(c *command) bool {
-	// A program named by path could be any program.
-	if c.opaque != "" || j.req.Interactive || !j.inspect(c) || c.words[0].Text != programName(c.words[0].Text) {
-		return false
-	}
-	return !slices.ContainsFunc(c.words, func(w shell.Word) bool { return w.Glob }) || globsAreHarmless(c)
-}
-
-// globsAreHarmless reports whether c stays read-only when each of its globs
-// becomes several words, or words that look like flags.
-func globsAreHarmless(c *command) bool {
-	switch c.words[0].Text {
-	case "cat", "df", "du", "echo", "egrep", "fgrep", "grep", "head", "ls", "stat", "tail", "wc":
-		return true // No flag makes these write.
-	}
-	var doubled []string
-	for i, word := range c.words {
-		if doubled = append(doubled, word.Text); !word.Glob {
-			continue
-		}
-		isPath := slices.ContainsFunc(c.operands, func(o programs.Operand) bool { return o.Index == i && o.Path == word.Text })
-		if !isPath || strings.IndexAny(word.Text, ruleGlobSyntax) == 0 {
-			return false
-		}
-		doubled = append(doubled, word.Text)
-	}
-	_, err := programs.Inspect(doubled)
-	return err == nil
+	return c.opaque == "" && !j.req.Interactive && j.inspect(c) &&
+		c.words[0].Text == programName(c.words[0].Text) && !programs.Interactive(c.words[0].Text)
 }
 
 func (j *judgement) whyNotReadOnly(c *command) string {
@@ -168,8 +144,6 @@ func (j *judgement) whyNotReadOnly(c *command) string {
 		why = c.opaque
 	case misused:
 		why = usage.Reason
-	case c.misuse == nil && slices.ContainsFunc(c.words, func(w shell.Word) bool { return w.Glob }):
-		why = "a glob could add flags or operands to it; quote it, or start it with ./"
 	}
 	return cmp.Or(c.String(), excerpt(j.req.Script)) + " is not read-only (" + why + ")"
 }
