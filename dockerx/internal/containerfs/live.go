@@ -1,0 +1,213 @@
+package containerfs
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+)
+
+const (
+	// FirstDescriptor and LastDescriptor are those that every shell can hold.
+	FirstDescriptor = 3
+	LastDescriptor  = 9
+
+	blockBytes = 64 << 10
+	// maxBlocks bounds one read. Reads start small and grow to this.
+	maxBlocks = 16
+	// openAttempts allows for a file that an editor replaces as it is opened.
+	openAttempts = 3
+	// commandNotFound is the shell's status for a missing program.
+	commandNotFound = 127
+)
+
+const (
+	// A FIFO is left unopened, since opening it would wait for a writer. So is a
+	// device, unless $3 is set. "true" goes first because a failed "exec" ends the shell.
+	openScript process.Script = `{ [ -f "$1" ] || [ -d "$1" ] || { [ -n "$3" ] && [ -c "$1" ]; }; } &&
+		true <"$1" && eval "exec $2<\"\$1\"" && tool readlink "/proc/self/fd/$2"`
+
+	// The kernel's name for an open file is of no worth if the file has been
+	// deleted, or belongs to another container: the name must still lead to it.
+	confirmScript process.Script = `[ "$1" -ef "/proc/self/fd/$2" ] &&
+		if [ -f "/proc/self/fd/$2" ]; then echo f; elif [ -d "/proc/self/fd/$2" ]; then echo d; else echo c; fi`
+
+	lookScript process.Script = `if [ -L "$1" ]; then echo l; tool readlink "$1"
+		elif [ -d "$1" ]; then echo d; elif [ -f "$1" ]; then echo f
+		elif [ -c "$1" ] || [ -b "$1" ]; then echo c; elif [ -e "$1" ]; then echo p
+		elif [ -x "${1%/*}/" ]; then echo -; else echo !; fi`
+
+	// Unlike head, dd reads no more than it prints, so the next read carries on.
+	readScript process.Script = `tool dd "bs=$1" "count=$2" <&3`
+
+	closeScript process.Script = `exec 3<&-`
+)
+
+var (
+	errNoTools = errors.New("the container lacks a program that is needed")
+
+	blocksRead = regexp.MustCompile(`(?m)^(\d+)\+(\d+) records in`)
+)
+
+// Live is the file system of a running container, as its own user sees it.
+type Live struct {
+	shell     *process.Shell
+	container *engine.Container
+	binds     []engine.Bind // mounts do not move during a run
+}
+
+// NewLive reads c through a shell that was started in it.
+func NewLive(c *engine.Container, shell *process.Shell) *Live {
+	return &Live{shell: shell, container: c}
+}
+
+// Shell returns the shell, for scripts of the caller's own.
+func (l *Live) Shell() *process.Shell { return l.shell }
+
+func (l *Live) run(ctx context.Context, stdout io.Writer, script process.Script, args ...string) (process.Reply, error) {
+	reply, err := l.shell.Run(ctx, stdout, script, args...)
+	if err == nil && reply.Status == commandNotFound {
+		err = fmt.Errorf("%w: %s", errNoTools, reply.Stderr)
+	}
+	return reply, err
+}
+
+// ask runs a script with a short answer, and reports whether it succeeded.
+func (l *Live) ask(ctx context.Context, script process.Script, args ...string) (answer string, ok bool, err error) {
+	out := &process.Buffer{Limit: 2 * MaxPathBytes}
+	reply, err := l.run(ctx, out, script, args...)
+	return strings.TrimSuffix(string(out.Bytes), "\n"), err == nil && reply.Status == 0 && !out.Overflowed, err
+}
+
+// Resolve implements [FS].
+func (l *Live) Resolve(ctx context.Context, path string) (Node, error) {
+	return resolve(ctx, path, l.look)
+}
+
+func (l *Live) look(ctx context.Context, path string) (Type, string, error) {
+	if path == "/proc/self" || path == "/proc/thread-self" {
+		return Link, strconv.Itoa(l.shell.PID()), nil // readlink would answer for itself
+	}
+	answer, ok, err := l.ask(ctx, lookScript, path)
+	if !ok || answer == "" {
+		return Denied, "", err
+	}
+	_, target, _ := strings.Cut(answer, "\n")
+	if Within("/proc", path) {
+		target = strings.TrimSuffix(target, " (deleted)") // such a link still opens the file
+	}
+	return Type(answer[0]), target, nil
+}
+
+// Binds implements [FS].
+func (l *Live) Binds(ctx context.Context) (_ []engine.Bind, err error) {
+	if l.binds == nil {
+		l.binds, err = realBinds(ctx, l, l.container.Binds)
+	}
+	return l.binds, err
+}
+
+// Hold opens a file, directory or character device as a descriptor of the
+// shell, and says what was really opened. If nothing could be, held is false
+// and the node is as from Resolve.
+func (l *Live) Hold(ctx context.Context, descriptor int, path string) (node Node, held bool, err error) {
+	return l.open(ctx, descriptor, path, "devices")
+}
+
+func (l *Live) open(ctx context.Context, descriptor int, path, devices string) (node Node, held bool, err error) {
+	fd := strconv.Itoa(descriptor)
+	for range openAttempts {
+		realPath, opened, err := l.ask(ctx, openScript, path, fd, devices)
+		if err != nil {
+			return Node{}, false, err
+		}
+		if !opened {
+			node, err := l.Resolve(ctx, path)
+			return node, false, err
+		}
+		kind, confirmed, err := l.ask(ctx, confirmScript, realPath, fd)
+		if err != nil {
+			return Node{}, false, err
+		}
+		if confirmed && kind != "" && strings.HasPrefix(realPath, "/") {
+			return Node{realPath, Type(kind[0])}, true, nil
+		}
+		node = Node{strings.TrimSuffix(realPath, " (deleted)"), Link} // whose Problem is ErrChanged
+	}
+	return node, false, nil
+}
+
+// with opens path as descriptor 3, judges it, and calls use.
+func (l *Live) with(ctx context.Context, path string, judge Judge, use func(node Node, held bool) error) error {
+	defer l.shell.Send(closeScript) //nolint:errcheck // a failure marks the shell as broken
+	node, held, err := l.open(ctx, FirstDescriptor, path, "")
+	if err != nil {
+		return err
+	}
+	if err := judge(node.Path); err != nil {
+		return err
+	}
+	return use(node, held)
+}
+
+// Read implements [FS].
+func (l *Live) Read(ctx context.Context, path string, judge Judge, use func(io.Reader) error) error {
+	return l.with(ctx, path, judge, func(node Node, held bool) error {
+		if !held || node.Type != File {
+			return node.Problem()
+		}
+		return use(&liveFile{ctx: ctx, live: l, blocks: 2})
+	})
+}
+
+// liveFile reads descriptor 3 in bounded steps, so that a reader who stops
+// early leaves the shell ready for the next script.
+type liveFile struct {
+	ctx    context.Context
+	live   *Live
+	blocks int
+	buffer bytes.Buffer
+	err    error
+}
+
+func (f *liveFile) Read(p []byte) (int, error) {
+	for f.buffer.Len() == 0 {
+		if f.err != nil {
+			return 0, f.err
+		}
+		f.err = f.fill()
+	}
+	return f.buffer.Read(p)
+}
+
+func (f *liveFile) fill() error {
+	out := &process.Buffer{Limit: f.blocks * blockBytes, Bytes: f.buffer.AvailableBuffer()}
+	reply, err := f.live.run(f.ctx, out, readScript, strconv.Itoa(blockBytes), strconv.Itoa(f.blocks))
+	if err != nil {
+		return err
+	}
+	if reply.Status != 0 || out.Overflowed {
+		complaint, _, _ := strings.Cut(reply.Stderr, "\n")
+		return fmt.Errorf("the read failed: %s", complaint)
+	}
+	f.buffer = *bytes.NewBuffer(out.Bytes)
+
+	// Files under /proc come in short blocks, so only the count shows the end.
+	ended := len(out.Bytes) == 0
+	if counts := blocksRead.FindStringSubmatch(reply.Stderr); counts != nil {
+		whole, _ := strconv.Atoi(counts[1])
+		partial, _ := strconv.Atoi(counts[2])
+		ended = whole+partial < f.blocks
+	}
+	if f.blocks = min(2*f.blocks, maxBlocks); ended {
+		return io.EOF
+	}
+	return nil
+}

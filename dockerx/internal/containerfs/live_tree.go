@@ -1,0 +1,130 @@
+package containerfs
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+)
+
+const (
+	listScript process.Script = `tool ls "$1" "$2"`
+
+	// busybox's find cannot print a type, so each type is a pass of its own.
+	findScript      process.Script = `tool find "$1" -mindepth 1 -type "$2" -print0`
+	findOtherScript process.Script = `tool find "$1" -mindepth 1 ! -type f ! -type d ! -type l -print0`
+
+	// An unquoted variable is expanded as a pattern, and in no other way.
+	globScript process.Script = `(IFS=; for match in $1; do
+		if [ -e "$match" ] || [ -L "$match" ]; then printf '%s\000' "$match"; fi; done)`
+
+	homeScript process.Script = `printf '%s\n' "$HOME"`
+)
+
+// List implements [FS].
+func (l *Live) List(ctx context.Context, path string, judge Judge, opts ListOptions) (listing Listing, err error) {
+	err = l.with(ctx, path, judge, func(node Node, held bool) error {
+		flags, operand := opts.flags(), "/proc/self/fd/3/"
+		switch {
+		case node.Type == File, node.Type == Device, node.Type == Special:
+			flags, operand = flags+"d", node.Path
+		case node.Type == Dir && !held:
+			return Node{Type: Denied}.Problem()
+		case !held:
+			return node.Problem()
+		}
+		out := &process.Buffer{Limit: maxListingBytes}
+		reply, err := l.run(ctx, out, listScript, flags, operand)
+		if err != nil {
+			return err
+		}
+		if reply.Status != 0 && len(out.Bytes) == 0 {
+			return errors.New(strings.ReplaceAll(reply.Stderr, operand, node.Path+"/"))
+		}
+		listing = parseListing(node, string(out.Bytes), out.Overflowed)
+		return nil
+	})
+	return listing, err
+}
+
+// Walk implements [FS]. It leaves out what the container's user cannot list.
+func (l *Live) Walk(ctx context.Context, dir string, visit func(Node) error) error {
+	names := &nameSplitter{}
+	for _, pass := range []struct {
+		kind   Type
+		script process.Script
+	}{{File, findScript}, {Link, findScript}, {Dir, findScript}, {Special, findOtherScript}} {
+		names.use = func(path string) error { return visit(Node{path, pass.kind}) }
+		reply, err := l.run(ctx, names, pass.script, dir, string(pass.kind))
+		if err != nil {
+			return err
+		}
+		if reply.Status != 0 && !onlyUnreadable(reply.Stderr) {
+			return fmt.Errorf("cannot walk %s: %s", dir, reply.Stderr)
+		}
+	}
+	return nil
+}
+
+// onlyUnreadable reports whether find complained of nothing worse than entries
+// that are out of reach or gone. Its last line may have been cut short.
+func onlyUnreadable(complaints string) bool {
+	lines := strings.Split(complaints, "\n")
+	for _, line := range lines[:max(1, len(lines)-1)] {
+		if !strings.HasSuffix(line, "Permission denied") && !strings.HasSuffix(line, "No such file or directory") {
+			return false
+		}
+	}
+	return true
+}
+
+// Glob returns what the shell expands an absolute pattern to.
+func (l *Live) Glob(ctx context.Context, pattern string) ([]string, error) {
+	var matches []string
+	reply, err := l.run(ctx, &nameSplitter{use: func(path string) error {
+		matches = append(matches, path)
+		return nil
+	}}, globScript, pattern)
+	if err == nil && reply.Status != 0 {
+		err = fmt.Errorf("cannot expand %s: %s", pattern, reply.Stderr)
+	}
+	return matches, err
+}
+
+// Home returns what the shell expands "~" to.
+func (l *Live) Home(ctx context.Context) (string, error) {
+	home, _, err := l.ask(ctx, homeScript)
+	if err == nil && !strings.HasPrefix(home, "/") {
+		err = errors.New("the container's user has no home directory")
+	}
+	return home, err
+}
+
+// nameSplitter passes on the NUL-terminated names written to it.
+type nameSplitter struct {
+	use     func(string) error
+	partial []byte
+	count   int
+}
+
+func (s *nameSplitter) Write(p []byte) (int, error) {
+	for rest := p; ; {
+		name, after, whole := bytes.Cut(rest, []byte{0})
+		if s.partial = append(s.partial, name...); len(s.partial) > MaxPathBytes {
+			return 0, fmt.Errorf("it holds a path longer than %d bytes", MaxPathBytes)
+		}
+		if !whole {
+			return len(p), nil
+		}
+		if s.count++; s.count > MaxWalkEntries {
+			return 0, ErrTooMany
+		}
+		if err := s.use(string(s.partial)); err != nil {
+			return 0, err
+		}
+		s.partial, rest = s.partial[:0], after
+	}
+}

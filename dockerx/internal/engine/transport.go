@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/client"
+)
+
+const (
+	// maxIdleConnections lets 50 busy clients each keep a connection.
+	maxIdleConnections = 64
+	idleConnectionTime = 30 * time.Second
+	// readBufferSize keeps a fast log stream from costing a system call a line.
+	readBufferSize = 32 << 10
+)
+
+// CheckHost reports whether host is an address that an engine could have.
+func CheckHost(host string) error {
+	scheme, rest, _ := strings.Cut(host, "://")
+	switch {
+	case rest == "":
+	case scheme == "unix", scheme == "npipe":
+		return nil
+	case scheme == "tcp", scheme == "ssh":
+		address, err := url.Parse(host)
+		if err != nil || address.Hostname() == "" || strings.HasPrefix(address.Hostname(), "-") {
+			return fmt.Errorf("the engine's %s:// address names no valid host", scheme)
+		}
+		if _, set := address.User.Password(); set {
+			return errors.New("the engine's address may not hold a password; use an SSH key or agent")
+		}
+		return nil
+	}
+	return fmt.Errorf("%q is not an engine's address: use unix://PATH, tcp://HOST:PORT, ssh://USER@HOST or npipe://PIPE", host)
+}
+
+// newClient returns a client of the endpoint, which has not yet been contacted.
+// An empty version is left to be negotiated.
+func (e endpoint) newClient(version string) (*client.Client, error) {
+	if err := CheckHost(e.host); err != nil {
+		return nil, err
+	}
+	host, dial := e.dialer()
+	transport := &http.Transport{}
+	api, err := client.NewClientWithOpts(
+		client.WithHTTPClient(&http.Client{Transport: transport, CheckRedirect: client.CheckRedirect}),
+		client.WithHost(host), client.WithVersion(version), client.WithUserAgent("hostmcp"))
+	if err != nil {
+		return nil, err
+	}
+	// Set last, since WithHost configures the transport too.
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = maxIdleConnections, maxIdleConnections
+	transport.IdleConnTimeout, transport.ReadBufferSize = idleConnectionTime, readBufferSize
+	transport.Proxy, transport.DisableCompression = nil, true
+	if dial != nil {
+		transport.DialContext = dial
+	}
+	return api, nil
+}
+
+type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+
+// dialer returns the address to give the client, and how to dial it where the
+// client cannot. TLS is done here so that attached streams share the one path.
+func (e endpoint) dialer() (host string, dial dialFunc) {
+	address, err := url.Parse(e.host)
+	switch {
+	case err != nil:
+		return e.host, nil
+	case address.Scheme == "ssh":
+		return "tcp://" + client.DummyHost, func(context.Context, string, string) (net.Conn, error) {
+			return dialCommand("ssh", sshArguments(address))
+		}
+	case address.Scheme != "tcp":
+		return e.host, nil
+	}
+	port := "2375"
+	if e.tls != nil {
+		port, dial = "2376", (&tls.Dialer{Config: e.tls}).DialContext
+	}
+	if address.Port() == "" {
+		address.Host = net.JoinHostPort(address.Hostname(), port)
+	}
+	return address.String(), dial
+}

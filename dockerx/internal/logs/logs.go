@@ -1,0 +1,160 @@
+// Package logs streams a container's log as whole, masked lines, and searches
+// or keeps the end of such a stream in bounded memory. Start with [Source.Read].
+package logs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/masking"
+)
+
+// All is the Tail of a whole log.
+const All = -1
+
+// leadTime is how much before Since is read and masked but not shown, so that
+// a window cannot start inside a private key.
+const leadTime = 10 * time.Second
+
+// Window selects lines.
+type Window struct {
+	// Tail is the number of newest lines, or [All]. With Until it must be All,
+	// since the engine would count from the end of the log: see [Newest].
+	Tail int
+	// Since and Until are inclusive. Zero is no limit.
+	Since, Until time.Time
+}
+
+// Line is a masked line with its timestamp in front, and no newline. It is
+// valid only during the call that it is passed to.
+type Line struct {
+	Bytes []byte
+	// TextStart is where the container's own text starts.
+	TextStart int
+}
+
+// Opener opens a container's log.
+type Opener func(context.Context, engine.LogQuery) (io.ReadCloser, error)
+
+// Source is one container's log.
+type Source struct {
+	Open     Opener
+	Terminal bool
+	Masker   *masking.Masker
+}
+
+// Read passes each line of the window to use, oldest first. It reports whether
+// the tail left older lines out.
+func (s Source) Read(ctx context.Context, w Window, use func(Line) error) (older bool, err error) {
+	r := s.newReading(w, use)
+	if err := r.window(ctx, w); err != nil {
+		return false, err
+	}
+	return r.older, r.lines.close()
+}
+
+// Follow is Read, and then passes on new lines until the container stops, Until
+// passes or ctx ends.
+func (s Source) Follow(ctx context.Context, w Window, use func(Line) error) error {
+	r := s.newReading(w, use)
+	if err := r.window(ctx, w); err != nil {
+		return err
+	}
+	if err := r.lines.flush(); err != nil {
+		return err
+	}
+	query := w.query(All)
+	if last, err := parseStamp(r.lastStamp); err == nil {
+		query.Since = last.Add(time.Nanosecond)
+	}
+	query.Follow = true
+	f, err := s.fetch(ctx, query)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if err := r.rest(ctx, f, true); err != nil {
+		return err
+	}
+	return r.lines.close()
+}
+
+func (w Window) query(tail int) engine.LogQuery {
+	q := engine.LogQuery{Tail: tail, Until: w.Until}
+	if !w.Since.IsZero() {
+		q.Since = w.Since.Add(-leadTime)
+	}
+	return q
+}
+
+// reading is one pass over a window.
+type reading struct {
+	Source
+	lines     *maskedLines
+	since     time.Time // zero once it has been reached
+	older     bool
+	lastStamp []byte
+}
+
+func (s Source) newReading(w Window, use func(Line) error) *reading {
+	return &reading{Source: s, lines: newMaskedLines(s.Masker, use), since: w.Since}
+}
+
+func (r *reading) window(ctx context.Context, w Window) error {
+	f, err := r.openWindow(ctx, w)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	for i, line := range f.head {
+		if err := r.add(line, i >= f.lead && !line.doubtful); err != nil {
+			return err
+		}
+	}
+	f.head = nil
+	return r.rest(ctx, f, false)
+}
+
+func (r *reading) rest(ctx context.Context, f *fetch, promptly bool) error {
+	for {
+		if promptly && f.drained() {
+			if err := r.lines.flush(); err != nil {
+				return err
+			}
+		}
+		line, err := f.next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return interrupted(ctx, err)
+		}
+		if err := r.add(line, true); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *reading) add(line rawLine, inTail bool) error {
+	r.lastStamp = append(r.lastStamp[:0], line.stamp...)
+	if !r.since.IsZero() {
+		if at, err := parseStamp(line.stamp); err == nil && at.Before(r.since) {
+			return r.lines.add(line, false)
+		}
+		r.since = time.Time{}
+	}
+	r.older = r.older || !inTail
+	return r.lines.add(line, inTail)
+}
+
+func parseStamp(stamp []byte) (time.Time, error) { return time.Parse(time.RFC3339Nano, string(stamp)) }
+
+func interrupted(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return fmt.Errorf("the log broke off: %w", err)
+}

@@ -1,0 +1,108 @@
+package logs
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/masking"
+)
+
+// batchBytes is how much is masked at once: the masker is fastest on long input.
+const batchBytes = 64 << 10
+
+// maskedLines masks each stream as the container wrote it, with no timestamps
+// and none of the other stream's lines in between, and then restores both.
+// This relies on masking never changing the number of lines.
+type maskedLines struct {
+	masker  *masking.Masker
+	use     func(Line) error
+	streams [2]maskedStream
+	waiting []waitingLine
+	stamps  []byte // of the waiting lines, end to end
+	scratch []byte
+}
+
+type maskedStream struct {
+	plain  []byte
+	writer *masking.Writer
+	masked bytes.Buffer
+}
+
+type waitingLine struct {
+	stream    engine.Stream
+	stampSize int
+	shown     bool
+}
+
+func newMaskedLines(masker *masking.Masker, use func(Line) error) *maskedLines {
+	return &maskedLines{masker: masker, use: use}
+}
+
+// add takes a line. One that is not shown is still context for those after it.
+func (m *maskedLines) add(line rawLine, shown bool) error {
+	s := &m.streams[line.stream]
+	s.plain = append(append(s.plain, line.text...), '\n')
+	m.stamps = append(m.stamps, line.stamp...)
+	m.waiting = append(m.waiting, waitingLine{line.stream, len(line.stamp), shown})
+	if len(s.plain)+len(m.stamps) < batchBytes {
+		return nil
+	}
+	return m.flush()
+}
+
+func (m *maskedLines) flush() error { return m.pass((*masking.Writer).Flush) }
+
+func (m *maskedLines) close() error {
+	if err := m.pass((*masking.Writer).Close); err != nil {
+		return err
+	}
+	if len(m.waiting) > 0 {
+		return errors.New("masking lost a line of the log")
+	}
+	return nil
+}
+
+func (m *maskedLines) pass(release func(*masking.Writer) error) error {
+	for i := range m.streams {
+		s := &m.streams[i]
+		if s.writer == nil {
+			if len(s.plain) == 0 {
+				continue
+			}
+			s.writer = m.masker.NewWriter(&s.masked)
+		}
+		_, err := s.writer.Write(s.plain)
+		if err := errors.Join(err, release(s.writer)); err != nil {
+			return err
+		}
+		s.plain = s.plain[:0]
+	}
+	return m.deliver()
+}
+
+func (m *maskedLines) deliver() error {
+	waiting, stamps := m.waiting, m.stamps
+	for ; len(waiting) > 0; waiting = waiting[1:] {
+		line := waiting[0]
+		masked := &m.streams[line.stream].masked
+		end := bytes.IndexByte(masked.Bytes(), '\n')
+		if end < 0 {
+			break // the masker is holding it back
+		}
+		stamp, text := stamps[:line.stampSize], masked.Next(end + 1)[:end]
+		if stamps = stamps[line.stampSize:]; !line.shown {
+			continue
+		}
+		if m.scratch = append(m.scratch[:0], stamp...); len(stamp) > 0 {
+			m.scratch = append(m.scratch, ' ')
+		}
+		start := len(m.scratch)
+		m.scratch = append(m.scratch, text...)
+		if err := m.use(Line{m.scratch, start}); err != nil {
+			return err
+		}
+	}
+	m.waiting, m.stamps = append(m.waiting[:0], waiting...), append(m.stamps[:0], stamps...)
+	return nil
+}

@@ -1,0 +1,78 @@
+package logs
+
+import (
+	"bytes"
+	"fmt"
+	"unicode/utf8"
+)
+
+// Newest keeps the last lines that fit in MaxBytes and MaxLines.
+type Newest struct {
+	MaxBytes int
+	// MaxLines may be [All].
+	MaxLines int
+	// Overflowed is set once MaxBytes has cost a line that MaxLines would keep.
+	Overflowed bool
+
+	text  bytes.Buffer
+	lines int
+	// lost counts the lines given up for size that MaxLines still has room for.
+	lost int
+}
+
+// Add keeps a line. Of one that alone is too long, it keeps the two ends.
+func (n *Newest) Add(line Line) error {
+	n.text.Write(abridge(line.Bytes, n.MaxBytes-1))
+	n.text.WriteByte('\n')
+	n.lines++
+	for ; n.text.Len() > n.MaxBytes; n.lost++ {
+		n.dropOldest()
+	}
+	if n.MaxLines != All {
+		if n.lines > n.MaxLines {
+			n.dropOldest()
+		}
+		n.lost = min(n.lost, n.MaxLines-n.lines)
+	}
+	n.Overflowed = n.lost > 0
+	return nil
+}
+
+func (n *Newest) dropOldest() {
+	n.text.Next(bytes.IndexByte(n.text.Bytes(), '\n') + 1)
+	n.lines--
+}
+
+// Text returns the kept lines, each with its newline.
+func (n *Newest) Text() string { return n.text.String() }
+
+// Lines counts the kept lines.
+func (n *Newest) Lines() int { return n.lines }
+
+// noticeBytes is room for the notice of a cut.
+const noticeBytes = len(" [... 99999999 bytes cut ...] ")
+
+func abridge(line []byte, limit int) []byte {
+	if len(line) <= limit {
+		return line
+	}
+	half := max(0, limit-noticeBytes) / 2
+	head, tail := line[:runeStart(line, half)], line[nextRune(line, len(line)-half):]
+	return fmt.Appendf(nil, "%s [... %d bytes cut ...] %s", head, len(line)-len(head)-len(tail), tail)
+}
+
+// runeStart moves i back to the start of a character.
+func runeStart(text []byte, i int) int {
+	for back := 1; back < utf8.UTFMax && i > 0 && i < len(text) && !utf8.RuneStart(text[i]); back++ {
+		i--
+	}
+	return i
+}
+
+// nextRune moves i forward to the start of a character.
+func nextRune(text []byte, i int) int {
+	for ahead := 1; ahead < utf8.UTFMax && i < len(text) && !utf8.RuneStart(text[i]); ahead++ {
+		i++
+	}
+	return i
+}

@@ -1,0 +1,83 @@
+package process
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+)
+
+// killTimeout bounds a whole kill. The script gives up after about 3 seconds.
+const killTimeout = 20 * time.Second
+
+//go:embed kill.sh
+var killScript string
+
+// Kill ends the command and all that it started, and hangs up. It returns
+// [ErrStillRunning] unless they are known to be gone.
+func (p *Process) Kill() error {
+	defer p.Close()
+	return p.signal()
+}
+
+// signal sends TERM, and KILL two seconds later. A terminal's program, which
+// may well ignore TERM, gets KILL at once.
+func (p *Process) signal() error {
+	if p.runner.knownShellless(p.container) {
+		return fmt.Errorf("%w: there is no shell to end it with; restart the container to be sure", ErrStillRunning)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
+	defer cancel()
+	pid, first := "unknown", "TERM"
+	if p.pid > 1 {
+		pid = strconv.Itoa(p.pid)
+	}
+	if p.command.TTY {
+		first = "KILL"
+	}
+
+	var err error
+	// Only the command's own user may read its environment, and only root may
+	// signal what it started as someone else.
+	for _, user := range []string{p.command.User, "0"} {
+		if p.containerEnded(ctx) {
+			return nil // and its PIDs may be another run's by now
+		}
+		argv := []string{shellPath, "-c", killScript, "sh", pid, markVariable + "=" + p.mark, first}
+		if err = p.runKiller(ctx, engine.Command{Argv: argv, User: user, Dir: "/"}); err == nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("%w: %w", ErrStillRunning, err)
+}
+
+func (p *Process) containerEnded(ctx context.Context) bool {
+	now, err := p.runner.engine.Inspect(ctx, p.container.ID)
+	if err != nil {
+		return errors.Is(err, engine.ErrNotFound)
+	}
+	return now.Run() != p.container.Run() || now.State == "exited"
+}
+
+func (p *Process) runKiller(ctx context.Context, cmd engine.Command) error {
+	exec, err := p.runner.engine.Exec(ctx, p.container.ID, cmd)
+	if err != nil {
+		return err
+	}
+	killer := &Process{exec: exec}
+	defer killer.Close()
+	defer context.AfterFunc(ctx, killer.Close)()
+	if err := killer.copyOutput(io.Discard, io.Discard); err != nil {
+		return err
+	}
+	code, err := exec.ExitCode(ctx)
+	if err == nil && code != 0 {
+		err = fmt.Errorf("the script that ends it exited with %d", code)
+	}
+	return err
+}

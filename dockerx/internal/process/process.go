@@ -1,0 +1,254 @@
+// Package process runs commands in containers so that they can be ended. The
+// engine cannot end an exec, so each one is marked when it starts, and a second
+// exec finds and signals everything that descends from it.
+package process
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+)
+
+const (
+	// shellPath is absolute because a container's PATH may hold a workspace directory.
+	shellPath = "/bin/sh"
+	// markVariable is inherited by all that a command starts.
+	markVariable = "HOSTMCP_EXEC"
+	// announce reports the PID that the command is about to take over.
+	announce = `echo "$` + markVariable + ` $$"; exec "$@"`
+
+	startTimeout = 30 * time.Second
+	// drainTimeout is how long output may still arrive after a kill.
+	drainTimeout = time.Second
+	// maxPreambleBytes bounds what may be printed before the announcement.
+	maxPreambleBytes = 16 << 10
+	// maxShellless bounds how many containers are remembered to have no shell.
+	maxShellless = 1024
+)
+
+var (
+	// ErrNoShell means that the container has no /bin/sh.
+	ErrNoShell = errors.New("the container has no " + shellPath)
+	// ErrStillRunning means that a process could not be shown to have ended.
+	ErrStillRunning = errors.New("the command may still be running in the container")
+
+	shellAssignment = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*(=|$)`)
+)
+
+// Runner starts processes. It is safe for concurrent use.
+type Runner struct {
+	engine *engine.Engine
+
+	mu        sync.Mutex
+	shellless map[string]bool // by run
+}
+
+// NewRunner returns a Runner that uses e.
+func NewRunner(e *engine.Engine) *Runner {
+	return &Runner{engine: e, shellless: map[string]bool{}}
+}
+
+// Process is a started command. Call Wait, or else Kill or Close.
+type Process struct {
+	runner    *Runner
+	container *engine.Container
+	command   engine.Command
+	exec      *engine.Exec
+	mark      string
+	pid       int     // 0 when unknown
+	unread    []piece // output that arrived with the announcement
+}
+
+type piece struct {
+	stream engine.Stream
+	data   []byte
+}
+
+// Start starts a command, with or without a shell in the container.
+func (r *Runner) Start(ctx context.Context, c *engine.Container, cmd engine.Command) (*Process, error) {
+	if err := CheckArgv(cmd.Argv); err != nil {
+		return nil, err
+	}
+	// Some shells drop variables such as "discovery.type". Where there is one,
+	// the command starts directly and is found by its mark alone.
+	if !slices.ContainsFunc(c.Env, func(v string) bool { return !shellAssignment.MatchString(v) }) {
+		if p, err := r.startAnnounced(ctx, c, cmd); !errors.Is(err, ErrNoShell) {
+			return p, err
+		}
+	}
+	return r.start(ctx, c, cmd, nil)
+}
+
+// CheckArgv reports whether argv can be run exactly as it is.
+func CheckArgv(argv []string) error {
+	switch {
+	case len(argv) == 0 || argv[0] == "":
+		return errors.New("the command is empty")
+	case strings.HasPrefix(argv[0], "-"):
+		return fmt.Errorf("%q is an option, not a program", argv[0])
+	case slices.ContainsFunc(argv, hasNUL):
+		return errors.New("the command holds a NUL byte")
+	}
+	return nil
+}
+
+func hasNUL(s string) bool { return strings.Contains(s, "\x00") }
+
+func (r *Runner) start(ctx context.Context, c *engine.Container, cmd engine.Command, wrapper []string) (*Process, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if !c.Running() {
+		return nil, fmt.Errorf("container %s is not running (it is %s); its logs and files can still be read", c.Name, c.State)
+	}
+	p := &Process{runner: r, container: c, command: cmd, mark: rand.Text()}
+	cmd.Argv = slices.Concat(wrapper, cmd.Argv)
+	cmd.Env = append(slices.Clip(cmd.Env), markVariable+"="+p.mark)
+
+	// A start that was abandoned halfway would leave a process that nobody ends.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), startTimeout)
+	defer cancel()
+	var err error
+	if p.exec, err = r.engine.Exec(ctx, c.ID, cmd); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (r *Runner) startAnnounced(ctx context.Context, c *engine.Container, cmd engine.Command) (*Process, error) {
+	if r.knownShellless(c) {
+		return nil, ErrNoShell
+	}
+	p, err := r.start(ctx, c, cmd, []string{shellPath, "-c", announce, "sh"})
+	if err == nil {
+		if err = p.readAnnouncement(); err == nil {
+			return p, nil
+		}
+		p.Close()
+	}
+	// Engines word a missing program in many ways, so look for ourselves.
+	if c.Running() && r.lacksShell(ctx, c) {
+		return nil, ErrNoShell
+	}
+	return nil, err
+}
+
+func (p *Process) readAnnouncement() error {
+	defer time.AfterFunc(startTimeout, p.Close).Stop()
+	var output [2][]byte
+	for len(output[engine.Stdout])+len(output[engine.Stderr]) < maxPreambleBytes {
+		stream, data, err := p.exec.Next()
+		if err != nil {
+			break
+		}
+		output[stream] = append(output[stream], data...)
+		before, after, _ := bytes.Cut(output[engine.Stdout], []byte(p.mark+" "))
+		if pid, rest, found := bytes.Cut(after, []byte("\n")); found {
+			p.pid, _ = strconv.Atoi(string(bytes.TrimSpace(pid)))
+			p.unread = []piece{{engine.Stderr, output[engine.Stderr]}, {engine.Stdout, slices.Concat(before, rest)}}
+			return nil
+		}
+	}
+	return fmt.Errorf("the command did not start: %.500s", bytes.TrimSpace(slices.Concat(output[:]...)))
+}
+
+func (r *Runner) knownShellless(c *engine.Container) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.shellless[c.Run()]
+}
+
+func (r *Runner) lacksShell(ctx context.Context, c *engine.Container) bool {
+	info, err := r.engine.StatPath(ctx, c.ID, shellPath)
+	if err == nil && info.LinkTarget != "" {
+		_, err = r.engine.StatPath(ctx, c.ID, info.LinkTarget)
+	}
+	if !errors.Is(err, engine.ErrNotFound) {
+		return false
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.shellless) >= maxShellless {
+		clear(r.shellless)
+	}
+	r.shellless[c.Run()] = true
+	return true
+}
+
+// Write sends input to a command that was started with Stdin.
+func (p *Process) Write(data []byte) (int, error) { return p.exec.Write(data) }
+
+// CloseWrite ends the command's input.
+func (p *Process) CloseWrite() error { return p.exec.CloseWrite() }
+
+// Close hangs up. The command sees the end of its input, and may go on running.
+func (p *Process) Close() { p.exec.Close() }
+
+func (p *Process) next() (engine.Stream, []byte, error) {
+	for len(p.unread) > 0 {
+		first := p.unread[0]
+		if p.unread = p.unread[1:]; len(first.data) > 0 {
+			return first.stream, first.data, nil
+		}
+	}
+	return p.exec.Next()
+}
+
+// Wait copies the command's output until it ends, and returns its exit code.
+// If ctx ends or the copy fails, Wait kills the command and returns the cause,
+// with [ErrStillRunning] unless the command is known to be gone.
+func (p *Process) Wait(ctx context.Context, stdout, stderr io.Writer) (exitCode int, err error) {
+	defer p.Close()
+	copied, done := make(chan struct{}), make(chan error, 1)
+	go func() {
+		err := p.copyOutput(stdout, stderr)
+		close(copied)
+		if err == nil {
+			exitCode, err = p.exec.ExitCode(ctx)
+		}
+		done <- err
+	}()
+
+	select {
+	case err = <-done:
+		if err == nil {
+			return exitCode, nil
+		}
+		return -1, errors.Join(err, p.signal())
+	case <-ctx.Done():
+		survives := p.signal()
+		select {
+		case <-copied:
+		case <-time.After(drainTimeout):
+		}
+		p.Close()
+		<-done
+		return -1, errors.Join(context.Cause(ctx), survives)
+	}
+}
+
+func (p *Process) copyOutput(stdout, stderr io.Writer) error {
+	writers := [...]io.Writer{engine.Stdout: stdout, engine.Stderr: stderr}
+	for {
+		stream, data, err := p.next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("lost the connection to the command: %w", err)
+		}
+		if _, err := writers[stream].Write(data); err != nil {
+			return err
+		}
+	}
+}
