@@ -145,7 +145,11 @@ func (b *PathBlocker) readings(req Request) [][]string {
 	}
 	readings := make([][]string, 0, len(paths))
 	for _, p := range paths {
-		readings = append(readings, split(p))
+		if onHost {
+			readings = append(readings, hostReadings(p)...)
+		} else {
+			readings = append(readings, split(p))
+		}
 		if strings.Contains(p, "proc") || strings.Contains(p, "/fd") {
 			readings = append(readings, throughProc(p, split(dir)))
 		}

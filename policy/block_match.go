@@ -60,12 +60,13 @@ func (s *blockSearch) throughMounts(names []string, mounts []Mount) (mounted boo
 			continue
 		}
 		mounted = true
-		source := s.spelling(hostNames(m.Source))
-		file := slices.Concat(source, names[len(target):])
-		if len(file) > 0 && file[0] == "proc" {
-			file = throughProc(joinNames(file), nil)
+		for _, source := range hostReadings(m.Source) {
+			file := slices.Concat(s.spelling(source), names[len(target):])
+			if len(file) > 0 && file[0] == "proc" {
+				file = throughProc(joinNames(file), nil)
+			}
+			s.onHost(file, len(source))
 		}
-		s.onHost(file, len(source))
 	}
 	return mounted
 }

@@ -101,17 +101,29 @@ func hostNames(p string) []string {
 	return names
 }
 
-// hostSpellings returns a host path as given and, if that differs, with its
-// links resolved. The path need not exist yet.
+// hostReadings returns [hostNames], and the path as written if that differs: a
+// rule may well name /mnt itself.
+func hostReadings(p string) [][]string {
+	names := hostNames(p)
+	if strings.HasPrefix(p, "/") && (len(names) == 0 || strings.Count(path.Clean(p), "/") != len(names)) {
+		return [][]string{names, splitNames(p)}
+	}
+	return [][]string{names}
+}
+
+// hostSpellings returns the readings of a host path as given and with its links
+// resolved. The path need not exist yet.
 func hostSpellings(p string) [][]string {
-	spellings := [][]string{hostNames(p)}
-	for dir, rest := filepath.Clean(p), ""; dir != filepath.Dir(dir); dir, rest = filepath.Dir(dir), filepath.Join(filepath.Base(dir), rest) {
+	spellings := hostReadings(p)
+	dir, rest := filepath.Clean(p), ""
+	for dir != filepath.Dir(dir) {
 		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-			if names := hostNames(filepath.Join(resolved, rest)); !slices.Equal(names, spellings[0]) {
-				spellings = append(spellings, names)
+			if resolved != dir {
+				spellings = append(spellings, hostReadings(filepath.Join(resolved, rest))...)
 			}
 			break
 		}
+		dir, rest = filepath.Dir(dir), filepath.Join(filepath.Base(dir), rest)
 	}
 	return spellings
 }

@@ -189,7 +189,7 @@ func (b *PathBlocker) addBuiltin() error {
 // index builds the tries, once every rule is added.
 func (b *PathBlocker) index() {
 	negated := map[string]bool{}
-	for id := len(b.rules) - 1; id >= 0; id-- {
+	for id := range slices.Backward(b.rules) {
 		r := &b.rules[id]
 		r.undoable = negated[r.list]
 		if r.negation {

@@ -19,12 +19,12 @@ func mustBlocker(t testing.TB, cfg BlockerConfig) *PathBlocker {
 // wantBlocked checks two lists of paths, each separated by spaces.
 func wantBlocked(t *testing.T, check func(Request) *BlockedPath, req Request, blocked, open string) {
 	t.Helper()
-	for _, req.Path = range strings.Fields(blocked) {
+	for req.Path = range strings.FieldsSeq(blocked) {
 		if got := check(req); got == nil || got.Path != req.Path {
 			t.Errorf("%s %s %s: got %+v, want it blocked", req.Action, req.Target, req.Path, got)
 		}
 	}
-	for _, req.Path = range strings.Fields(open) {
+	for req.Path = range strings.FieldsSeq(open) {
 		if got := check(req); got != nil {
 			t.Errorf("%s %s %s: blocked by %+v", req.Action, req.Target, req.Path, *got)
 		}
@@ -133,6 +133,15 @@ func TestBlockerOnTheHost(t *testing.T) {
 	mounts := []Mount{{"/home/me", "/h"}, {"/home/me/secrets/shop", "/app"}, {"/home/me/secrets/shop/.env", "/etc/app.conf"}, {"/home/me/secrets/shop/secrets", "/cfg"}, {"/proc", "/p"}}
 	wantBlocked(t, b.Check, Request{Action: FileRead, Target: "api", Mounts: mounts},
 		"/h/.state[1]/tokens /etc/app.conf /cfg/db /p/1/environ /p/1/task/1/environ", "/h/notes /app/README.md /home/me/.state[1] /p/meminfo")
+}
+
+func TestBlockerKeepsDrivesBelowMnt(t *testing.T) {
+	cfg := blockEverywhere("/mnt/d/keys", "/mnt/*/certs", "work")
+	cfg.Workspace, cfg.HostPaths = "/mnt/c/work/shop", []string{"/mnt/c/state"}
+	b := mustBlocker(t, cfg)
+	wantBlocked(t, b.Check, Request{Action: HostExec}, "/mnt/d/keys/a /mnt/e/certs /mnt/c/state", "README.md /mnt/d/a")
+	req := Request{Action: FileRead, Mounts: []Mount{{"/mnt", "/all"}, {"/mnt/d", "/data"}, {cfg.Workspace, "/app"}}}
+	wantBlocked(t, b.Check, req, "/all/c/state/a /data/keys/a", "/app/README.md /data/a")
 }
 
 func TestBlockerHostThatIgnoresCase(t *testing.T) {

@@ -174,9 +174,10 @@ func TestImport(t *testing.T) {
 }
 
 func TestBadFileStopsTheImport(t *testing.T) {
-	bomb := "a0: &a0 {k: v}\n"
+	var bomb strings.Builder
+	bomb.WriteString("a0: &a0 {k: v}\n")
 	for i := 1; i < 12; i++ {
-		bomb += fmt.Sprintf("a%d: &a%d {<<: [%s]}\n", i, i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
+		fmt.Fprintf(&bomb, "a%d: &a%d {<<: [%s]}\n", i, i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
 	}
 	var many strings.Builder
 	for i := range MaxRules + 1 {
@@ -185,13 +186,14 @@ func TestBadFileStopsTheImport(t *testing.T) {
 	for _, test := range []struct{ file, text, want string }{
 		{"compose.yaml", "services:\n  a:\n    volumes: [x\n", "not valid YAML"},
 		{"compose.yaml", "services:\n  a:\n\tvolumes: []\n", ":3: not valid YAML"},
+		{"compose.yaml", "```yaml\nservices:\n", ":1: not valid YAML"},
 		{"compose.yaml", "services:\n  - a\n", ":2: services must hold keys"},
 		{"compose.yaml", "services:\n  a:\n    tmpfs:\n      - [x]\n", ":4: an item of tmpfs must be a string"},
 		{"compose.yaml", "services:\n  a:\n    volumes:\n      - /dev/null: /w/.env\n", ":4: an item of volumes has no target"},
 		{"compose.yaml", "services: {a: {extends: a}}", "in a circle"},
 		{"compose.yaml", "include: [compose.yaml]", "include each other"},
 		{"compose.yaml", "services: &s {<<: *s}", "nested more than"},
-		{"compose.yaml", bomb + "services: *a11", "steps"},
+		{"compose.yaml", bomb.String() + "services: *a11", "steps"},
 		{".devcontainer/devcontainer.json", "{\n\"mounts\": [\n\"a\" \"b\"]}", ":3: not valid JSON"},
 		{".devcontainer/devcontainer.json", strings.Repeat("[", 500_000), "brackets"},
 		{".claude/settings.json", "{\"permissions\":\n{\"deny\": [\"Read(.env\"]}}", ":2: \"Read(.env\" does not end"},

@@ -33,11 +33,17 @@ type value struct {
 
 var parserError = regexp.MustCompile(`^(?:yaml|hujson): (?:line (\d+)(?:, column \d+)?: )?`)
 
+// yamlSyntaxError matches the errors that lack a line only when it is the first.
+var yamlSyntaxError = regexp.MustCompile(`^(found|did not find|could not find|mapping|block) `)
+
 func (im *importer) failToParse(file, format string, err error) {
 	at, message := Position{File: file}, err.Error()
 	if m := parserError.FindStringSubmatch(message); m != nil {
 		at.Line, _ = strconv.Atoi(m[1]) // 0 if the parser gives none
 		message = message[len(m[0]):]
+	}
+	if at.Line == 0 && yamlSyntaxError.MatchString(message) {
+		at.Line = 1
 	}
 	im.fail(at, "not valid %s: %s", format, message)
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -54,6 +55,9 @@ type Glob struct {
 func Compile(pattern string) (Glob, error) {
 	if len(pattern) > MaxBytes {
 		return Glob{}, fmt.Errorf("it is longer than %d bytes", MaxBytes)
+	}
+	if strings.ContainsRune(pattern, utf8.RuneError) { // doublestar takes all bad bytes for one
+		return Glob{}, errors.New("it is not UTF-8 text")
 	}
 	if !doublestar.ValidatePattern(pattern) {
 		return Glob{}, ErrSyntax

@@ -97,6 +97,7 @@ func TestCompileRefuses(t *testing.T) {
 		"[a":                         "unfinished",
 		"{a,b":                       "unfinished",
 		`a\`:                         "unfinished",
+		"*\xae":                      "UTF-8",
 		"[a/b]":                      "unfinished",
 		strings.Repeat("{a,b}", 100): "64 alternatives",
 		strings.Repeat("a", 1024+1):  "1024 bytes",

@@ -114,13 +114,14 @@ func (s *Set) Match(hits []Hit, names []string) []Hit {
 	var room [3][16]*node
 	here, next := append(room[0][:0], &s.root), room[1][:0]
 	deep := room[2][:0] // nodes after a "**", which stay in play once reached
+	inDeep := map[*node]bool{}
 	for depth := 0; ; depth++ {
 		for _, n := range here {
 			for _, id := range n.ids {
 				hits = append(hits, Hit{id, depth})
 			}
-			if n.deep != nil && !slices.Contains(deep, n.deep) {
-				deep = append(deep, n.deep)
+			if n.deep != nil && !inDeep[n.deep] {
+				deep, inDeep[n.deep] = append(deep, n.deep), true
 			}
 		}
 		if depth == len(names) {
