@@ -1,0 +1,68 @@
+package toolargs
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+)
+
+// Redacted returns decoded arguments as JSON for the record: without zero
+// values, and with each field's audit option applied.
+func (s *Spec) Redacted(args any) json.RawMessage {
+	return marshal(s.root.redact(reflect.ValueOf(args)))
+}
+
+func (s *shape) redact(v reflect.Value) any {
+	v = reflect.Indirect(v)
+	switch v.Kind() {
+	case reflect.Struct:
+		object := map[string]any{}
+		for _, f := range s.fields {
+			if value := v.FieldByIndex(f.index); !value.IsZero() {
+				object[f.name] = f.redactField(reflect.Indirect(value))
+			}
+		}
+		return object
+	case reflect.Slice:
+		list := make([]any, v.Len())
+		for i := range list {
+			list[i] = s.elem.redact(v.Index(i))
+		}
+		return list
+	case reflect.Map:
+		object := map[string]any{}
+		for key, value := range v.Seq2() {
+			object[key.String()] = s.elem.redact(value)
+		}
+		return object
+	default:
+		return v.Interface()
+	}
+}
+
+func (f field) redactField(v reflect.Value) any {
+	switch {
+	case f.audit == "":
+		return f.redact(v)
+	case f.audit == "length" && f.kind == "string":
+		return fmt.Sprintf("<%d bytes>", v.Len())
+	case f.audit == "length" && f.elem != nil:
+		return fmt.Sprintf("<%d items>", v.Len())
+	case f.audit == "names" && v.Kind() == reflect.Map:
+		names := make([]string, 0, v.Len())
+		for key := range v.Seq() {
+			names = append(names, key.String())
+		}
+		slices.Sort(names)
+		return names
+	default:
+		return "***"
+	}
+}
+
+// marshal is for values made only of JSON's own types, which cannot fail.
+func marshal(v any) json.RawMessage {
+	data, _ := json.Marshal(v)
+	return data
+}

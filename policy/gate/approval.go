@@ -1,0 +1,239 @@
+package gate
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/policy"
+)
+
+const (
+	// questionLife is how long a human has to answer, and then the caller to use the answer.
+	questionLife         = 10 * time.Minute
+	maxGrant             = 24 * time.Hour
+	maxQuestions         = 64
+	maxQuestionsOfCaller = 16
+)
+
+// Approver asks a human whether a call may run.
+type Approver interface {
+	// Approve blocks until the human answers or ctx ends, which is at
+	// [Question.Expires] and may be long after the call returned. It is called
+	// once for a question however often the call is repeated, and concurrently
+	// for different ones. An error is a refusal.
+	Approve(ctx context.Context, q Question) (Answer, error)
+}
+
+// Question is what a human is asked. Nothing in it is masked, since a mask could
+// hide what is approved. Most of it is the caller's text: escape it for display.
+type Question struct {
+	// ID is what the caller is told while it waits. Knowing it grants nothing.
+	ID string `json:"id"`
+	// Caller and Client are those of [Caller].
+	Caller string `json:"caller"`
+	Client string `json:"client,omitempty"`
+	// Tool is the tool's name.
+	Tool string `json:"tool"`
+	// Arguments are the call's, less those that the tool keeps off the record.
+	Arguments json.RawMessage `json:"arguments"`
+	// Requests are all that the call will do.
+	Requests []policy.Request `json:"requests"`
+	// Preview is [Plan.Preview].
+	Preview string `json:"preview,omitempty"`
+	// Rule and Reason are those of the first decision to ask.
+	Rule   policy.Source `json:"rule"`
+	Reason string        `json:"reason,omitempty"`
+	// Expires is when the question is withdrawn.
+	Expires time.Time `json:"expires"`
+}
+
+// Answer is a human's reply. Its zero value refuses.
+type Answer struct {
+	// Granted lets the same caller make the very same call.
+	Granted bool `json:"granted"`
+	// For is how long the grant can be used repeatedly, at most 24 hours.
+	// Zero grants one run, within 10 minutes.
+	For time.Duration `json:"for,omitempty"`
+	// By names who answered, for the record.
+	By string `json:"by,omitempty"`
+}
+
+// callKey identifies everything that a grant is bound to.
+type callKey [sha256.Size]byte
+
+// approvals holds open questions, and answers that are not yet used up.
+type approvals struct {
+	mu     sync.Mutex
+	byCall map[callKey]*question
+}
+
+type question struct {
+	id, caller string
+	done       chan struct{}
+
+	// Set under approvals.mu, before done is closed.
+	answered bool
+	answer   Answer
+	until    time.Time
+}
+
+// askHuman uses up a grant for the prepared call if there is one. Otherwise it
+// waits for an answer, and reports false if the call should be prepared again.
+func (c *Call) askHuman(ctx context.Context, asks []need) (granted bool, err error) {
+	first := asks[0]
+	c.details.Rule = first.Rule.String()
+	refuse := func(cause error, reason, hint string) error {
+		first.Reason, first.Hint = reason, hint
+		return &Error{Request: first.Request, Decision: first.Decision, ApprovalID: c.details.ApprovalID, text: reason, cause: cause}
+	}
+	if c.gate.opts.Approver == nil {
+		return false, refuse(ErrDenied, "this needs a human's approval, and there is no way to ask for it: "+first.Reason,
+			"The person on the host can allow it with a rule.")
+	}
+	q, answer, isNew, err := c.gate.approvals.take(c.key(), c.caller.Name)
+	if err != nil {
+		return false, err
+	}
+	c.details.ApprovalID = q.id
+	if isNew {
+		c.pose(ctx, q, first.Decision)
+	}
+	if answer == nil {
+		c.Progress("Waiting for a human to approve " + q.id)
+		select {
+		case <-q.done:
+		case <-ctx.Done():
+			return false, context.Cause(ctx)
+		case <-time.After(time.Until(c.approvalDeadline())):
+			return false, refuse(ErrApprovalPending, "this needs a human's approval, and nobody has answered yet.",
+				"Ask the person on the host to run `hostmcp approve "+q.id+"`, then repeat the same call later, with the same arguments.")
+		}
+		if q.answer.Granted {
+			return false, nil
+		}
+		c.gate.approvals.forget(q)
+	}
+	if !q.answer.Granted {
+		return false, refuse(ErrDenied, "approval was denied by the human on the host, or could not be had",
+			"Do not work around this. Ask the user how to go on.")
+	}
+	c.approved = asks
+	return true, nil
+}
+
+func (c *Call) approvalDeadline() time.Time {
+	wait := c.gate.opts.Wait
+	if job := c.plan.Job; job != nil && job.ClientTimeoutSeconds > 0 {
+		wait = min(wait, job.patience())
+	}
+	return c.started.Add(wait)
+}
+
+// key hashes Go syntax, since JSON would merge strings that are not valid UTF-8.
+func (c *Call) key() callKey {
+	args, _ := json.Marshal(c.args) // they were decoded from JSON
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q %q %q %q %q", c.caller.Name, c.tool.info.Name, args, c.plan.Preview, c.plan.Binding)
+	for _, req := range c.plan.Requests {
+		req.Mounts = nil // the engine lists them in no fixed order
+		fmt.Fprintf(hash, " %#v", req)
+	}
+	return callKey(hash.Sum(nil))
+}
+
+// take returns the question for a call, opening one if need be. If it has been
+// answered, take returns the answer too, and uses it up.
+func (a *approvals) take(key callKey, caller string) (q *question, answer *Answer, isNew bool, err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	now := time.Now()
+	maps.DeleteFunc(a.byCall, func(_ callKey, q *question) bool { return q.answered && !now.Before(q.until) })
+	if q = a.byCall[key]; q != nil {
+		if !q.answered {
+			return q, nil, false, nil
+		}
+		if !q.answer.Granted || q.answer.For == 0 {
+			delete(a.byCall, key)
+		}
+		return q, &q.answer, false, nil
+	}
+	var open, own int
+	for _, q := range a.byCall {
+		if !q.answered {
+			open++
+			if q.caller == caller {
+				own++
+			}
+		}
+	}
+	if open >= maxQuestions || own >= maxQuestionsOfCaller {
+		return nil, nil, false, fmt.Errorf("%w: at most %d approvals of one caller, and %d in all, can be pending; wait for a human to answer them",
+			ErrLimit, maxQuestionsOfCaller, maxQuestions)
+	}
+	if a.byCall == nil {
+		a.byCall = map[callKey]*question{}
+	}
+	q = &question{id: strings.ToLower(rand.Text()[:8]), caller: caller, done: make(chan struct{})}
+	a.byCall[key] = q
+	return q, nil, true, nil
+}
+
+func (a *approvals) forget(q *question) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	maps.DeleteFunc(a.byCall, func(_ callKey, other *question) bool { return other == q })
+}
+
+// settle stores an answer, to be used within life.
+func (a *approvals) settle(q *question, answer Answer, life time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	q.answered, q.answer, q.until = true, answer, time.Now().Add(life)
+	close(q.done)
+}
+
+// pose puts a question to the approver. It outlives the call.
+func (c *Call) pose(ctx context.Context, q *question, decision policy.Decision) {
+	g, event := c.gate, c.event(audit.Approval)
+	asked := Question{
+		ID: q.id, Caller: c.caller.Name, Client: c.caller.Client, Tool: c.tool.info.Name,
+		Arguments: c.redactedArgs(), Requests: c.plan.Requests, Preview: c.plan.Preview,
+		Rule: decision.Rule, Reason: decision.Reason, Expires: time.Now().Add(questionLife),
+	}
+	g.tasks.Go(func() {
+		ctx, release := g.during(context.WithoutCancel(ctx))
+		defer release(nil)
+		ctx, cancel := context.WithDeadline(ctx, asked.Expires)
+		defer cancel()
+		var answer Answer
+		err := g.contain(func() (err error) {
+			answer, err = g.opts.Approver.Approve(ctx, asked)
+			return err
+		})
+		answer.For = min(max(answer.For, 0), maxGrant)
+		life := questionLife
+		event.Result, event.Details.Notes = audit.Denied, map[string]string{"by": answer.By}
+		switch {
+		case err != nil:
+			answer, life = Answer{}, 0 // a later repeat asks again
+			event.Result, event.Error = audit.Failed, "no answer: "+err.Error()
+		case answer.Granted && answer.For > 0:
+			life = answer.For
+			event.Result, event.Details.Notes["for"] = audit.Success, answer.For.String()
+		case answer.Granted:
+			event.Result = audit.Success
+		}
+		if g.Record(ctx, event) != nil {
+			answer, life = Answer{}, 0 // a grant counts only once it is on the record
+		}
+		g.approvals.settle(q, answer, life)
+	})
+}

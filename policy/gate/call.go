@@ -1,0 +1,110 @@
+package gate
+
+import (
+	"encoding/json"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/internal/fit"
+	"github.com/hostmcp/hostmcp/masking"
+	"github.com/hostmcp/hostmcp/policy"
+)
+
+const maxProgressBytes = 1024
+
+// Call is a tool's view of the call it serves. Its methods are safe for
+// concurrent use, from prepare, Run and a Job alike.
+type Call struct {
+	gate    *Gate
+	tool    Tool
+	caller  Caller
+	id      string
+	number  uint64
+	started time.Time
+	args    any // decoded
+
+	rules    *policy.Evaluator
+	plan     Plan
+	approved []need // what a human granted to this call
+	details  audit.Details
+
+	progressMu sync.Mutex
+	answered   bool
+}
+
+// need is a request with its decision.
+type need struct {
+	policy.Request
+	policy.Decision
+}
+
+// Caller returns who calls.
+func (c *Call) Caller() Caller { return c.caller }
+
+// Policy returns the one policy by which this call is judged.
+func (c *Call) Policy() *policy.Evaluator { return c.rules }
+
+// Masker returns the masker as it applies to this caller, for a tool that must
+// mask before it searches, cuts or stores. Choose the kind with [masking.Masker.For].
+func (c *Call) Masker() *masking.Masker {
+	if c.caller.ShowHostPaths {
+		return c.gate.opts.Masker
+	}
+	return c.gate.opts.Masker.WithHostPaths()
+}
+
+// MaxResultBytes returns the size to which a result is cut unless its plan says otherwise.
+func (c *Call) MaxResultBytes() int { return c.gate.opts.MaxResultBytes }
+
+// Decide judges a request while a plan is prepared, so that a tool can stop
+// before it looks anything up. Only a denial is an error: a request that needs
+// a human goes into [Plan.Requests].
+func (c *Call) Decide(req policy.Request) (policy.Decision, error) {
+	req.Caller = c.caller.Name
+	decision := c.rules.Evaluate(req)
+	if decision.Effect == policy.Deny {
+		return decision, refusal(req, decision)
+	}
+	return decision, nil
+}
+
+// Check judges a need found while a plan runs, such as each file of a search.
+// Nobody is asked by then, so "ask" passes only where a human has approved this
+// call under the same rule, for the same action and target.
+func (c *Call) Check(req policy.Request) error {
+	decision, err := c.Decide(req)
+	if err != nil || decision.Effect == policy.Allow {
+		return err
+	}
+	if slices.ContainsFunc(c.approved, func(n need) bool {
+		return n.Action == req.Action && n.Target == req.Target && n.Rule == decision.Rule
+	}) {
+		return nil
+	}
+	decision.Hint = "This needs a human's approval. Ask for it directly, by its real path, in a call of its own."
+	return refusal(req, decision)
+}
+
+// Progress tells a caller who listens how the call is going.
+func (c *Call) Progress(message string) {
+	c.progressMu.Lock()
+	defer c.progressMu.Unlock()
+	if c.caller.Progress != nil && !c.answered {
+		c.caller.Progress(fit.Start(c.Masker().String(message), maxProgressBytes))
+	}
+}
+
+func (c *Call) stopProgress() {
+	c.progressMu.Lock()
+	defer c.progressMu.Unlock()
+	c.answered = true
+}
+
+func (c *Call) redactedArgs() json.RawMessage {
+	if c.args == nil {
+		return nil
+	}
+	return c.tool.spec.Redacted(c.args)
+}

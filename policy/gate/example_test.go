@@ -1,0 +1,45 @@
+package gate_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+func Example() {
+	type args struct {
+		Service string `json:"service" jsonschema:"The service's name."`
+	}
+	settings := gate.NewTool(gate.ToolInfo{Name: "settings", Description: "Show a service's settings.", ReadOnly: true},
+		func(_ context.Context, _ *gate.Call, in args) (gate.Plan, error) {
+			return gate.Plan{
+				Requests: []policy.Request{{Action: "settings.read", Target: in.Service}},
+				Run: func(context.Context) (gate.Result, error) {
+					return gate.Result{Text: "port=8080 password=" + in.Service + "-2x"}, nil
+				},
+			}, nil
+		})
+
+	rules, err := policy.New(policy.Config{Rules: []policy.Rule{
+		{Effect: policy.Allow, Actions: []policy.Action{"settings.read"}, Targets: []string{"staging-*"}},
+	}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	g, err := gate.New(gate.Options{Policy: rules})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer g.Close()
+
+	result, _ := g.Run(context.Background(), settings, args{"staging-api"})
+	fmt.Println(result.Text)
+	result, _ = g.Run(context.Background(), settings, args{"prod-api"})
+	fmt.Println(result.IsError)
+	// Output:
+	// port=8080 password=[MASKED]
+	// true
+}

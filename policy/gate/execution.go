@@ -1,0 +1,157 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/hostmcp/hostmcp/audit"
+)
+
+// cancelWait is how long a cancel waits for the work to be gone.
+const cancelWait = 8 * time.Second
+
+// Execution is a started [Job]. It is safe for concurrent use.
+type Execution struct {
+	id, owner string
+	started   time.Time
+	output    *chunkLog
+	stop      context.CancelCauseFunc
+	unread    *time.Timer // of a streamed job
+	table     *jobs
+	kept      bool // guarded by table.mu
+
+	done     chan struct{}
+	end      ending // set before done is closed
+	duration time.Duration
+}
+
+type ending struct {
+	state JobState
+	code  int
+	err   error
+}
+
+// Execution returns one of the caller's own jobs.
+func (c *Call) Execution(id string) (*Execution, error) { return c.gate.jobs.find(c.caller.Name, id) }
+
+// Wait returns the job's output once it has ended, or after limit, or when ctx ends.
+// It fails only if too many calls are waiting.
+func (e *Execution) Wait(ctx context.Context, limit time.Duration) (JobOutput, error) {
+	err := e.waitFor(ctx, nil, limit)
+	out, _ := e.read()
+	return out, err
+}
+
+// Cancel stops the job, and waits up to 8 seconds for it to be gone. signal,
+// such as "SIGINT", may be empty: see [CancelSignal]. A job that has ended is left as it is.
+func (e *Execution) Cancel(ctx context.Context, signal string) { e.halt(ctx, cancelled{signal}) }
+
+func (e *Execution) halt(ctx context.Context, cause error) {
+	e.stop(cause)
+	select {
+	case <-e.done:
+	case <-ctx.Done():
+	case <-time.After(cancelWait):
+	}
+}
+
+// Forget drops a job that has ended, and its output.
+func (e *Execution) Forget() {
+	if e.ended() {
+		e.table.remove(e)
+	}
+}
+
+func (e *Execution) waitFor(ctx context.Context, news <-chan struct{}, limit time.Duration) error {
+	if limit <= 0 || e.ended() {
+		return nil
+	}
+	leave, err := e.table.addWaiter()
+	if err != nil {
+		return err
+	}
+	defer leave()
+	select {
+	case <-news:
+	case <-e.done:
+	case <-ctx.Done():
+	case <-time.After(limit):
+	}
+	return nil
+}
+
+func (e *Execution) ended() bool {
+	select {
+	case <-e.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (e *Execution) finish(end ending) {
+	e.stop(nil)
+	if e.unread != nil {
+		e.unread.Stop()
+	}
+	e.end, e.duration = end, time.Since(e.started)
+	close(e.done)
+}
+
+// status must be read before the output, so that an ended job's output is whole.
+func (e *Execution) status() (ending, time.Duration) {
+	if e.ended() {
+		return e.end, e.duration
+	}
+	return ending{state: JobRunning, code: -1}, time.Since(e.started)
+}
+
+func (e ending) exitCode() *int {
+	if e.code < 0 {
+		return nil
+	}
+	return &e.code
+}
+
+func (e *Execution) snapshot(cursor uint64, maxBytes int) Snapshot {
+	end, duration := e.status()
+	if e.unread != nil && end.state == JobRunning {
+		e.unread.Reset(unreadStreamLife)
+	}
+	s := e.output.after(cursor, maxBytes)
+	s.ExecutionID, s.State, s.ExitCode, s.DurationMS = e.id, end.state, end.exitCode(), duration.Milliseconds()
+	if end.state == JobFailed && end.err != nil {
+		s.Error = end.err.Error()
+	}
+	return s
+}
+
+func (e *Execution) read() (out JobOutput, cursor uint64) {
+	end, duration := e.status()
+	s := e.output.after(0, 0)
+	return JobOutput{
+		ID: e.id, State: end.state, ExitCode: end.code, Err: end.err, Duration: duration, Truncated: s.OutputTruncated,
+		Stdout: join(s.Chunks, "stdout"), Stderr: join(s.Chunks, "stderr"), Combined: join(s.Chunks, ""),
+	}, s.NextCursor
+}
+
+func (e *Execution) describe(details *audit.Details) {
+	end, _ := e.status()
+	details.State, details.ExitCode = string(end.state), end.exitCode()
+	details.StdoutBytes, details.StderrBytes = e.output.totals()
+}
+
+// recordEnd returns the ending, as a failure if it could not be recorded.
+func (e *Execution) recordEnd(ctx context.Context, g *Gate, event audit.Event, end ending) ending {
+	event.Duration, event.Result = time.Since(e.started), audit.Success
+	event.Details.State, event.Details.ExitCode = string(end.state), end.exitCode()
+	event.Details.StdoutBytes, event.Details.StderrBytes = e.output.totals()
+	if end.err != nil {
+		event.Result, event.Error = audit.Failed, end.err.Error()
+	}
+	if err := g.Record(ctx, event); err != nil && end.err == nil && event.Details.Command != "" {
+		return ending{JobFailed, end.code, fmt.Errorf("the command ended, but its audit record could not be written: %w", err)}
+	}
+	return end
+}

@@ -1,0 +1,198 @@
+// Package gate is the one path that every tool call takes.
+//
+// Start with [NewTool]. A tool only turns its arguments into a [Plan]: what it
+// needs, and a function to run. A [Gate] does the rest, so no tool can forget
+// it: it validates the arguments, judges the needs against policy, asks a human
+// where a rule says so, writes the audit records, runs the plan under a
+// deadline, and masks and bounds whatever comes back. Long work runs as a
+// [Job], which the caller can follow and cancel.
+package gate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/masking"
+	"github.com/hostmcp/hostmcp/policy"
+)
+
+const (
+	defaultResultBytes = 32 << 10
+	defaultWait        = 45 * time.Second
+	defaultCallRate    = 2000
+	// closeWait covers a back end's TERM, its grace period and its KILL.
+	closeWait = 10 * time.Second
+)
+
+// Options configures a [Gate]. The zero value denies everything.
+type Options struct {
+	// Policy judges every request. Nil allows nothing.
+	Policy *policy.Evaluator
+	// PolicyFor, if set, is asked once per call for that caller's own policy.
+	// Where it returns nil, Policy applies.
+	PolicyFor func(caller string) *policy.Evaluator
+	// Masker masks all that leaves. Nil means the built-in rules.
+	Masker *masking.Masker
+	// Audit receives the records, already masked. Nil keeps none.
+	Audit audit.Sink
+	// Approver asks a human. With none, "ask" is "deny".
+	Approver Approver
+	// Logger gets a masked line for each call. Nil discards them.
+	Logger *slog.Logger
+	// MaxResultBytes bounds a result's text. Zero means 32 KiB.
+	MaxResultBytes int
+	// Wait is how long a call waits for a job or a human before it answers
+	// with an id. Zero means 45 seconds.
+	Wait time.Duration
+	// CallsPerSecond bounds each caller's rate. Zero means 2000.
+	CallsPerSecond int
+}
+
+// Gate holds tools and guards calls to them. It is safe for concurrent use,
+// and shares nothing with any other Gate.
+type Gate struct {
+	opts      Options
+	policy    atomic.Pointer[policy.Evaluator]
+	numbered  atomic.Uint64
+	admission admission
+	approvals approvals
+	jobs      jobs
+
+	life     context.Context // ends at Close
+	end      context.CancelCauseFunc
+	tasks    sync.WaitGroup // calls, jobs and open questions
+	mu       sync.RWMutex
+	tools    []Tool
+	toolName map[string]Tool
+}
+
+// New returns a Gate that holds only the tools that follow and cancel jobs.
+func New(opts Options) (*Gate, error) {
+	if opts.MaxResultBytes < 0 || opts.Wait < 0 || opts.CallsPerSecond < 0 {
+		return nil, errors.New("gate: a limit is negative; use 0 for its default")
+	}
+	opts.MaxResultBytes = cmp.Or(opts.MaxResultBytes, defaultResultBytes)
+	opts.Wait = cmp.Or(opts.Wait, defaultWait)
+	opts.CallsPerSecond = cmp.Or(opts.CallsPerSecond, defaultCallRate)
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	var err error
+	if opts.Policy == nil {
+		if opts.Policy, err = policy.New(policy.Config{}); err != nil {
+			return nil, fmt.Errorf("gate: %w", err)
+		}
+	}
+	if opts.Masker == nil {
+		if opts.Masker, err = masking.New(masking.Config{}); err != nil {
+			return nil, fmt.Errorf("gate: %w", err)
+		}
+	}
+	g := &Gate{opts: opts, toolName: map[string]Tool{}}
+	g.life, g.end = context.WithCancelCause(context.Background())
+	g.policy.Store(opts.Policy)
+	return g, g.Register(statusTool(), cancelTool())
+}
+
+// Register adds tools, or none of them if one is invalid or its name is taken.
+func (g *Gate) Register(tools ...Tool) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	var names []string
+	for _, tool := range tools {
+		if err := tool.validate(); err != nil {
+			return err
+		}
+		for _, name := range tool.names() {
+			if _, taken := g.toolName[name]; taken || slices.Contains(names, name) {
+				return fmt.Errorf("a tool named %s is already registered: choose another name", name)
+			}
+			names = append(names, name)
+		}
+	}
+	for _, tool := range tools {
+		g.tools = append(g.tools, tool)
+		for _, name := range tool.names() {
+			g.toolName[name] = tool
+		}
+	}
+	return nil
+}
+
+// Tools returns the tools that are turned on for the caller in ctx, by name.
+func (g *Gate) Tools(ctx context.Context) []Tool {
+	rules := g.policyFor(CallerFrom(ctx).Name)
+	g.mu.RLock()
+	tools := slices.Clone(g.tools)
+	g.mu.RUnlock()
+	tools = slices.DeleteFunc(tools, func(t Tool) bool { return t.offBy(rules) != "" })
+	if !slices.ContainsFunc(tools, func(t Tool) bool { return t.info.StartsJobs }) {
+		tools = slices.DeleteFunc(tools, func(t Tool) bool { return t.servesJobs })
+	}
+	slices.SortFunc(tools, func(a, b Tool) int { return cmp.Compare(a.info.Name, b.info.Name) })
+	return tools
+}
+
+// Policy returns the policy in force for callers that have none of their own.
+func (g *Gate) Policy() *policy.Evaluator { return g.policy.Load() }
+
+// SetPolicy replaces the policy for calls that start from now on. It must not be nil.
+func (g *Gate) SetPolicy(rules *policy.Evaluator) { g.policy.Store(rules) }
+
+// Masker returns the gate's masker, to which known secrets can be added.
+func (g *Gate) Masker() *masking.Masker { return g.opts.Masker }
+
+func (g *Gate) policyFor(caller string) *policy.Evaluator {
+	if g.opts.PolicyFor != nil {
+		if own := g.opts.PolicyFor(caller); own != nil {
+			return own
+		}
+	}
+	return g.Policy()
+}
+
+// Close refuses new calls, cancels those under way and every job, and waits up
+// to 10 seconds for them to end.
+func (g *Gate) Close() error {
+	g.mu.Lock()
+	g.end(ErrClosed)
+	g.mu.Unlock()
+	done := make(chan struct{})
+	go func() {
+		g.tasks.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+		return nil
+	case <-time.After(closeWait):
+		return fmt.Errorf("a call or job was still running %s after it was cancelled", closeWait)
+	}
+}
+
+// enter counts a call, so that Close waits for it. It reports false once closed.
+func (g *Gate) enter() bool {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	if g.life.Err() != nil {
+		return false
+	}
+	g.tasks.Add(1)
+	return true
+}
+
+// during returns a context that ends with ctx or with the gate.
+func (g *Gate) during(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(g.life, func() { cancel(ErrClosed) })
+	return ctx, func(cause error) {
+		stop()
+		cancel(cause)
+	}
+}

@@ -1,0 +1,198 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/hostmcp/hostmcp/audit"
+)
+
+const (
+	defaultJobTimeout = 24 * time.Hour
+	// minJobWait lets a quick command finish after an approval has used up the call's time.
+	minJobWait       = 500 * time.Millisecond
+	progressInterval = time.Second
+	unreadStreamLife = 5 * time.Minute
+)
+
+// runJob starts the plan's job, and answers when it ends or the call's time is up.
+func (c *Call) runJob(ctx context.Context) (Result, error) {
+	job := c.plan.Job
+	background := job.Background || job.Stream || job.Render == nil
+	e, err := c.startJob(ctx, background)
+	if err != nil {
+		return Result{}, err
+	}
+	handedOut := false
+	defer func() {
+		if !handedOut { // nobody could follow or stop it
+			e.Cancel(context.WithoutCancel(ctx), "")
+			e.Forget()
+		}
+	}()
+	if err := c.awaitJob(ctx, e); err != nil {
+		e.Cancel(context.WithoutCancel(ctx), "")
+		e.describe(&c.details)
+		return Result{}, err
+	}
+
+	var result Result
+	var footer string
+	keep := background
+	if job.Render == nil || job.Stream {
+		result = Result{Data: e.snapshot(0, 0), masked: true}
+	} else {
+		out, cursor := e.read()
+		result = job.Render(out)
+		result.IsError = result.IsError || out.Err != nil
+		keep = keep || out.State == JobRunning || len(result.Text) > c.resultLimit() || len(out.Combined) > c.resultLimit()
+		if result.Data == nil && !job.Background {
+			footer = jobFooter(out, cursor)
+		}
+		c.plan.More = fmt.Sprintf("Read the rest with host_exec_status: execution_id=%s, with cursor and max_bytes.", e.id)
+	}
+	e.describe(&c.details)
+	if result, err = c.present(result, footer); err == nil && keep {
+		handedOut = true
+		c.gate.jobs.keep(e)
+	}
+	return result, err
+}
+
+func jobFooter(out JobOutput, cursor uint64) string {
+	switch {
+	case out.State == JobRunning:
+		return fmt.Sprintf("\n[Still running: execution_id=%s cursor=%d. Follow it with host_exec_status, or stop it with host_exec_cancel.]", out.ID, cursor)
+	case out.Err != nil:
+		return "\n[" + out.Err.Error() + "]"
+	default:
+		return ""
+	}
+}
+
+func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error) {
+	g, job := c.gate, c.plan.Job
+	timeout := cmp.Or(c.plan.Timeout, defaultJobTimeout)
+	jobCtx, stop := g.during(context.WithoutCancel(ctx))
+	jobCtx, release := context.WithTimeoutCause(jobCtx, timeout, timedOut(timeout))
+	e := &Execution{
+		id: "exec_" + rand.Text()[:22], owner: c.caller.Name, table: &g.jobs,
+		started: time.Now(), stop: stop, done: make(chan struct{}), output: newChunkLog(job.KeepBytes),
+	}
+	if job.Stream {
+		e.output.paceUntil(jobCtx.Done())
+		e.unread = time.AfterFunc(unreadStreamLife, func() { stop(fmt.Errorf("nobody read the output for %s", unreadStreamLife)) })
+	}
+	masker := c.Masker().For(c.plan.Output)
+	stdout, stderr := newJobStream(e.output, "stdout", masker), newJobStream(e.output, "stderr", masker)
+	finish := func(end ending) {
+		stdout.close()
+		stderr.close()
+		release()
+		e.finish(end)
+	}
+
+	var wait func() (int, error)
+	err := g.jobs.add(e, background)
+	if err == nil {
+		c.details.ExecutionID = e.id
+		err = c.recordStart(ctx)
+	}
+	if err == nil {
+		wait, err = c.launch(ctx, stop, func() (func() (int, error), error) { return job.Start(jobCtx, stdout, stderr) })
+	}
+	if err != nil {
+		finish(ending{state: JobFailed})
+		e.Forget()
+		return nil, err
+	}
+
+	event, plain := c.event(audit.JobEnd), c.Masker()
+	g.tasks.Go(func() {
+		code := -1
+		err := g.contain(func() (err error) {
+			code, err = wait()
+			return err
+		})
+		end := endingOf(code, err, context.Cause(jobCtx))
+		end = e.recordEnd(jobCtx, g, event, end)
+		if end.err != nil {
+			end.err = &Error{text: plain.String(end.err.Error()), cause: end.err}
+		}
+		finish(end)
+	})
+	return e, nil
+}
+
+// launch runs start, which stop interrupts if the call ends or it takes too long.
+func (c *Call) launch(ctx context.Context, stop context.CancelCauseFunc, start func() (func() (int, error), error)) (wait func() (int, error), err error) {
+	err = c.bounded(ctx, 0, func(ctx context.Context) error {
+		defer context.AfterFunc(ctx, func() { stop(context.Cause(ctx)) })()
+		return c.gate.contain(func() (err error) {
+			wait, err = start()
+			return err
+		})
+	})
+	if err != nil && !errors.Is(err, ErrDenied) {
+		err = fmt.Errorf("%w: %w", ErrStart, err)
+	}
+	return wait, err
+}
+
+// endingOf weighs what wait returned against why the job's context ended, if it did.
+func endingOf(code int, err, cause error) ending {
+	if cause != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, cause)) {
+		code, err = -1, nil
+	}
+	switch {
+	case err != nil && cause != nil:
+		return ending{JobFailed, -1, fmt.Errorf("%w: %w", cause, err)}
+	case err != nil:
+		return ending{JobFailed, -1, err}
+	case errors.Is(cause, context.Canceled), errors.Is(cause, ErrClosed):
+		return ending{JobCancelled, -1, cause}
+	case cause != nil:
+		return ending{JobFailed, -1, cause}
+	default:
+		return ending{JobCompleted, max(code, -1), nil}
+	}
+}
+
+// awaitJob returns nil when the job ends or the call must answer.
+func (c *Call) awaitJob(ctx context.Context, e *Execution) error {
+	job := c.plan.Job
+	wait := max(time.Until(c.started.Add(c.gate.opts.Wait)), minJobWait)
+	switch {
+	case job.Stream:
+		return nil
+	case job.ClientTimeoutSeconds > 0:
+		wait = time.Until(c.started.Add(job.patience()))
+	case job.Wait != 0 || job.Background:
+		wait = job.Wait
+	}
+	deadline := time.NewTimer(wait)
+	defer deadline.Stop()
+	tick := time.NewTicker(progressInterval)
+	defer tick.Stop()
+	for {
+		select {
+		case <-e.done:
+			return nil
+		case <-deadline.C:
+			return nil
+		case <-tick.C:
+			c.Progress(strings.TrimSpace(fmt.Sprintf("[%s] %s", time.Since(e.started).Round(time.Second), e.output.lastLine())))
+		case <-ctx.Done():
+			if !errors.Is(context.Cause(ctx), ErrClosed) {
+				return context.Cause(ctx)
+			}
+			e.halt(context.WithoutCancel(ctx), ErrClosed) // the caller still listens, and gets the output so far
+			return nil
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package gate
+
+import (
+	"io"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/hostmcp/hostmcp/masking"
+)
+
+// flushDelay is how long a prompt or progress line waits for its newline.
+const flushDelay = 50 * time.Millisecond
+
+// jobStream masks one of a job's streams into its log.
+type jobStream struct {
+	mu     sync.Mutex
+	masked *masking.Writer
+	text   wholeCharacters
+	flush  *time.Timer
+	closed bool
+}
+
+func newJobStream(log *chunkLog, name string, masker *masking.Masker) *jobStream {
+	s := &jobStream{text: wholeCharacters{log: log, stream: name}}
+	s.masked = masker.NewWriter(&s.text)
+	return s
+}
+
+func (s *jobStream) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return 0, io.ErrClosedPipe
+	}
+	s.text.log.count(s.text.stream, len(p))
+	if s.flush == nil {
+		s.flush = time.AfterFunc(flushDelay, s.release)
+	}
+	return s.masked.Write(p)
+}
+
+func (s *jobStream) release() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.flush = nil; !s.closed {
+		_ = s.masked.Flush() // the log never fails
+	}
+}
+
+func (s *jobStream) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.flush != nil {
+		s.flush.Stop()
+	}
+	s.closed = true
+	_ = s.masked.Close()
+	s.text.emit(s.text.partial)
+}
+
+// wholeCharacters holds back a character that is split between writes.
+type wholeCharacters struct {
+	log     *chunkLog
+	stream  string
+	partial string
+}
+
+func (w *wholeCharacters) Write(p []byte) (int, error) {
+	text := w.partial + string(p)
+	cut := len(text)
+	for i := cut - 1; i >= 0 && i > len(text)-utf8.UTFMax; i-- {
+		if utf8.RuneStart(text[i]) {
+			if !utf8.FullRuneInString(text[i:]) {
+				cut = i
+			}
+			break
+		}
+	}
+	w.partial = strings.Clone(text[cut:])
+	w.emit(text[:cut])
+	return len(p), nil
+}
+
+func (w *wholeCharacters) emit(text string) { w.log.add(w.stream, strings.ToValidUTF8(text, "\uFFFD")) }

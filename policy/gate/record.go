@@ -1,0 +1,138 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/internal/fit"
+	"github.com/hostmcp/hostmcp/internal/termsafe"
+	"github.com/hostmcp/hostmcp/policy"
+)
+
+const (
+	recordTimeout  = 10 * time.Second
+	maxLoggedBytes = 512
+)
+
+// event describes the call so far. It is not masked yet.
+func (c *Call) event(kind audit.Type) audit.Event {
+	e := audit.Event{
+		Type: kind, Tool: c.tool.info.Name, CallID: c.id, Details: c.details,
+		Caller: c.caller.Name, Client: c.caller.Client, Session: c.caller.Session,
+	}
+	e.Details.Arguments = c.redactedArgs()
+	for _, req := range c.plan.Requests {
+		c.addRequest(&e, req)
+	}
+	return e
+}
+
+func (c *Call) addRequest(e *audit.Event, req policy.Request) {
+	if inContainer(req.Action) {
+		e.Container = cmp.Or(e.Container, req.Target)
+	} else {
+		e.Target = cmp.Or(e.Target, req.Target)
+	}
+	if action := string(req.Action); action != "" && !slices.Contains(e.Details.Actions, action) {
+		e.Details.Actions = append(e.Details.Actions, action)
+	}
+	e.Details.Path = cmp.Or(e.Details.Path, req.Path)
+	if e.Details.Command != "" {
+		return
+	}
+	words := req.Command
+	if c.tool.info.PrivateCommand {
+		words = words[:min(len(words), 1)]
+	}
+	// Quoting changes how a secret is spelled, so each word is masked first.
+	masked := make([]string, len(words))
+	for i, word := range words {
+		masked[i] = c.gate.opts.Masker.String(word)
+	}
+	e.Details.Command = cmp.Or(req.Script, termsafe.Argv(masked))
+}
+
+// recordEnd writes the one end record of a call, and its log line.
+func (c *Call) recordEnd(ctx context.Context, result Result, failure *Error) {
+	e := c.event(audit.ToolCall)
+	e.Duration, e.Result, e.Details.Notes = time.Since(c.started), audit.Success, result.Notes
+	if result.IsError || failure != nil {
+		e.Result = audit.Failed
+	}
+	if failure != nil {
+		e.Error = failure.reason()
+	}
+	if failure != nil && failure.refused() {
+		e.Type, e.Result = audit.AccessDenied, audit.Denied
+		e.Details.Rule = failure.Decision.Rule.String()
+		if blocked := failure.Decision.Blocked; blocked != nil {
+			e.Details.Path = blocked.Path
+		}
+		c.addRequest(&e, failure.Request)
+		if c.tool.info.PrivateCommand {
+			e.Error = ErrDenied.Error() // the reason may quote the command
+		}
+	}
+	_ = c.gate.Record(ctx, e) // the work is done, and Record has warned
+	c.log(ctx, e)
+}
+
+func (c *Call) log(ctx context.Context, e audit.Event) {
+	logger := c.gate.opts.Logger
+	if !logger.Enabled(ctx, slog.LevelInfo) {
+		return
+	}
+	attrs := []slog.Attr{slog.Uint64("request", c.number)}
+	for _, pair := range [][2]string{
+		{"tool", e.Tool}, {"target", cmp.Or(e.Container, e.Target)}, {"caller", e.Caller},
+		{"client", e.Client}, {"result", string(e.Result)}, {"error", e.Error},
+	} {
+		if pair[1] != "" {
+			attrs = append(attrs, slog.String(pair[0], fit.Start(c.gate.opts.Masker.String(pair[1]), maxLoggedBytes)))
+		}
+	}
+	logger.LogAttrs(ctx, slog.LevelInfo, "call", append(attrs, slog.Duration("took", e.Duration))...)
+}
+
+// Record masks an event and hands it to the audit sink, even if ctx has ended.
+// Transports use it for what happens outside a call. A failure is logged too.
+func (g *Gate) Record(ctx context.Context, e audit.Event) error {
+	if g.opts.Audit == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
+	defer cancel()
+	err := g.contain(func() error { return g.opts.Audit.Record(ctx, g.maskEvent(e)) })
+	if err != nil {
+		g.opts.Logger.Warn("an audit record was lost; calls that change state are refused until the log can be written",
+			"event", string(e.Type), "error", g.opts.Masker.String(err.Error()))
+	}
+	return err
+}
+
+func (g *Gate) maskEvent(e audit.Event) audit.Event {
+	masker, d := g.opts.Masker, &e.Details
+	if e.Time.IsZero() {
+		e.Time = time.Now()
+	}
+	for _, text := range []*string{&e.Tool, &e.Container, &e.Target, &e.Client, &e.Session, &e.Error, &d.Command, &d.Path} {
+		*text = masker.String(*text)
+	}
+	if d.Arguments != nil {
+		masked, err := masker.JSON(d.Arguments)
+		if d.Arguments = masked; err != nil {
+			d.Arguments = nil
+		}
+	}
+	if notes := d.Notes; notes != nil {
+		d.Notes = make(map[string]string, len(notes))
+		for key, note := range notes {
+			d.Notes[key] = masker.String(note)
+		}
+	}
+	return e
+}
