@@ -16,7 +16,7 @@ const (
 	maxValueChars     = 200
 	maxTextChars      = 4096 // errors, paths and rules
 	maxCommandChars   = 16384
-	maxArgumentsBytes = 128 << 10
+	maxArgumentsBytes = 32 << 10
 	maxArgumentsDepth = 32
 	maxItems          = 64 // actions, and notes
 )

@@ -129,7 +129,7 @@ func TestArguments(t *testing.T) {
 func TestTheLargestRecordCanBeRead(t *testing.T) {
 	fill := func(n int) string { return strings.Repeat("\x01", n) }
 	v, text := fill(200), fill(4096)
-	arguments, err := json.Marshal(map[string]any{"command": fill(16384), "args": slices.Repeat([]string{v}, 26)})
+	arguments, err := json.Marshal(slices.Repeat([]string{v}, 27))
 	must(t, err)
 	e := audit.Event{
 		Type: audit.Type(v), Tool: v, Container: v, Target: text, Result: audit.Result(v), Caller: v, Client: v, Session: v, CallID: v, Error: text,

@@ -66,14 +66,14 @@ func verify(t tester, path string) audit.Report {
 	return report
 }
 
-func broken(t tester, path, what string) *audit.ChainError {
+func broken(t tester, path, what string) audit.ChainError {
 	t.Helper()
 	_, err := audit.Verify(path, "")
 	chain, ok := errors.AsType[*audit.ChainError](err)
 	if !ok {
 		t.Fatalf("%s: Verify gave %v, want a ChainError", what, err)
 	}
-	return chain
+	return *chain
 }
 
 func readLines(t tester, path string) [][]byte {

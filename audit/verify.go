@@ -34,7 +34,7 @@ type ChainError struct {
 }
 
 // Error returns "FILE:LINE: PROBLEM".
-func (e *ChainError) Error() string { return e.Position.String() + ": " + e.Problem }
+func (e *ChainError) Error() string { return e.String() + ": " + e.Problem }
 
 // A Report describes a log, as far as [Verify] followed it.
 type Report struct {

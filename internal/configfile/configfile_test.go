@@ -89,9 +89,9 @@ func TestDecode(t *testing.T) {
 }
 
 func TestErrors(t *testing.T) {
-	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
+	bomb := []byte("a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n")
 	for i := range 9 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 10))
+		bomb = fmt.Appendf(bomb, "a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 10))
 	}
 	for _, c := range []struct {
 		text string
@@ -137,7 +137,7 @@ func TestErrors(t *testing.T) {
 		{"[a]: 1", 1, "must be text"},
 		{"server: {<<: 1}", 1, "takes a mapping"},
 		{"a: &a [*a]", 1, "refer to itself"},
-		{bomb, 1, "aliases expanded"},
+		{string(bomb), 1, "aliases expanded"},
 		{"a: &a " + strings.Repeat("x", 500_000) + "\nb: [" + strings.Repeat("*a,", 10) + "]", 1, "aliases expanded"},
 		{strings.Repeat("#", configfile.MaxBytes+1), 0, "1 MiB"},
 	} {
