@@ -1,0 +1,149 @@
+// Package approvals carries a gate's questions to a human on the host.
+//
+// Each server keeps a [Desk], which listens on a socket of its own in a private
+// directory. A [Directory] reaches all the desks there, and [Prompt] holds the
+// dialogue. The directory's mode is the only access control: it must be 0700.
+package approvals
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+// ErrNotPending means that no server is waiting for an answer to that id.
+var ErrNotPending = errors.New("no such approval is pending")
+
+// Desk is a [gate.Approver] that holds questions until someone answers them.
+type Desk struct {
+	listener net.Listener
+	path     string
+	serving  sync.WaitGroup
+
+	mu   sync.Mutex
+	open []*openQuestion
+}
+
+type openQuestion struct {
+	gate.Question
+	answer chan gate.Answer
+}
+
+// Open starts a desk in dir, which must exist and be private.
+func Open(dir string) (*Desk, error) {
+	d := &Desk{path: filepath.Join(dir, rand.Text()[:8]+socketSuffix)}
+	err := withAddress(d.path, func(address string) error {
+		listener, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: address})
+		if err == nil {
+			listener.SetUnlinkOnClose(false) // address may not outlive this function
+			d.listener = listener
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listen for approvals in %s (if the path is too long for a socket, set HOSTMCP_HOME to a shorter one): %w", dir, err)
+	}
+	d.serving.Go(d.serve)
+	if err := os.Chmod(d.path, 0o600); err != nil {
+		return nil, errors.Join(fmt.Errorf("make the approval socket private: %w", err), d.Close())
+	}
+	return d, nil
+}
+
+// Close removes the socket.
+func (d *Desk) Close() error {
+	err := errors.Join(os.Remove(d.path), d.listener.Close())
+	d.serving.Wait()
+	return err
+}
+
+// Approve implements [gate.Approver].
+func (d *Desk) Approve(ctx context.Context, q gate.Question) (gate.Answer, error) {
+	entry := &openQuestion{q, make(chan gate.Answer, 1)}
+	d.mu.Lock()
+	d.open = append(d.open, entry)
+	d.mu.Unlock()
+	select {
+	case answer := <-entry.answer:
+		return answer, nil
+	case <-ctx.Done():
+		d.take(q.ID)
+		return gate.Answer{}, context.Cause(ctx)
+	}
+}
+
+// Pending returns the open questions, oldest first.
+func (d *Desk) Pending(context.Context) ([]gate.Question, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	questions := make([]gate.Question, len(d.open))
+	for i, entry := range d.open {
+		questions[i] = entry.Question
+	}
+	return questions, nil
+}
+
+// Answer settles a question, or returns [ErrNotPending].
+func (d *Desk) Answer(_ context.Context, id string, answer gate.Answer) error {
+	entry := d.take(id)
+	if entry == nil {
+		return ErrNotPending
+	}
+	entry.answer <- answer
+	return nil
+}
+
+func (d *Desk) take(id string) *openQuestion {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	i := slices.IndexFunc(d.open, func(entry *openQuestion) bool { return entry.ID == id })
+	if i < 0 {
+		return nil
+	}
+	entry := d.open[i]
+	d.open = slices.Delete(d.open, i, i+1)
+	return entry
+}
+
+// serve takes one exchange at a time: they are short, and come from a person.
+func (d *Desk) serve() {
+	for {
+		conn, err := d.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			time.Sleep(pollInterval) // out of descriptors, for now
+			continue
+		}
+		_ = conn.SetDeadline(time.Now().Add(exchangeTimeout))
+		var req request
+		if json.NewDecoder(io.LimitReader(conn, maxRequestBytes)).Decode(&req) == nil {
+			_ = json.NewEncoder(conn).Encode(d.handle(req)) // the asker reports a lost reply
+		}
+		_ = conn.Close()
+	}
+}
+
+func (d *Desk) handle(req request) reply {
+	out := reply{Version: protocolVersion}
+	switch {
+	case req.Version != protocolVersion:
+	case req.ID == "":
+		out.Questions, _ = d.Pending(context.Background())
+	default:
+		out.Answered = d.Answer(context.Background(), req.ID, req.Answer) == nil
+	}
+	return out
+}
