@@ -106,15 +106,21 @@ func (p *program) takesValue(flag string) bool {
 	return limited || p.values.has(flag) || p.files.has(flag)
 }
 
+func (p *program) allFlags() []string {
+	flags := slices.Collect(maps.Keys(p.limited))
+	for _, l := range []list{p.switches, p.values, p.optional, p.disputed, p.files} {
+		flags = append(flags, strings.Fields(string(l))...)
+	}
+	slices.Sort(flags)
+	return flags
+}
+
 // hint says what to use in place of a flag that is not in the table.
 func (p *program) hint(flag string) string {
 	if hint, ok := p.hints[flag]; ok {
 		return hint
 	}
-	flags := slices.Collect(maps.Keys(p.limited))
-	for _, l := range []list{p.switches, p.values, p.optional, p.disputed, p.files} {
-		flags = append(flags, strings.Fields(string(l))...)
-	}
+	flags := p.allFlags()
 	if len(flags) == 0 {
 		return "give it no flags"
 	}
@@ -122,6 +128,5 @@ func (p *program) hint(flag string) string {
 	if alike := slices.DeleteFunc(slices.Clone(flags), func(f string) bool { return strings.HasPrefix(f, "--") != long }); len(alike) > 0 {
 		flags = alike
 	}
-	slices.Sort(flags)
 	return "accepted flags include " + strings.Join(flags, " ")
 }

@@ -53,6 +53,7 @@ func TestPaths(t *testing.T) {
 		"tail -5c .env":                  ".env",
 		"tail -b .env":                   ".env",
 		"head -1 f":                      "f",
+		"head -5zc .env":                 ".env",
 		"head -5c .env":                  ".env",
 		"head f -n .env":                 "f -n .env", // BSD takes all three for files
 		"grep a..b notes.txt":            "notes.txt",
@@ -227,7 +228,7 @@ func TestVerifier(t *testing.T) {
 		}
 	}
 	for text := range strings.SplitSeq(`, rm FILE, yq -i .a=1 FILE, postconf -e a=b, postconf a=b, jq . /etc/other, jq . FILE /etc/other,
-		jq env FILE, jq -f FILE, jq --rawfile a /etc/other . FILE, yq /etc/other, yq .env FILE, yq load("/a") FILE, nginx, nginx -t -s stop,
+		jq env FILE, jq .a-env FILE, jq -f FILE, jq --rawfile a /etc/other . FILE, yq /etc/other, yq .env FILE, yq load("/a") FILE, nginx, nginx -t -s stop,
 		nginx -t -c /etc/shadow, nginx -t -g a, nginx -t -e /etc/other, nginx -t -p /tmp, /tmp/nginx -t, nginx-t, apachectl, apachectl stop,
 		apachectl -f FILE, apachectl -f FILE configtest, php FILE, php FILE -l, php -l -r a, php-fpm8, sshd, sshd -t -E /a, visudo -f FILE,
 		crontab FILE, crontab -T FILE -r, nft -f FILE, nft -c -f FILE flush, iptables-restore FILE, postfix stop, named-checkzone -o /a z FILE,

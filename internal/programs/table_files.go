@@ -70,7 +70,7 @@ var textPrograms = map[string]*program{
 	"head": {
 		switches: "-q -v -z --quiet --silent --verbose --zero-terminated",
 		values:   "-n -c --lines --bytes",
-		counts:   regexp.MustCompile(`^-\d+[bcklmqv]*$`),
+		counts:   oldCount,
 		order:    either, inert: true, operands: reads,
 	},
 	"tail": {
@@ -78,7 +78,7 @@ var textPrograms = map[string]*program{
 		values:   "-n -c -s --lines --bytes --sleep-interval --pid --max-unchanged-stats",
 		optional: "--follow",
 		disputed: "-b",
-		counts:   regexp.MustCompile(`^-\d+[bcl]?[fFr]?$`),
+		counts:   oldCount,
 		order:    either, inert: true, operands: reads,
 	},
 	"wc": {
@@ -127,6 +127,10 @@ var textPrograms = map[string]*program{
 	"true":  {anyArgs: true},
 	"false": {anyArgs: true},
 }
+
+// oldCount is the old form of a count, as in -100 or -5c. None of its letters
+// takes a value.
+var oldCount = regexp.MustCompile(`^-\d\w*$`)
 
 const (
 	printInstead = "leave it out, and the result is printed"

@@ -75,11 +75,13 @@ var (
 			but(`(?i)^(dict|ftp|imap|ldap|pop3|smtp)\.`)
 )
 
+type ipQuery struct{ objects, verbs list }
+
 // ipQueries are the objects of ip, and the verbs that only show them. ip takes
 // any prefix of a verb, so each is spelled out: "ip link s" means set.
-var ipQueries = []struct{ objects, verbs list }{
+var ipQueries = []ipQuery{
 	{"a ad addr address", "s sh show l ls list lst"},
-	{"l li link", "sh show ls list lst"},
+	{"l li link", "sh show l ls list lst"},
 	{"r ro route", "s sh show l ls list lst g get"},
 	{"n ne neigh neighbor neighbour", "s sh show l ls list lst get"},
 	{"ru rule maddr maddress mroute tunnel netns", "show list"},
@@ -89,7 +91,7 @@ func finishIP(in *invocation) error {
 	if len(in.args) == 0 {
 		return nil
 	}
-	i := slices.IndexFunc(ipQueries, func(q struct{ objects, verbs list }) bool { return q.objects.has(in.args[0].Text) })
+	i := slices.IndexFunc(ipQueries, func(q ipQuery) bool { return q.objects.has(in.args[0].Text) })
 	if i < 0 {
 		return refuse("use addr, link, route, neigh or rule", "ip: object %q is not known to be read-only", in.args[0].Text)
 	}

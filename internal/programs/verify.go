@@ -137,7 +137,7 @@ var (
 
 	settingName = matching(`[\w./]+`, "the name of a setting")
 	// A freer filter could load other files, or print the environment.
-	plainFilter = matching(`\.|empty|true|type|length|keys|(\.[\w-]+|\.?\[\d*\])+`, "., empty, or a plain path such as .a.b")
+	plainFilter = matching(`\.|empty|true|type|length|keys|(\.\w+|\.?\[\d*\])+`, "., empty, or a plain path such as .a.b")
 )
 
 func skipZone(in *invocation) error {
