@@ -4,7 +4,6 @@ package hostkeys
 
 import (
 	"bufio"
-	"context"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
@@ -97,14 +96,14 @@ func (s Store) Verifier(mode Mode, address string) (*Verifier, error) {
 }
 
 // Verify accepts or refuses the key that the server has proved to hold.
-func (v *Verifier) Verify(ctx context.Context, key ssh.PublicKey) error {
+func (v *Verifier) Verify(key ssh.PublicKey) error {
 	err := v.judge(v.check, key)
 	if v.mode.Strict {
 		return err
 	}
 	how := "matches the one pinned on first use"
 	if errors.Is(err, ErrUnknown) {
-		how, err = "was accepted unverified and is now pinned", v.pin(ctx, key)
+		how, err = "was accepted unverified and is now pinned", v.pin(key)
 	}
 	if err == nil {
 		v.Warning = fmt.Sprintf("known_hosts is empty: the key of %s (%s) %s", knownhosts.Normalize(v.address), ssh.FingerprintSHA256(key), how)

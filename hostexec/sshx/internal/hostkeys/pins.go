@@ -2,7 +2,6 @@ package hostkeys
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,9 +9,10 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/gofrs/flock"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/hostmcp/hostmcp/internal/privatefile"
 )
 
 const (
@@ -20,7 +20,6 @@ const (
 	// removes a pin, and a verified one can be copied across.
 	pinsHeader   = "# hostmcp pinned host keys, version 1\n"
 	maxPinsBytes = 1 << 20
-	lockRetry    = 10 * time.Millisecond
 )
 
 func readPins(file string) (ssh.HostKeyCallback, []byte, error) {
@@ -39,16 +38,16 @@ func readPins(file string) (ssh.HostKeyCallback, []byte, error) {
 }
 
 // pin records key, unless another connection or process has just pinned one.
-func (v *Verifier) pin(ctx context.Context, key ssh.PublicKey) error {
+func (v *Verifier) pin(key ssh.PublicKey) error {
 	file := v.store.Pins
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(file), privatefile.DirMode); err != nil {
 		return fmt.Errorf("pinning the host key: %w", err)
 	}
-	lock := flock.New(file + ".lock")
-	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil {
+	lock := privatefile.NewLock(file + ".lock")
+	if err := lock.Exclusive(time.Now().Add(privatefile.LockWait)); err != nil {
 		return fmt.Errorf("pinning the host key: %w", err)
 	}
-	defer lock.Close()
+	defer lock.Release()
 
 	check, data, err := readPins(file)
 	if err != nil {
@@ -61,21 +60,8 @@ func (v *Verifier) pin(ctx context.Context, key ssh.PublicKey) error {
 		return fmt.Errorf("%s is full: move the keys that are verified to known_hosts", file)
 	}
 	data = fmt.Appendf(bytes.TrimRight(data, "\n"), "\n%s\n", knownhosts.Line([]string{v.address}, key))
-	if err := replaceFile(file, data); err != nil {
+	if err := privatefile.Replace(file, data); err != nil {
 		return fmt.Errorf("pinning the host key: %w", err)
 	}
 	return nil
-}
-
-func replaceFile(file string, data []byte) error {
-	f, err := os.CreateTemp(filepath.Dir(file), ".pins-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(data)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), file)
 }

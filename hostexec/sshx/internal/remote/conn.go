@@ -22,7 +22,7 @@ import (
 
 const (
 	keepaliveEvery = 15 * time.Second
-	// pingTimeout is how long a link may leave a ping unanswered.
+	// pingTimeout is how long a link may stay silent after a ping.
 	pingTimeout = 10 * time.Second
 )
 
@@ -73,7 +73,20 @@ type conn struct {
 	dead     chan struct{}
 	// hangUp closes the connection without waiting for the network.
 	hangUp    func()
+	received  atomic.Int64 // bytes
 	spareSFTP atomic.Pointer[sftpSession]
+}
+
+// countedConn counts the bytes that are read.
+type countedConn struct {
+	net.Conn
+	count *atomic.Int64
+}
+
+func (c countedConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.count.Add(int64(n))
+	return n, err
 }
 
 // dial connects directly, or through via.
@@ -107,14 +120,14 @@ func dial(ctx context.Context, e *Endpoint, via *conn) (*conn, error) {
 
 	var accepted []byte
 	stop := context.AfterFunc(ctx, c.hangUp)
-	sshConn, channels, requests, err := ssh.NewClientConn(stream, known, &ssh.ClientConfig{
+	sshConn, channels, requests, err := ssh.NewClientConn(countedConn{stream, &c.received}, known, &ssh.ClientConfig{
 		User:              e.User,
 		Auth:              methods,
 		HostKeyAlgorithms: verifier.Algorithms,
 		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
 			if accepted == nil {
 				accepted = key.Marshal()
-				return verifier.Verify(ctx, key)
+				return verifier.Verify(key)
 			}
 			if !bytes.Equal(accepted, key.Marshal()) {
 				return hostkeys.ErrChanged
@@ -176,8 +189,20 @@ func (c *conn) watch() {
 
 // ping reports whether the server answers, and hangs up if it does not.
 func (c *conn) ping() bool {
-	timer := time.AfterFunc(pingTimeout, c.hangUp)
-	defer timer.Stop()
+	answered := make(chan struct{})
+	defer close(answered)
+	go func() {
+		// On a slow link the answer queues behind output, which is life enough.
+		for heard := int64(-1); heard != c.received.Load(); {
+			heard = c.received.Load()
+			select {
+			case <-answered:
+				return
+			case <-time.After(pingTimeout):
+			}
+		}
+		c.hangUp()
+	}()
 	if _, _, err := c.client.SendRequest("keepalive@openssh.com", true, nil); err != nil {
 		c.hangUp()
 		<-c.dead

@@ -20,7 +20,7 @@ const (
 )
 
 // ErrTooManyPaths is returned when a command names more files than can be judged.
-var ErrTooManyPaths = fmt.Errorf("the command could read more than %d files, which is too many to check against the blocked paths: name a smaller directory or a narrower pattern", MaxPaths)
+var ErrTooManyPaths = fmt.Errorf("the command could read more than %d files, which is too many to check against the blocked paths", MaxPaths)
 
 // Word is a path as a command gives it.
 type Word struct {

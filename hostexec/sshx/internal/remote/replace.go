@@ -156,9 +156,15 @@ func (c *Change) Commit(ctx context.Context, f *Files) error {
 func (c *Change) Committed(ctx context.Context, f *Files) (committed bool, err error) {
 	err = f.do(ctx, func() error {
 		err := f.sftp.Remove(c.prefix + stagedFile)
-		if committed = errors.Is(err, fs.ErrNotExist); committed {
+		if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		// It was renamed, or else removed by an earlier try at this.
+		now, err := f.read(c.Path, len(c.Content)+1)
+		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
+		committed = err == nil && bytes.Equal(now.Content, c.Content) && now.Mode == c.Result.Mode
 		return err
 	})
 	return committed, err
@@ -190,6 +196,9 @@ func (c *Change) UndoCopy() string {
 
 // Finish removes the hidden files, and the backup too unless the change stands.
 func (c *Change) Finish(ctx context.Context, f *Files, stands bool) error {
+	if c.prefix == "" {
+		return nil // nothing was staged
+	}
 	var names []string
 	if undo := c.UndoCopy(); undo != "" {
 		names = append(names, undo)

@@ -1,0 +1,185 @@
+package sshx
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+
+	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/remote"
+	"github.com/hostmcp/hostmcp/internal/programs"
+	"github.com/hostmcp/hostmcp/internal/shell"
+	"github.com/hostmcp/hostmcp/masking"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+type execArgs struct {
+	connectionArgs
+	Command   string `json:"command" arg:"min=1,max=500" jsonschema:"POSIX shell text. It starts in the account's home, and has no input."`
+	Confirmed bool   `json:"confirmed,omitempty" jsonschema:"Says that the user wants this change."`
+	gate.JobArgs
+}
+
+type execResult struct {
+	connectionResult
+	Command     string        `json:"command"`
+	ExitCode    *int          `json:"exit_code"`
+	State       gate.JobState `json:"state,omitempty"`
+	ExecutionID string        `json:"execution_id,omitempty"`
+	Note        string        `json:"note,omitempty"`
+	Error       string        `json:"error,omitempty"`
+	Truncated   bool          `json:"truncated,omitempty"`
+	Stdout      string        `json:"stdout"`
+	Stderr      string        `json:"stderr"`
+}
+
+// ampersand finds an "&" that may start a background process.
+var ampersand = regexp.MustCompile(`[^&<>]&($|[^&])`)
+
+// execution is one ssh_exec call.
+type execution struct {
+	*visit
+	request  policy.Request
+	uses     []policy.PathUse
+	script   *shell.Script
+	readOnly bool
+}
+
+// probe is the least that a caller can ask of a host.
+func probe(host string) policy.Request {
+	return policy.Request{Action: policy.SSHExec, Target: host, Script: "true"}
+}
+
+func (b *Backend) prepareExec(ctx context.Context, call *gate.Call, in execArgs) (gate.Plan, error) {
+	req := policy.Request{
+		Action: policy.SSHExec, Target: canonicalHost(call.Policy(), in.Host),
+		Script: in.Command, Dir: "~", Confirmed: in.Confirmed,
+	}
+	decision, refusal := call.Decide(req)
+	first := req
+	hasPassword := in.Password != "" || in.JumpPassword != ""
+	if refusal != nil && hasPassword {
+		first = probe(req.Target)
+	}
+	v, err := b.visit(call, in.connectionArgs, first)
+	if err == nil && hasPassword {
+		// The command may hold the password too, and is recorded even if refused.
+		err = v.learnPasswords(ctx)
+	}
+	if err = cmp.Or(refusal, err); err != nil {
+		return gate.Plan{}, err
+	}
+	script, err := shell.Parse(in.Command)
+	if err != nil {
+		return gate.Plan{}, err
+	}
+	x := &execution{visit: v, request: req, uses: decision.Paths, script: script}
+	x.readOnly = x.isReadOnly()
+	return gate.Plan{
+		Requests: []policy.Request{req},
+		Preview:  "As " + v.way() + ", run:\n" + script.Text,
+		Job:      &gate.Job{Start: x.start, Render: x.render, JobArgs: in.JobArgs},
+		Timeout:  in.timeout(),
+		Output:   masking.Exec,
+	}, nil
+}
+
+func (v *visit) learnPasswords(ctx context.Context) error {
+	limited, cancel := context.WithTimeout(ctx, v.args.timeout())
+	defer cancel()
+	lease, err := v.connect(limited)
+	if err == nil {
+		lease.Release()
+	}
+	return v.nameTimeout(ctx, err)
+}
+
+// isReadOnly reports whether the script needs no leave, and not thanks to a rule.
+func (x *execution) isReadOnly() bool {
+	unconfirmed := x.request
+	unconfirmed.Confirmed = false
+	if decision, _ := x.call.Decide(unconfirmed); decision.Effect != policy.Allow {
+		return false
+	}
+	return !slices.ContainsFunc(x.script.Commands, func(c shell.Command) bool {
+		_, err := programs.InspectWords(c.Words)
+		return err != nil
+	})
+}
+
+// open returns a shell in which the command's paths have passed the policy.
+func (x *execution) open(ctx context.Context) (lease *remote.Lease, sh *remote.Shell, err error) {
+	lease, err = x.withLease(ctx, func(lease *remote.Lease) (err error) {
+		if sh, err = lease.Shell(ctx); err != nil {
+			return err
+		}
+		if err = x.checkPaths(ctx, sh); err != nil {
+			sh.Close()
+		}
+		return err
+	})
+	return lease, sh, err
+}
+
+func (x *execution) start(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
+	lease, sh, err := x.open(ctx)
+	if cause := context.Cause(ctx); err != nil && cause != nil {
+		return nil, fmt.Errorf("%w, before the command was sent to %s", cause, x.endpoint.Name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var wrote bool
+	cmd := remote.Command{
+		Text: x.script.Text, Bash: len(x.script.Unknown) > 0,
+		// Nobody has agreed to a process that outlives its timeout.
+		Sweep:  x.readOnly && ampersand.MatchString(x.script.Text),
+		Stdout: noticed{stdout, &wrote}, Stderr: noticed{stderr, &wrote},
+	}
+	run := func() (int, error) {
+		defer lease.Release()
+		return sh.Run(ctx, cmd)
+	}
+	return func() (int, error) {
+		status, err := run()
+		if errors.Is(err, remote.ErrLinkLost) && lease.Reused && x.readOnly && !wrote {
+			var again error
+			if lease, sh, again = x.open(ctx); again == nil {
+				status, err = run()
+			}
+		}
+		if errors.Is(err, remote.ErrLinkLost) && !x.readOnly {
+			err = fmt.Errorf("%w; it was not repeated, so check what it did before you run it again", err)
+		}
+		return status, err
+	}, nil
+}
+
+// noticed is a writer that notes having been used.
+type noticed struct {
+	io.Writer
+	used *bool
+}
+
+func (w noticed) Write(p []byte) (int, error) {
+	*w.used = true
+	return w.Writer.Write(p)
+}
+
+func (x *execution) render(out gate.JobOutput) gate.Result {
+	r := execResult{connectionResult: x.result(), Command: x.request.Script, Stdout: out.Stdout, Stderr: out.Stderr, Truncated: out.Truncated}
+	switch {
+	case out.State == gate.JobRunning:
+		r.State, r.ExecutionID = out.State, out.ID
+		r.Note = "Still running: execution_id=" + out.ID + ". Follow it with host_exec_status, or stop it with host_exec_cancel."
+	case out.Err != nil:
+		r.State, r.Error = out.State, out.Err.Error()
+	default:
+		r.ExitCode = &out.ExitCode
+	}
+	return gate.Result{Data: r, Notes: x.notes()}
+}

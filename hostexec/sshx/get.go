@@ -1,0 +1,149 @@
+package sshx
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/remote"
+	"github.com/hostmcp/hostmcp/internal/fit"
+	"github.com/hostmcp/hostmcp/masking"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+const (
+	maxFileBytes = 512 << 10
+	// readAhead is how far past the end of what is shown a secret is looked for.
+	readAhead = 64 << 10
+	// jsonGrowth is the most bytes that JSON makes of one.
+	jsonGrowth = 6
+)
+
+type getArgs struct {
+	connectionArgs
+	Path     string `json:"path" arg:"min=1,max=4096" jsonschema:"An absolute path."`
+	MaxBytes int    `json:"max_bytes" arg:"default=524288,min=1,max=524288,clamp"`
+}
+
+type getResult struct {
+	connectionResult
+	Path     string `json:"path"`
+	RealPath string `json:"real_path,omitempty"`
+	attributes
+	SHA256    string  `json:"sha256"`
+	Truncated bool    `json:"truncated"`
+	Masked    bool    `json:"masked,omitempty"`
+	Note      string  `json:"note,omitempty"`
+	Content   *string `json:"content"`
+}
+
+type attributes struct {
+	Mode    string `json:"mode"`
+	UID     uint32 `json:"uid"`
+	GID     uint32 `json:"gid"`
+	Size    int64  `json:"size"`
+	ModTime string `json:"mtime"`
+}
+
+func attributesOf(f *remote.File) *attributes {
+	return &attributes{Mode: fmt.Sprintf("%O", f.Mode), UID: f.UID, GID: f.GID, Size: f.Size, ModTime: f.ModTime.UTC().Format(time.RFC3339)}
+}
+
+// view is a file as the caller may know it. Every hash, size and diff in a result
+// is made from a view: one made from the real bytes would let the caller test
+// guesses at a masked value.
+type view struct {
+	attributes
+	text   string
+	masked bool
+}
+
+func viewOf(f *remote.File, masker *masking.Masker) view {
+	v := view{attributes: *attributesOf(f), text: masker.String(string(f.Content))}
+	v.masked = v.text != string(f.Content)
+	v.Size += int64(len(v.text) - len(f.Content))
+	return v
+}
+
+func hashOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
+
+func isText(text string) bool { return utf8.ValidString(text) && !strings.Contains(text, "\x00") }
+
+// checkPath returns the clean form of a path that a file tool may be given.
+func checkPath(name string) (string, error) {
+	if !path.IsAbs(name) || strings.Contains(name, "\x00") || slices.Contains(strings.Split(name, "/"), "..") {
+		return "", gate.Refuse(`path must be absolute, with no ".." and no NUL`, "Give the file's full path.")
+	}
+	return path.Clean(name), nil
+}
+
+func differing(resolved, asked string) string {
+	if resolved == asked {
+		return ""
+	}
+	return resolved
+}
+
+func (b *Backend) prepareGet(_ context.Context, call *gate.Call, in getArgs) (gate.Plan, error) {
+	name, err := checkPath(in.Path)
+	if err != nil {
+		return gate.Plan{}, err
+	}
+	v, err := b.visit(call, in.connectionArgs, policy.Request{Action: policy.SSHRead, Path: name})
+	if err != nil {
+		return gate.Plan{}, err
+	}
+	return gate.Plan{
+		Requests: []policy.Request{v.fileRequest(policy.SSHRead, name)},
+		Preview:  "As " + v.way(),
+		Run:      func(ctx context.Context) (gate.Result, error) { return v.get(ctx, name, in.MaxBytes) },
+		Timeout:  in.timeout() + time.Second,
+		Output:   masking.Files,
+		MaxBytes: jsonGrowth*in.MaxBytes + call.MaxResultBytes(),
+	}, nil
+}
+
+func (v *visit) fileRequest(action policy.Action, name string) policy.Request {
+	return policy.Request{Action: action, Target: v.endpoint.Name, Path: name}
+}
+
+func (v *visit) get(ctx context.Context, name string, maxBytes int) (gate.Result, error) {
+	var resolved string
+	var file *remote.File
+	err := v.withFiles(ctx, func(ctx context.Context, files *remote.Files) (err error) {
+		resolved, err = files.Resolve(ctx, name, func(path string) error { return v.call.Check(v.fileRequest(policy.SSHRead, path)) })
+		if err == nil {
+			// Always as much, so that max_bytes has no bearing on what is masked.
+			file, err = files.Read(ctx, resolved, maxFileBytes+readAhead)
+		}
+		return err
+	})
+	if err != nil {
+		return gate.Result{}, err
+	}
+	seen := viewOf(file, v.call.Masker().For(masking.Files))
+	if len(file.Content) == maxFileBytes+readAhead { // its end may be half a secret
+		maxBytes = min(maxBytes, max(0, len(seen.text)-readAhead))
+	}
+	shown := seen.text[:min(maxBytes, len(seen.text))]
+	if whole := fit.Start(seen.text, maxBytes); isText(whole) {
+		shown = whole
+	}
+	r := getResult{
+		connectionResult: v.result(), Path: name, RealPath: differing(resolved, name), attributes: seen.attributes,
+		SHA256: hashOf(shown), Truncated: int64(len(shown)) < seen.Size, Masked: seen.masked, Content: &shown,
+	}
+	switch {
+	case !isText(shown):
+		r.Content, r.Note = nil, "The file is binary, or not UTF-8, so its content is left out."
+	case seen.masked:
+		r.Note = "Some values are masked. The size and hash are those of the masked text, which file_put will not write back."
+	}
+	return gate.Result{Data: r, Notes: v.notes()}, nil
+}

@@ -1,0 +1,252 @@
+package sshx
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/remote"
+	"github.com/hostmcp/hostmcp/internal/fit"
+	"github.com/hostmcp/hostmcp/masking"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+const (
+	maxDiffLines = 200
+	maxDiffBytes = 24 << 10
+)
+
+type putArgs struct {
+	connectionArgs
+	Path      string `json:"path" arg:"min=1,max=4096" jsonschema:"An absolute path. Its directory must exist."`
+	Content   string `json:"content" jsonschema:"The whole new file, up to 512 KiB."`
+	Mode      string `json:"mode,omitempty" arg:"numeric" jsonschema:"Octal, such as 644. Needed for a new file."`
+	Backup    bool   `json:"backup" arg:"default=true"`
+	DryRun    bool   `json:"dry_run,omitempty" jsonschema:"Only show the diff."`
+	Verify    string `json:"verify_cmd,omitempty" arg:"max=500" jsonschema:"One configuration test, such as nginx -t, to run after the write."`
+	Rollback  bool   `json:"rollback_on_failure" arg:"default=true"`
+	Confirmed bool   `json:"confirmed,omitempty" jsonschema:"Says that the user wants this change."`
+}
+
+type putResult struct {
+	connectionResult
+	Path          string      `json:"path"`
+	RealPath      string      `json:"real_path,omitempty"`
+	Exists        bool        `json:"exists"`
+	OldSHA256     *string     `json:"old_sha256"`
+	NewSHA256     string      `json:"new_sha256"`
+	NewSize       int         `json:"new_size"`
+	Current       *attributes `json:"current,omitempty"`
+	Written       bool        `json:"written"`
+	DryRun        bool        `json:"dry_run,omitempty"`
+	VerifyPlanned string      `json:"verify_planned,omitempty"`
+	Note          string      `json:"note,omitempty"`
+	*writeResult
+	Warnings      []string `json:"warnings,omitempty"`
+	Diff          string   `json:"diff"`
+	DiffTruncated bool     `json:"diff_truncated"`
+}
+
+// put is one file_put call.
+type put struct {
+	*visit
+	in       putArgs
+	requests []policy.Request
+	change   remote.Change
+	verify   []string // the test's words, if there is one
+	// hidden is set when the old file holds something that the caller may not see.
+	hidden bool
+	out    putResult
+}
+
+func (b *Backend) preparePut(ctx context.Context, call *gate.Call, in putArgs) (plan gate.Plan, err error) {
+	if in.Path, err = checkPath(in.Path); err != nil {
+		return plan, err
+	}
+	if len(in.Content) > maxFileBytes {
+		return plan, fmt.Errorf("%w: content is %d bytes, and the most is %d", gate.ErrLimit, len(in.Content), maxFileBytes)
+	}
+	p := &put{in: in, change: remote.Change{Content: []byte(in.Content), KeepBackup: in.Backup}}
+	if in.Mode != "" {
+		mode, err := strconv.ParseUint(strings.TrimPrefix(in.Mode, "0o"), 8, 12)
+		if err != nil {
+			return plan, fmt.Errorf("%w: mode must be octal and at most 7777, such as 644", gate.ErrInvalid)
+		}
+		p.change.Mode = uint32(mode)
+	}
+	if p.visit, err = b.visit(call, in.connectionArgs, policy.Request{Action: policy.SSHRead, Path: in.Path}); err != nil {
+		return plan, err
+	}
+	if err := p.need(in.Path); err != nil {
+		return plan, err
+	}
+	if err := p.withFiles(ctx, p.look); err != nil {
+		return plan, err
+	}
+	if err := cmp.Or(p.planVerify(), p.checkMarkers()); err != nil {
+		return plan, err
+	}
+	p.compare()
+	return p.plan(), nil
+}
+
+// need adds the requests for one of the file's paths. A diff shows the old file,
+// so even a dry run is a read.
+func (p *put) need(name string) error {
+	actions := []policy.Action{policy.SSHWrite, policy.SSHRead}
+	if p.in.DryRun {
+		actions = actions[1:]
+	}
+	for _, action := range actions {
+		req := p.fileRequest(action, name)
+		req.Confirmed = p.in.Confirmed
+		if _, err := p.call.Decide(req); err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(p.requests, func(r policy.Request) bool { return r.Action == action && r.Path == name }) {
+			p.requests = append(p.requests, req)
+		}
+	}
+	return nil
+}
+
+// look finds the file that the path leads to, and reads it.
+func (p *put) look(ctx context.Context, files *remote.Files) (err error) {
+	c := &p.change
+	if c.Path, err = files.Resolve(ctx, p.in.Path, p.need); err != nil {
+		return err
+	}
+	c.Old, err = files.Read(ctx, c.Path, maxFileBytes+1)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if err = files.CheckDir(ctx, path.Dir(c.Path)); err == nil && p.in.Mode == "" {
+			err = fmt.Errorf("%w: %s does not exist, and a new file needs a mode, such as 644", gate.ErrInvalid, p.in.Path)
+		}
+	case err != nil:
+	case len(c.Old.Content) > maxFileBytes:
+		err = fmt.Errorf("%w: %s is larger than %d bytes, the most that can be replaced", gate.ErrLimit, p.in.Path, maxFileBytes)
+	case p.in.Mode == "":
+		c.Mode = c.Old.Mode
+	}
+	return err
+}
+
+// checkMarkers keeps what stands for a hidden value from being written over it.
+func (p *put) checkMarkers() error {
+	// Not the view for files: the caller may have read this one with a command.
+	masker, old := p.call.Masker(), p.oldText()
+	masked := masker.String(old)
+	markers := []string{masker.Marker()}
+	if marker := masker.String(p.cfg.Home); marker != p.cfg.Home {
+		markers = append(markers, marker)
+	}
+	for _, marker := range markers {
+		switch {
+		case marker == "" || !strings.Contains(p.in.Content, marker):
+		case masked != old && strings.Contains(masked, marker):
+			return gate.Refuse(fmt.Sprintf("the content holds the mask marker %s, which would be written over a real value in %s", marker, p.in.Path),
+				"Change only the lines you need, with ssh_exec and sed -i, or ask the user to make the edit.")
+		case !strings.Contains(old, marker):
+			p.out.Warnings = append(p.out.Warnings, "the content holds the mask marker "+marker+", which is written as it is")
+		}
+	}
+	return nil
+}
+
+func (p *put) oldText() string {
+	if p.change.Old == nil {
+		return ""
+	}
+	return string(p.change.Old.Content)
+}
+
+// compare tells the caller what would change, from what it may see alone.
+func (p *put) compare() {
+	masker, out := p.call.Masker().For(masking.Files), &p.out
+	out.Path, out.RealPath = p.in.Path, differing(p.change.Path, p.in.Path)
+	out.NewSHA256, out.NewSize = hashOf(p.in.Content), len(p.in.Content)
+	var old view
+	if p.change.Old != nil {
+		old = viewOf(p.change.Old, masker)
+		out.Exists, out.OldSHA256, out.Current = true, new(hashOf(old.text)), &old.attributes
+	}
+	if p.hidden = old.masked; p.hidden {
+		out.Warnings = append(out.Warnings, "the file holds masked values, which this content replaces: "+
+			"the diff cannot show whether they change, and old_sha256 and size are those of the masked text")
+	}
+	whole := diff(p.in.Path, old.text, masker.String(p.in.Content))
+	lines := strings.SplitAfterN(whole, "\n", maxDiffLines+1)
+	out.Diff = fit.Start(strings.Join(lines[:min(len(lines), maxDiffLines)], ""), maxDiffBytes)
+	out.DiffTruncated = len(out.Diff) < len(whole)
+}
+
+func diff(name, before, after string) string {
+	if !isText(before) {
+		return "The old file is binary, and is replaced whole.\n" + udiff.Unified("/dev/null", name, "", after)
+	}
+	return udiff.Unified(name, name, before, after)
+}
+
+func (p *put) plan() gate.Plan {
+	plan := gate.Plan{Requests: p.requests, Output: masking.Files, Preview: "As " + p.way(), Run: p.answer}
+	old := p.change.Old
+	switch {
+	// With hidden values this would confirm a guess, so such a file is always written.
+	case old != nil && !p.hidden && p.oldText() == p.in.Content && old.Mode == p.change.Mode:
+		p.out.Note = "The file already has the same content, so nothing was written."
+		plan.Requests = slices.DeleteFunc(plan.Requests, func(r policy.Request) bool { return r.Action != policy.SSHRead })
+	case p.in.DryRun:
+		p.out.DryRun, p.out.VerifyPlanned = true, p.in.Verify
+	default:
+		plan.Run, plan.Preview, plan.Binding = p.write, p.preview(), hashOf(p.oldText())
+		plan.Timeout = writeSteps * p.in.timeout()
+	}
+	return plan
+}
+
+func (p *put) answer(context.Context) (gate.Result, error) {
+	p.out.connectionResult = p.result()
+	notes := p.notes()
+	notes["written"] = strconv.FormatBool(p.out.Written)
+	if w := p.out.writeResult; w != nil && w.Backup != nil {
+		notes["backup"] = *w.Backup
+	}
+	if w := p.out.writeResult; w != nil && w.RolledBack != nil {
+		notes["verify_failed"], notes["rolled_back"] = "true", strconv.FormatBool(*w.RolledBack)
+	}
+	return gate.Result{Data: p.out, Notes: notes}, nil
+}
+
+// preview is for the human who approves: whole and unmasked, since a mask could
+// hide what is being written.
+func (p *put) preview() string {
+	var text strings.Builder
+	c := &p.change
+	switch fmt.Fprintf(&text, "As %s, ", p.way()); {
+	case c.Old == nil:
+		fmt.Fprintf(&text, "create %q with mode %04o", c.Path, c.Mode)
+	case c.Old.Mode != c.Mode:
+		fmt.Fprintf(&text, "replace %q and change its mode from %04o to %04o", c.Path, c.Old.Mode, c.Mode)
+	default:
+		fmt.Fprintf(&text, "replace %q", c.Path)
+	}
+	if c.Old != nil && !c.KeepBackup {
+		text.WriteString(", with no backup")
+	}
+	if p.verify != nil {
+		fmt.Fprintf(&text, ", then run %q", p.in.Verify)
+	}
+	if p.verify != nil && !p.in.Rollback {
+		text.WriteString(" and keep the file even if that fails")
+	}
+	return text.String() + ".\n" + cmp.Or(diff(c.Path, p.oldText(), p.in.Content), "The content stays the same.\n")
+}

@@ -1,0 +1,99 @@
+package sshx
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/remote"
+	"github.com/hostmcp/hostmcp/internal/fit"
+	"github.com/hostmcp/hostmcp/internal/programs"
+	"github.com/hostmcp/hostmcp/internal/shell"
+	"github.com/hostmcp/hostmcp/masking"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+const maxVerifyBytes = 4000 // of the end of each stream
+
+// verifyEnvironment finds servers' programs for accounts other than root, and
+// keeps "python -m" from loading a module out of the working directory.
+const verifyEnvironment = `PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin; export PYTHONSAFEPATH=1; exec `
+
+type verifyResult struct {
+	Command  string `json:"command"`
+	ExitCode *int   `json:"exit_code"`
+	Stdout   string `json:"stdout"`
+	Stderr   string `json:"stderr"`
+	Note     string `json:"note,omitempty"`
+}
+
+func (r *verifyResult) passed() bool { return r.ExitCode != nil && *r.ExitCode == 0 }
+
+// planVerify checks that verify_cmd is a configuration test of the file.
+func (p *put) planVerify() error {
+	if strings.TrimSpace(p.in.Verify) == "" {
+		return nil
+	}
+	argv, err := shell.Split(p.in.Verify)
+	if err != nil {
+		return gate.Refuse("verify_cmd must be one plain command: "+err.Error(), "Use one configuration test, such as nginx -t.")
+	}
+	if err := programs.Verifier(argv, p.in.Path); err != nil && programs.Verifier(argv, p.change.Path) != nil {
+		if usage, ok := errors.AsType[*programs.UsageError](err); ok {
+			return gate.Refuse(usage.Reason, usage.Hint)
+		}
+		return err
+	}
+	p.verify, p.change.Undoable = argv, p.in.Rollback
+	if p.in.DryRun {
+		return nil
+	}
+	// Leave to write the file covers its test, unless a rule speaks of the command.
+	req := policy.Request{Action: policy.SSHExec, Target: p.endpoint.Name, Script: shell.Join(argv), Dir: "~", Confirmed: true}
+	decision, err := p.call.Decide(req)
+	if decision.Effect == policy.Allow || !strings.HasPrefix(decision.Rule.Key, "ssh.hosts") {
+		p.requests = append(p.requests, req)
+	}
+	return err
+}
+
+// runVerify runs the test. The error says why it gave no verdict, unless that was
+// its timeout, which is a failure of the test.
+func (p *put) runVerify(ctx context.Context) (*verifyResult, error) {
+	limited, cancel := context.WithTimeout(ctx, p.args.timeout())
+	defer cancel()
+	result := &verifyResult{Command: p.in.Verify}
+	var sh *remote.Shell
+	lease, err := p.withLease(limited, func(lease *remote.Lease) (err error) {
+		sh, err = lease.Shell(limited)
+		return err
+	})
+	if err == nil {
+		defer lease.Release()
+		var stdout, stderr tail
+		masker := p.call.Masker().For(masking.Exec)
+		maskedOut, maskedErr := masker.NewWriter(&stdout), masker.NewWriter(&stderr)
+		var status int
+		status, err = sh.Run(limited, remote.Command{Text: verifyEnvironment + shell.Join(p.verify), Stdout: maskedOut, Stderr: maskedErr})
+		_, _ = maskedOut.Close(), maskedErr.Close() // a tail takes everything
+		result.Stdout, result.Stderr = stdout.text, stderr.text
+		if err == nil {
+			result.ExitCode = &status
+			return result, nil
+		}
+	}
+	result.Note = p.nameTimeout(ctx, err).Error()
+	if limited.Err() != nil && ctx.Err() == nil {
+		return result, nil
+	}
+	return result, err
+}
+
+// tail keeps the end of what is written to it.
+type tail struct{ text string }
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.text = fit.End(t.text+string(p), maxVerifyBytes)
+	return len(p), nil
+}

@@ -1,0 +1,213 @@
+package sshx
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"sync"
+	"time"
+
+	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/remote"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+const (
+	// writeSteps is how many steps of a write get the call's timeout each: the
+	// wait for its turn, the write, the test, and the test after a rollback.
+	writeSteps = 4
+	// repairTimeout bounds each step that must be taken even if the call has ended.
+	repairTimeout = 30 * time.Second
+)
+
+// writeResult is the part of a result that only an attempt to write has.
+type writeResult struct {
+	Backup              *string       `json:"backup"`
+	Result              *attributes   `json:"result"`
+	Verify              *verifyResult `json:"verify,omitempty"`
+	VerifyFailed        bool          `json:"verify_failed,omitempty"`
+	RolledBack          *bool         `json:"rolled_back,omitempty"`
+	VerifyAfterRollback *verifyResult `json:"verify_after_rollback,omitempty"`
+}
+
+// write makes the change. The record says what came of it, even after an error.
+func (p *put) write(ctx context.Context) (gate.Result, error) {
+	p.out.writeResult = &writeResult{}
+	err := p.writeInTurn(ctx)
+	if p.change.Backup != "" {
+		p.out.Backup = &p.change.Backup
+	}
+	if p.out.Written {
+		p.out.Result = attributesOf(p.change.Result)
+		p.out.Warnings = append(p.out.Warnings, p.change.Warnings...)
+	}
+	result, _ := p.answer(ctx)
+	if errors.Is(err, errUnsettled) {
+		result.Notes["written"] = "unknown"
+	}
+	return result, err
+}
+
+func (p *put) writeInTurn(ctx context.Context) error {
+	// One write's test must not see, nor its rollback undo, another's change.
+	waiting, cancel := context.WithTimeout(ctx, p.args.timeout())
+	defer cancel()
+	done, err := p.writers.take(waiting, p.endpoint.Address())
+	if err != nil {
+		return fmt.Errorf("another write to the host is under way: %w; %s was not changed", p.nameTimeout(ctx, err), p.in.Path)
+	}
+	defer done()
+
+	if err := p.replace(ctx); err != nil {
+		return err
+	}
+	p.out.Written = true
+	if p.verify == nil {
+		return nil
+	}
+	var interrupted error
+	p.out.Verify, interrupted = p.runVerify(ctx)
+	if p.out.Verify.passed() {
+		p.finish(ctx)
+		return nil
+	}
+	p.out.VerifyFailed, p.out.RolledBack = true, new(false)
+	if !p.in.Rollback {
+		p.finish(ctx)
+		if interrupted != nil {
+			return fmt.Errorf("verify_cmd did not finish: %w; %s was written and not rolled back", interrupted, p.in.Path)
+		}
+		return nil
+	}
+	return p.rollBack(ctx, interrupted)
+}
+
+var errUnsettled = errors.New("it is whole, but may be either the old or the new one")
+
+// replace stages and commits the file, once, whatever happens to the link.
+func (p *put) replace(ctx context.Context) error {
+	limited, cancel := context.WithTimeout(ctx, p.args.timeout())
+	defer cancel()
+	// A dead pooled link is found out here, while nothing has been sent.
+	lease, err := p.withLease(limited, func(lease *remote.Lease) error { return useFiles(limited, lease, p.checkDir) })
+	if err != nil {
+		return fmt.Errorf("%w; %s was not changed", p.nameTimeout(ctx, err), p.in.Path)
+	}
+	staged := false
+	err = useFiles(limited, lease, func(ctx context.Context, files *remote.Files) error {
+		if err := p.change.Stage(ctx, files); err != nil {
+			return err
+		}
+		staged = true
+		return p.change.Commit(ctx, files)
+	})
+	lease.Release()
+	if err == nil {
+		return nil
+	}
+	err = p.nameTimeout(ctx, err)
+	if staged && !errors.Is(err, remote.ErrChanged) { // the rename may have happened, and its answer been lost
+		var committed bool
+		unknown := p.repair(ctx, func(ctx context.Context, files *remote.Files) (err error) {
+			committed, err = p.change.Committed(ctx, files)
+			return err
+		})
+		if unknown != nil {
+			return fmt.Errorf("%w while %s was being replaced: %w. Read it before you try again (%s)", err, p.in.Path, errUnsettled, unknown.Error())
+		}
+		if committed {
+			p.out.Warnings = append(p.out.Warnings, err.Error()+", but the file had been replaced by then")
+			return nil
+		}
+	}
+	if !p.finish(ctx) {
+		return fmt.Errorf("%w; %s was not changed, but hidden .hostmcp-* files may be left beside it", err, p.in.Path)
+	}
+	return fmt.Errorf("%w; %s was not changed", err, p.in.Path)
+}
+
+func (p *put) checkDir(ctx context.Context, files *remote.Files) error {
+	return files.CheckDir(ctx, path.Dir(p.change.Path))
+}
+
+// rollBack restores the old file. interrupted is why the test had no verdict, if
+// that was not its timeout.
+func (p *put) rollBack(ctx context.Context, interrupted error) error {
+	if err := p.repair(ctx, p.change.Undo); err != nil {
+		remedy := "remove it"
+		if old := p.change.UndoCopy(); old != "" {
+			remedy = "move " + old + " back over it"
+		}
+		return fmt.Errorf("verify_cmd did not pass, and the rollback failed: %w. %s may still hold the new content: %s", err, p.in.Path, remedy)
+	}
+	p.out.Written, p.out.RolledBack = false, new(true)
+	p.finish(ctx)
+	if interrupted != nil {
+		return fmt.Errorf("verify_cmd did not finish: %w; the write to %s was rolled back", interrupted, p.in.Path)
+	}
+	after, _ := p.runVerify(ctx)
+	if p.out.VerifyAfterRollback = after; p.hidden {
+		// A test such as "jq .password" prints a value with nothing to mask it by.
+		after.Stdout, after.Stderr, after.Note = "", "", "The output is withheld, because the restored file holds masked values."
+	}
+	return nil
+}
+
+// finish clears away the hidden files, and reports whether it could.
+func (p *put) finish(ctx context.Context) bool {
+	err := p.repair(ctx, func(ctx context.Context, files *remote.Files) error {
+		return p.change.Finish(ctx, files, p.out.Written)
+	})
+	if err != nil {
+		warning := "hidden .hostmcp-* files may be left beside " + p.change.Path + ": " + err.Error()
+		p.out.Warnings = append(p.out.Warnings, warning)
+		p.cfg.Logger.WarnContext(ctx, "could not clear up after a write", "host", p.endpoint.Name, "detail", p.call.Masker().String(warning))
+	}
+	return err == nil
+}
+
+// repair takes a step that is safe to repeat, on a new connection if need be,
+// and even if the call has been cancelled.
+func (p *put) repair(ctx context.Context, step func(context.Context, *remote.Files) error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), repairTimeout)
+	defer cancel()
+	lease, err := p.withLease(ctx, func(lease *remote.Lease) error { return useFiles(ctx, lease, step) })
+	if err == nil {
+		lease.Release()
+	}
+	return err
+}
+
+// turns lets one holder at a time have each name. The zero value is ready.
+type turns struct {
+	mu   sync.Mutex
+	held map[string]chan struct{}
+}
+
+func (t *turns) take(ctx context.Context, name string) (done func(), err error) {
+	for {
+		t.mu.Lock()
+		over, busy := t.held[name]
+		if !busy {
+			break
+		}
+		t.mu.Unlock()
+		select {
+		case <-over:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	defer t.mu.Unlock()
+	if t.held == nil {
+		t.held = map[string]chan struct{}{}
+	}
+	over := make(chan struct{})
+	t.held[name] = over
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		delete(t.held, name)
+		close(over)
+	}, nil
+}

@@ -1,0 +1,182 @@
+package sshx
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/remote"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+// connectionArgs are the arguments of every tool that reaches a host.
+type connectionArgs struct {
+	Host          string `json:"host" arg:"min=1,max=253" jsonschema:"The host's name in ssh.hosts."`
+	User          string `json:"user,omitempty" jsonschema:"The login, if the host has none configured."`
+	Key           string `json:"key,omitempty" arg:"audit=omit" jsonschema:"The name of a key file in ssh.key_dir, in place of the host's own."`
+	Password      string `json:"password,omitempty" arg:"max=1024,audit=omit" jsonschema:"Only if ssh.allow_password is on."`
+	Timeout       int    `json:"timeout" arg:"default=30,min=1,max=120,clamp" jsonschema:"Seconds, after which the work is stopped."`
+	VerifyHostKey *bool  `json:"verify_host_key" jsonschema:"true refuses a host that is not in known_hosts."`
+	JumpHost      string `json:"jump_host,omitempty" arg:"max=253" jsonschema:"A configured host to connect through."`
+	JumpUser      string `json:"jump_user,omitempty"`
+	JumpKey       string `json:"jump_key,omitempty" arg:"audit=omit"`
+	JumpPassword  string `json:"jump_password,omitempty" arg:"max=1024,audit=omit"`
+	JumpPort      int    `json:"jump_port,omitempty" arg:"min=0,max=65535"`
+}
+
+func (a connectionArgs) timeout() time.Duration { return time.Duration(a.Timeout) * time.Second }
+
+// connectionResult is the part of a result that says how the host was reached.
+type connectionResult struct {
+	Host       string        `json:"host"`
+	DurationMS int64         `json:"duration_ms"`
+	Connection string        `json:"connection"`
+	HostKey    hostKeyResult `json:"host_key"`
+}
+
+type hostKeyResult struct {
+	Mode             string   `json:"mode"`
+	KnownHostsLoaded bool     `json:"known_hosts_loaded"`
+	Warnings         []string `json:"warnings,omitempty"`
+	Via              string   `json:"via,omitempty"`
+}
+
+// visit is one call's dealings with one host.
+type visit struct {
+	*Backend
+	call     *gate.Call
+	args     connectionArgs
+	endpoint *remote.Endpoint
+	started  time.Time
+
+	mu       sync.Mutex // a job goes on while its result is made
+	dialled  bool
+	warnings []string
+}
+
+// visit judges req for the host that args name, and only then finds the way there.
+func (b *Backend) visit(call *gate.Call, args connectionArgs, req policy.Request) (*visit, error) {
+	req.Target = canonicalHost(call.Policy(), args.Host)
+	if _, err := call.Decide(req); err != nil {
+		return nil, err
+	}
+	endpoint, err := b.route(call.Policy(), args)
+	if err != nil {
+		return nil, err
+	}
+	return &visit{Backend: b, call: call, args: args, endpoint: endpoint, started: time.Now()}, nil
+}
+
+// connect leases a connection.
+func (v *visit) connect(ctx context.Context) (*remote.Lease, error) {
+	lease, err := v.pool.Get(ctx, v.endpoint)
+	if err != nil {
+		return nil, err
+	}
+	// Not before it has proved to be a password: a caller could otherwise name
+	// any text as one, and so have it masked out of the audit log.
+	for _, password := range []string{v.args.Password, v.args.JumpPassword} {
+		if password != "" {
+			v.call.Masker().Add(password)
+		}
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.warnings = lease.Warnings()
+	if !lease.Reused {
+		v.dialled = true
+		for _, warning := range v.warnings {
+			v.cfg.Logger.WarnContext(ctx, warning)
+		}
+	}
+	return lease, nil
+}
+
+// withLease runs work, and again if a pooled connection turns out to be dead, so
+// work must be safe to repeat. If it succeeds, the caller releases the lease.
+func (v *visit) withLease(ctx context.Context, work func(*remote.Lease) error) (*remote.Lease, error) {
+	// One outage kills all of a host's pooled connections, of which there may be several.
+	for range v.cfg.MaxConnections + 1 {
+		lease, err := v.connect(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if err = work(lease); err == nil {
+			return lease, nil
+		}
+		lease.Release()
+		if !lease.Reused || !errors.Is(err, remote.ErrLinkLost) {
+			return nil, err
+		}
+	}
+	return nil, remote.ErrLinkLost
+}
+
+// withFiles runs work, which must be safe to repeat, within the call's timeout.
+func (v *visit) withFiles(ctx context.Context, work func(context.Context, *remote.Files) error) error {
+	limited, cancel := context.WithTimeout(ctx, v.args.timeout())
+	defer cancel()
+	lease, err := v.withLease(limited, func(lease *remote.Lease) error { return useFiles(limited, lease, work) })
+	if err != nil {
+		return v.nameTimeout(ctx, err)
+	}
+	lease.Release()
+	return nil
+}
+
+func useFiles(ctx context.Context, lease *remote.Lease, work func(context.Context, *remote.Files) error) error {
+	files, err := lease.Files(ctx)
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+	return work(ctx, files)
+}
+
+// nameTimeout says so if err comes from the call's timeout, and not from ctx.
+func (v *visit) nameTimeout(ctx context.Context, err error) error {
+	if ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%w after %s on %s", gate.ErrTimeout, v.args.timeout(), v.endpoint.Name)
+	}
+	return err
+}
+
+func (v *visit) result() connectionResult {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	mode := v.endpoint.KeyMode
+	r := connectionResult{
+		Host: v.endpoint.Name, DurationMS: time.Since(v.started).Milliseconds(), Connection: "reused",
+		HostKey: hostKeyResult{Mode: "warn", KnownHostsLoaded: mode.Loaded, Warnings: slices.Clone(v.warnings)},
+	}
+	if v.dialled {
+		r.Connection = "new"
+	}
+	if mode.Strict {
+		r.HostKey.Mode = "strict"
+		if verify := v.args.VerifyHostKey; verify != nil && !*verify {
+			r.HostKey.Warnings = append(r.HostKey.Warnings, "verify_host_key was ignored: a call cannot loosen host key checking")
+		}
+	}
+	if via := v.endpoint.Via; via != nil {
+		r.HostKey.Via = via.String()
+	}
+	return r
+}
+
+// way says where the call really goes, for a human and for the record.
+func (v *visit) way() string {
+	way := v.endpoint.User + "@" + v.endpoint.Address()
+	for via := v.endpoint.Via; via != nil; via = via.Via {
+		way += " through " + via.User + "@" + via.Address()
+	}
+	return way
+}
+
+func (v *visit) notes() map[string]string {
+	return map[string]string{"login": v.way(), "identity": v.endpoint.Credential}
+}
