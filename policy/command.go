@@ -55,8 +55,10 @@ func (j *judgement) command(c *command) Decision {
 
 // doubt says why the words of c do not tell what it will do, if they do not.
 func (j *judgement) doubt(c *command) string {
+	// Whatever its words become, a remote echo only prints them.
+	echoes := j.req.Action == SSHExec && len(c.words) > 0 && c.words[0] == shell.Word{Text: "echo"}
 	for i, word := range c.words {
-		if word.Dynamic || i == 0 && word.Glob {
+		if word.Dynamic && !echoes || i == 0 && word.Glob {
 			return excerpt(word.Text) + " is known only when the shell expands it"
 		}
 	}

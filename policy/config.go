@@ -29,7 +29,8 @@ type Config struct {
 	ExecWhitelist map[string][]string `config:"security.exec_whitelist"`
 	// Dangerous lets listed programs run in containers with arguments of the caller's choice.
 	Dangerous Dangerous `config:"security.exec_dangerously"`
-	// ExecTimeout is how long a command may run in a container before it is killed.
+	// ExecTimeout is how long a command may run in a container before it is
+	// killed. Zero means 30 minutes.
 	ExecTimeout time.Duration `config:"security.exec_timeout"`
 	// Unlisted is the answer to a command on an allowed target that no list names: deny or ask.
 	Unlisted Effect `config:"security.unlisted"`
@@ -161,7 +162,7 @@ type Profile struct {
 	Allow []ProfileCommand `config:"allow"`
 }
 
-// AnyArguments, as the only entry of [ProfileCommand.Arguments], allows any.
+// AnyArguments allows any arguments, as the only entry of [ProfileCommand.Arguments].
 const AnyArguments = "any"
 
 // ProfileCommand is one program of the [Profile].

@@ -415,6 +415,8 @@ func TestRules(t *testing.T) {
 		{inAPI("head -n 5 /var/log/a"), "allow"},
 		{inAPI("head /var/log/a /etc/motd"), "deny"},
 		{opening("/etc/motd", inAPI("head /var/log/link")), "deny"},
+		{opening("/app", scriptInAPI("head /var/log/a")), "allow"},
+		{opening("/etc/motd", scriptInAPI("head /var/log/link")), "deny"},
 		{inAPI("sh /tmp/x"), "deny"},
 		{inAPI("cat /data/x"), "ask"},
 		{inAPI("rm /data/x"), "deny"},
@@ -559,13 +561,13 @@ func TestSSH(t *testing.T) {
 	e := evaluatorFor(t, sshYAML)
 	for _, text := range []string{
 		"ps aux | grep nginx | head", "journalctl -u x -n 50", "sed -n 1,5p f", "df -h 2>&1", "ls 2>/dev/null",
-		"cd /var/log && tail -n 5 *.log", "sort /var/log/*.log", "wc -l < /etc/hosts",
+		"cd /var/log && tail -n 5 *.log", "sort /var/log/*.log", "wc -l < /etc/hosts", "echo $HOME",
 	} {
 		checkRows(t, e, []row{{overSSH("lab-prod-1", text), "allow"}})
 	}
 	for _, text := range []string{
 		"sort -o f", "uniq a b", "uniq /tmp/a*", "sort *", "sed -ni p f", "find . -fprint f", "date -s now", "hostname x",
-		`echo "a\"" ; rm x`, "X=1 ls", "LANG=C ls", "$CMD", "ls $X", "/tmp/ls", "LS", "sudo ls", "ls() { id; }", "cat < $F", "less f",
+		`echo "a\"" ; rm x`, "X=1 ls", "LANG=C ls", "$CMD", "ls $X", "cat $F", "echo ${X:=y}", "/tmp/ls", "LS", "sudo ls", "ls() { id; }", "cat < $F", "less f",
 	} {
 		checkRows(t, e, []row{
 			{confirmed(overSSH("web", text)), "ask: not read-only"},
@@ -629,5 +631,20 @@ func TestExplainListsBeatenRules(t *testing.T) {
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestWildcardsHideNothing(t *testing.T) {
+	e := evaluatorFor(t, `security:
+  exec_whitelist: {"*": [git *, grep *]}
+  rules: [{effect: deny, command: git push origin*}]
+`)
+	checkRows(t, e, []row{
+		{scriptInAPI("git add *.go"), "allow"},
+		{scriptInAPI("git pus[h] origin"), "deny: hostmcp.yaml:3"},
+		{scriptInAPI("git [op]*"), "deny: hostmcp.yaml:3"},
+	})
+	if d := e.Evaluate(inAPI("grep --frobnicate -r X")); !slices.Contains(d.Paths, policy.PathUse{Path: "/app", Recursive: true}) {
+		t.Errorf("an unknown flag hid the search of the working directory: %+v", d)
 	}
 }

@@ -59,16 +59,36 @@ func (j *judgement) decide() Decision {
 		return refusal
 	}
 	switch {
-	case req.Script != "":
-		return j.script()
-	case len(req.Command) > 0:
-		return j.command(&command{words: plainWords(req.Command), dirs: []string{req.Dir}, env: req.Env})
+	case req.Script != "" || len(req.Command) > 0:
+		return j.execution()
 	case req.Path != "":
 		return j.access(req.Action, PathUse{Path: j.ownPath()})
 	case req.Action.takesPath():
 		return j.access(req.Action, PathUse{Path: req.Dir})
 	}
 	return j.access(req.Action, PathUse{})
+}
+
+// execution judges a request that runs something.
+func (j *judgement) execution() Decision {
+	var d Decision
+	if j.req.Script != "" {
+		d = j.script()
+	} else {
+		d = j.command(&command{words: plainWords(j.req.Command), dirs: []string{j.req.Dir}, env: j.req.Env})
+	}
+	if j.req.Path == "" || d.Effect != Deny || d.Blocked != nil {
+		return d
+	}
+	// Path was held against every command's rule, not knowing whose it is. If it
+	// is just where the request said, it has already met the right one.
+	written := judgement{e: j.e, req: j.req, executable: j.executable, sshKey: j.sshKey}
+	written.req.Path = ""
+	first := written.execution()
+	if slices.ContainsFunc(first.Paths, func(use PathUse) bool { return canonical(use.Path) == canonical(j.ownPath()) }) {
+		return first
+	}
+	return d
 }
 
 // ownPath is where the request's Path is.

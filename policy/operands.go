@@ -41,7 +41,16 @@ func (j *judgement) possibleOperands(c *command) []programs.Operand {
 	if j.inspect(c) || len(c.words) == 0 {
 		return c.operands
 	}
-	return slices.DeleteFunc(programs.AnyPaths(wordTexts(c.words)), func(o programs.Operand) bool { return len(o.Path) > maxOpenablePath })
+	operands := slices.DeleteFunc(programs.AnyPaths(wordTexts(c.words)), func(o programs.Operand) bool { return len(o.Path) > maxOpenablePath })
+	switch programName(cmp.Or(j.executable, c.words[0].Text)) {
+	case "grep", "egrep", "fgrep":
+		// A flag that is not understood must not hide a -r beside it.
+		operands = append(operands, programs.Operand{Path: "."})
+		for i := range operands {
+			operands[i].Recursive = true
+		}
+	}
+	return operands
 }
 
 // operandsUnder returns the words to judge as paths when r allows c through p.

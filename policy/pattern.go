@@ -65,24 +65,23 @@ func (p commandPattern) match(words []shell.Word) bool {
 // catches is the test for restricting: the program may be spelled in any way,
 // and a word that a shell could expand to p's counts as p's.
 func (p commandPattern) catches(words []shell.Word) bool {
-	if !p.fits(len(words)) {
-		return false
-	}
-	for i, want := range p {
+	for i, want := range p[:min(len(p), len(words))] {
 		text := words[i].Text
-		if matchStars(want, text) {
-			continue
+		if i == 0 && !matchStars(want, text) && programName(want) != "*" {
+			want, text = programName(want), programName(text)
 		}
-		if i == 0 {
-			if want, text = programName(want), programName(text); want != "*" && matchStars(want, text) {
-				continue
-			}
+		expands := false
+		if words[i].Glob {
+			expands, _ = path.Match(text, strings.ReplaceAll(want, "*", ""))
 		}
-		if expands, _ := path.Match(text, strings.ReplaceAll(want, "*", "")); !expands || !words[i].Glob {
+		if expands && i > 0 {
+			return true // Its other matches could supply the remaining words.
+		}
+		if !expands && !matchStars(want, text) {
 			return false
 		}
 	}
-	return true
+	return p.fits(len(words))
 }
 
 // programName is what all spellings of a program share: "/usr/bin/Git" and

@@ -58,6 +58,9 @@ type RuleInfo struct {
 
 // String returns the effect, the text and the source on one line.
 func (r RuleInfo) String() string {
+	if r.Source == (Source{}) {
+		return r.Effect.String() + " " + r.Text + " (built in)"
+	}
 	return r.Effect.String() + " " + r.Text + " at " + r.Source.String()
 }
 

@@ -40,19 +40,19 @@ type Test struct {
 
 // String describes the request on one line.
 func (t Test) String() string {
-	text := strings.TrimSpace(string(t.Action) + " " + t.Target)
-	for _, field := range [][2]string{{"command", t.Command}, {"script", t.Script}, {"path", t.Path}, {"client", t.Client}} {
+	parts := []string{strings.TrimSpace(string(t.Action) + " " + t.Target)}
+	for _, field := range [][2]string{{"command", t.Command}, {"script", t.Script}, {"path", t.Path}, {"dir", t.Dir}, {"client", t.Client}} {
 		if field[1] != "" {
-			text += fmt.Sprintf(" %s=%q", field[0], field[1])
+			parts = append(parts, fmt.Sprintf("%s=%q", field[0], field[1]))
 		}
 	}
 	if t.Dangerously {
-		text += " dangerously"
+		parts = append(parts, "dangerously")
 	}
 	if t.Confirmed {
-		text += " confirmed"
+		parts = append(parts, "confirmed")
 	}
-	return text
+	return strings.Join(parts, " ")
 }
 
 // check refuses a test that would be denied whatever the policy said.
