@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -28,6 +29,8 @@ func checkRuleGlob(glob string) error {
 		return errors.New(`the glob is empty: write a name, or "*" for all`)
 	case len(glob) > maxRuleGlobBytes:
 		return fmt.Errorf("the glob is longer than %d bytes", maxRuleGlobBytes)
+	case strings.ContainsRune(glob, utf8.RuneError):
+		return fmt.Errorf("%q is not valid UTF-8", glob)
 	case branches > maxRuleGlobBranches:
 		return fmt.Errorf("%q has more than %d alternatives: write them as a list", glob, maxRuleGlobBranches)
 	case !doublestar.ValidatePattern(glob):

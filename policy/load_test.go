@@ -219,3 +219,15 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestTheManualsSamplesLoad(t *testing.T) {
+	page, err := os.ReadFile("../docs/policy.md")
+	samples := strings.Split(string(page), "```yaml")[1:]
+	if err != nil || len(samples) == 0 {
+		t.Fatalf("no samples: %v", err)
+	}
+	for _, sample := range samples {
+		yaml, _, _ := strings.Cut(sample, "```")
+		evaluatorFor(t, yaml)
+	}
+}

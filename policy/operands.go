@@ -152,7 +152,7 @@ func distinctUses(uses []PathUse) []PathUse {
 }
 
 // confine keeps the words that p's wildcards cover inside what p names. It
-// returns a word that climbs out, and on the host sets each use's Within.
+// returns a word that climbs out, and outside containers sets each use's Within.
 func (j *judgement) confine(r *compiledRule, p commandPattern, c *command, uses []operandUse) (escape string) {
 	if p == nil || r.kind == anyArgsRule || !j.req.Action.reserved() {
 		return ""
@@ -170,8 +170,12 @@ func (j *judgement) confine(r *compiledRule, p commandPattern, c *command, uses 
 			r.kind == dangerousRule && j.req.Dangerous && hasDotDot(name),
 			onHost && !isRooted(name) && !named && !liesIn(use.dir, use.Path) && hasDotDot(name):
 			return excerpt(name)
-		case named && onHost:
-			if use.Within = locate(use.dir, base); !liesIn(use.Within, use.Path) {
+		case named && (onHost || j.req.Action == SSHExec):
+			use.Within = locate(use.dir, base)
+			if c.words[index].Tilde && strings.HasPrefix(base, "~") {
+				use.Within = base
+			}
+			if !liesIn(use.Within, use.Path) {
 				return excerpt(name) + " is outside " + base
 			}
 		}

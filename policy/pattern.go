@@ -70,10 +70,7 @@ func (p commandPattern) catches(words []shell.Word) bool {
 		if i == 0 && !matchStars(want, text) && programName(want) != "*" {
 			want, text = programName(want), programName(text)
 		}
-		expands := false
-		if words[i].Glob {
-			expands, _ = path.Match(text, strings.ReplaceAll(want, "*", ""))
-		}
+		expands := words[i].Glob && mayExpandTo(text, strings.ReplaceAll(want, "*", ""))
 		if expands && i > 0 {
 			return true // Its other matches could supply the remaining words.
 		}
@@ -82,6 +79,16 @@ func (p commandPattern) catches(words []shell.Word) bool {
 		}
 	}
 	return p.fits(len(words))
+}
+
+// mayExpandTo reports whether a shell could turn glob into name.
+func mayExpandTo(glob, name string) bool {
+	matched, err := path.Match(glob, name)
+	if err != nil || strings.Contains(glob, "[!") || strings.Contains(glob, "[:") {
+		// path.Match does not read these classes as a shell does.
+		return strings.HasPrefix(name, globLiterals(glob)[0])
+	}
+	return matched
 }
 
 // programName is what all spellings of a program share: "/usr/bin/Git" and
