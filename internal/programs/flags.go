@@ -5,6 +5,9 @@ import (
 	"unicode/utf8"
 )
 
+// maxFlags bounds the work of reading bundles, whose every letter is a flag.
+const maxFlags = 256
+
 // flagWord reads a word that starts with a dash, and the value it may take.
 func (in *invocation) flagWord(a arg) error {
 	if in.counts != nil && in.counts.MatchString(a.Text) {
@@ -17,6 +20,9 @@ func (in *invocation) flagWord(a arg) error {
 		return err
 	}
 	for rest := a.Text[1:]; rest != ""; {
+		if len(in.flags) >= maxFlags {
+			return refuse("give each flag once", "%s: more than %d flags", in.name, maxFlags)
+		}
 		_, size := utf8.DecodeRuneInString(rest)
 		name := "-" + rest[:size]
 		rest = rest[size:]

@@ -168,6 +168,12 @@ func TestNotReadOnly(t *testing.T) {
 	}
 }
 
+func TestEndlessBundle(t *testing.T) {
+	if _, err := Inspect([]string{"ls", "-" + strings.Repeat("l", maxFlags+1)}); err == nil || !strings.Contains(err.Error(), "more than") {
+		t.Errorf("got %v; want the limit", err)
+	}
+}
+
 func TestUnknown(t *testing.T) {
 	for _, text := range []string{
 		`echo "a\"" ; rm x`, "ls # it's\nrm x #'", "X=1 ls", "$CMD", "ls $(id)", "ls >f", "ls\rrm x", "ls & rm x",

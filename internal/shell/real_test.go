@@ -4,6 +4,7 @@ package shell
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,11 +37,11 @@ func runAll(t *testing.T, shell, dir string, scripts []string) []string {
 	}
 	const boundary = "--next--"
 	file := filepath.Join(t.TempDir(), "all.sh")
-	all := prelude
+	all := []byte(prelude)
 	for _, script := range scripts {
-		all += "(eval " + singleQuote(script) + "); printf %s " + boundary + "\n"
+		all = fmt.Appendf(all, "(eval %s); printf %%s %s\n", singleQuote(script), boundary)
 	}
-	if err := os.WriteFile(file, []byte(all), 0o600); err != nil {
+	if err := os.WriteFile(file, all, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)

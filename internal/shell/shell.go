@@ -26,6 +26,11 @@ const (
 	maxBraces     = 16  // opening braces expanded in one word
 	maxBraceWords = 256 // words made from one word
 	maxDirs       = 16  // directories that one command may run in
+
+	// maxWordBytes bounds the memory of all words, each piece counting pieceBytes
+	// besides its text. Braces multiply even pieces that print as nothing.
+	maxWordBytes = 4 << 20
+	pieceBytes   = 24
 )
 
 var (

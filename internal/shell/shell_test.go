@@ -151,6 +151,7 @@ func TestDirs(t *testing.T) {
 
 func TestParseRefuses(t *testing.T) {
 	for text, want := range map[string]string{
+		"a {1..200}" + strings.Repeat(`""`, 5000): "once expanded",
 		"# nothing":                          "empty",
 		"echo 'a":                            "cannot parse",
 		"echo 'a\r\nb'":                      "carriage return",

@@ -47,14 +47,13 @@ func (r *reader) fields(word *syntax.Word, at dirs) []pieces {
 		if len(p) == 0 {
 			continue // as in {a,}
 		}
-		text := p.text()
 		if p.hasUnquoted("~") && !p.word().Tilde && oddTilde(p) {
 			r.unprintable("a ~ that only some shells expand")
 		}
 		if r.words++; r.words > MaxWords {
 			r.fail(errTooManyWords)
 		}
-		if r.wordBytes += len(text); r.wordBytes > maxDepth*MaxBytes {
+		if r.wordBytes += len(p.text()) + len(p)*pieceBytes; r.wordBytes > maxWordBytes {
 			r.fail(errTooLong)
 		}
 		if r.err != nil {
