@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/user"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hostmcp/hostmcp/internal/approvals"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+const (
+	// desksDir is where, in the state directory, each server has its approval socket.
+	desksDir = "approvals"
+	// maxGrant is the gate's own limit, which it would apply in silence.
+	maxGrant = 24 * time.Hour
+)
+
+func desks() (approvals.Directory, error) {
+	dir, err := stateDir()
+	return approvals.Directory(dir.Path(desksDir)), err
+}
+
+// person names whoever answers, for the audit log.
+func person() string {
+	if account, err := user.Current(); err == nil {
+		return account.Username
+	}
+	return "unknown"
+}
+
+func (a *app) approvalsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "approvals",
+		Short: "Show the calls that wait for a human, on every running server",
+		Example: examples(`
+  hostmcp approvals
+  hostmcp approvals --watch
+  hostmcp approvals --json | jq -r '.[].id'`),
+		Args: takes(0, 0),
+	}
+	asJSON := jsonFlag(cmd)
+	watch := cmd.Flags().Bool("watch", false, "ask about each call as it comes, until Ctrl-C")
+	cmd.MarkFlagsMutuallyExclusive("json", "watch")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx := cmd.Context()
+		servers, err := desks()
+		if err != nil {
+			return err
+		}
+		if !*watch {
+			return a.listApprovals(ctx, servers, *asJSON)
+		}
+		a.notef("Waiting for calls that need approval. Ctrl-C stops.")
+		approvals.Prompt{Source: servers, Lines: a.lines(ctx), Out: a.stdout, By: person()}.Run(ctx)
+		return nil
+	}
+	return cmd
+}
+
+// listApprovals prints what it could get even if a server did not answer, and then fails.
+func (a *app) listApprovals(ctx context.Context, servers approvals.Directory, asJSON bool) error {
+	questions, err := servers.Pending(ctx)
+	if asJSON {
+		return errors.Join(a.printJSON(questions), err)
+	}
+	for _, question := range questions {
+		fmt.Fprintln(a.stdout, approvals.Describe(question))
+	}
+	if len(questions) > 0 {
+		a.printf("Answer with `hostmcp approve ID` or `hostmcp deny ID`.")
+	} else if err == nil {
+		a.printf("No approvals are pending.")
+	}
+	return err
+}
+
+func (a *app) approveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "approve ID",
+		Short: "Let a waiting call run",
+		Long: `Let a waiting call run: once, or with --for as often as it is repeated in that time.
+The grant holds only for that caller and those exact arguments.`,
+		Example: examples(`
+  hostmcp approve ID
+  hostmcp approve ID --for 15m`),
+		Args:              takes(1, 1),
+		ValidArgsFunction: completeFirst(pendingIDs),
+	}
+	period := cmd.Flags().Duration("for", 0, "allow repeats of the call for this `TIME`, at most 24h")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flags().Changed("for") && (*period <= 0 || *period > maxGrant) {
+			return usagef("--for must be above 0 and at most 24h, not %s", *period)
+		}
+		outcome := "Approved for one run."
+		if *period > 0 {
+			outcome = fmt.Sprintf("Approved for %s.", *period)
+		}
+		return a.answer(cmd.Context(), args[0], gate.Answer{Granted: true, For: *period}, outcome)
+	}
+	return cmd
+}
+
+func (a *app) denyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "deny ID",
+		Short:             "Refuse a waiting call",
+		Example:           "  hostmcp deny ID",
+		Args:              takes(1, 1),
+		ValidArgsFunction: completeFirst(pendingIDs),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.answer(cmd.Context(), args[0], gate.Answer{}, "Denied.")
+		},
+	}
+}
+
+// answer settles a question and shows it, since the id may have come from the
+// agent with a story of its own.
+func (a *app) answer(ctx context.Context, id string, answer gate.Answer, outcome string) error {
+	servers, err := desks()
+	if err != nil {
+		return err
+	}
+	questions, _ := servers.Pending(ctx) // Answer reports the same faults
+	answer.By = person()
+	if err := servers.Answer(ctx, id, answer); err != nil {
+		return fmt.Errorf("%.80q: %w\nIt may have been answered, or have expired: see `hostmcp approvals`", id, err)
+	}
+	for _, question := range questions {
+		if question.ID == id {
+			fmt.Fprint(a.stdout, approvals.Describe(question))
+		}
+	}
+	a.printf("%s", outcome)
+	return nil
+}
+
+func pendingIDs(cmd *cobra.Command) (ids []string) {
+	servers, err := desks()
+	if err != nil {
+		return nil
+	}
+	questions, _ := servers.Pending(cmd.Context())
+	for _, question := range questions {
+		ids = append(ids, cobra.CompletionWithDesc(question.ID, question.Tool+" by "+question.Caller))
+	}
+	return ids
+}

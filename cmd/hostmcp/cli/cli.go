@@ -1,0 +1,95 @@
+// Package cli is the hostmcp command line. Call [Main] from a main package of
+// your own to get every command, with your plugins added.
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Main runs the command in os.Args on the standard streams, and returns the
+// status to exit with: 1 for a refusal or failure, 2 for a fault in the usage or
+// the config, or that of the command it ran. It handles the process's signals.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	return a.run(ctx, os.Args[1:])
+}
+
+// app is what every command shares. Results go to stdout, and all else to stderr.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	where          configFlags
+}
+
+// configFlags say which config and workspace a command acts on.
+type configFlags struct {
+	config, workspace, workspaceRoot string
+}
+
+// The headings of the help text.
+const (
+	groupSetUp      = "set-up"
+	groupOversee    = "oversee"
+	groupContainers = "containers"
+)
+
+func (a *app) rootCommand() *cobra.Command {
+	root := group("hostmcp", "Give a sandboxed AI agent controlled access to containers, the host and SSH hosts", `
+  hostmcp serve              # with no config: this project's containers, read-only
+  hostmcp init               # write a config, to allow more
+  hostmcp approvals --watch  # answer the agent's requests as they come`)
+	root.Version = buildVersion()
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.Flags().Bool("version", false, "print the version") // declared here to leave -v alone
+	root.SilenceErrors, root.SilenceUsage = true, true
+
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.where.config, "config", "", "the config `FILE` (default WORKSPACE/.sandbox/config/hostmcp.yaml)")
+	flags.StringVar(&a.where.workspace, "workspace", "", "the project's `DIR`, which the agent can write to (default .)")
+	flags.StringVar(&a.where.workspaceRoot, "workspace-root", "", "use `DIR` as the workspace, without looking for a config in it")
+	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
+	_ = root.MarkPersistentFlagDirname("workspace")
+	_ = root.MarkPersistentFlagDirname("workspace-root")
+
+	add := func(id, title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: id, Title: title})
+		for _, command := range commands {
+			command.GroupID = id
+			root.AddCommand(command)
+		}
+	}
+	add(groupSetUp, "Set up and serve:",
+		a.tokenCommand(),
+	)
+	add(groupOversee, "Oversee the agent:",
+		a.approvalsCommand(),
+		a.approveCommand(),
+		a.denyCommand(),
+	)
+	add(groupContainers, "Use containers:")
+	root.AddCommand(a.versionCommand(), a.completionCommand())
+	return root
+}
+
+// group returns a command that only holds others. Unlike cobra's own, it fails
+// on an unknown one.
+func group(use, short, example string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:                        use,
+		Short:                      short,
+		Example:                    examples(example),
+		SuggestionsMinimumDistance: 2,
+		Args:                       knownCommand,
+		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
