@@ -3,14 +3,11 @@ package policy
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"io"
 	"os"
-	"path/filepath"
 	"strconv"
-	"strings"
 
 	"github.com/hostmcp/hostmcp/internal/configfile"
+	"github.com/hostmcp/hostmcp/internal/configpath"
 )
 
 // ConfigError is a fault in a configuration or a test file.
@@ -65,7 +62,7 @@ func itemKey(key string, i int) string { return key + "[" + strconv.Itoa(i) + "]
 // foreignKeys are the keys of the same file that other packages read.
 func foreignKeys() []string {
 	keys := []string{
-		"server", "logging", "cli", "audit", "docker", "plugins",
+		"version", "server", "logging", "cli", "audit", "docker", "plugins",
 		"security.output_masking", "security.host_path_masking",
 		"host_access.env", "ssh.known_hosts", "ssh.key_dir",
 	}
@@ -128,7 +125,7 @@ func (o origin) checkRules(rules []Rule) error {
 // directory, and makes Workspace absolute: for a file in DIR/.sandbox/config it
 // starts from DIR, and for any other from the current directory.
 func Load(path string) (Config, error) {
-	data, err := readConfigFile(path)
+	data, err := configpath.Read(path)
 	if err != nil {
 		return Config{}, err
 	}
@@ -138,43 +135,10 @@ func Load(path string) (Config, error) {
 	}
 	cfg.Home, _ = os.UserHomeDir() // Without one, New refuses a "~" that it needs.
 	written := cmp.Or(cfg.Workspace, cfg.BlockedPaths.Import.WorkspaceRoot)
-	if cfg.Workspace, err = workspaceOf(path, withHome(written, cfg.Home)); err != nil {
-		return Config{}, fmt.Errorf("find the workspace of %s: %w", path, err)
+	if cfg.Workspace, err = configpath.Workspace(path, configpath.WithHome(written, cfg.Home)); err != nil {
+		return Config{}, err
 	}
 	return cfg, nil
-}
-
-func workspaceOf(file, written string) (string, error) {
-	dir, err := filepath.Abs(filepath.Dir(file))
-	if err != nil {
-		return "", err
-	}
-	if project, ok := strings.CutSuffix(dir, filepath.FromSlash("/.sandbox/config")); ok && !filepath.IsAbs(written) {
-		return filepath.Join(project+string(filepath.Separator), written), nil
-	}
-	return filepath.Abs(written)
-}
-
-// withHome expands a leading "~", if home is known.
-func withHome(path, home string) string {
-	if home != "" && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return home + path[1:]
-	}
-	return path
-}
-
-// readConfigFile reads one byte past the limit, so that the parser refuses the file.
-func readConfigFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("read policy: %w", err)
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, configfile.MaxBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("read policy: %w", err)
-	}
-	return data, nil
 }
 
 // asConfigError turns the file reader's errors into the type that callers can name.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/internal/configfile"
+	"github.com/hostmcp/hostmcp/internal/configpath"
 	"github.com/hostmcp/hostmcp/internal/shell"
 )
 
@@ -158,7 +159,7 @@ func (o origin) placeTests(key string, tests []Test) error {
 // LoadTests reads a file of tests for [Evaluator.RunTests]. It holds a list like
 // security.tests: alone, under "tests", or under "security.tests".
 func LoadTests(path string) ([]Test, error) {
-	data, err := readConfigFile(path)
+	data, err := configpath.Read(path)
 	if err != nil {
 		return nil, err
 	}

@@ -225,6 +225,7 @@ func TestJobLimits(t *testing.T) {
 		if _, err := g.Call(t.Context(), "build", nil); !errors.Is(err, gate.ErrLimit) {
 			t.Errorf("a ninth job gave %v", err)
 		}
+		time.Sleep(time.Second) // their output would wake the waiters
 		waiting := poll{ID: oldest, Cursor: 9, WaitMS: 1 << 30}
 		for range 32 {
 			go func() { _, _ = g.Call(t.Context(), "host_exec_status", waiting) }()
