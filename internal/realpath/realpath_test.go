@@ -106,3 +106,14 @@ func TestResolveAgreesWithTheSystem(t *testing.T) {
 		t.Fatalf("only %d paths existed", compared)
 	}
 }
+
+func TestOpenFollowsNoLink(t *testing.T) {
+	root := tree(t)
+	must(t, os.WriteFile(root+"/out/deep/f", nil, 0o600))
+	file, err := Open(root + "/out/deep/f")
+	must(t, err)
+	must(t, file.Close())
+	if _, err := Open(root + "/ws/away/f"); err == nil {
+		t.Error("opened through a link")
+	}
+}

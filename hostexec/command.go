@@ -1,0 +1,66 @@
+package hostexec
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/hostmcp/hostmcp/internal/hostreply"
+	"github.com/hostmcp/hostmcp/internal/shell"
+	"github.com/hostmcp/hostmcp/masking"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+type commandArgs struct {
+	Command     string `json:"command" arg:"min=1" jsonschema:"One command. Quotes work; pipes, redirects, globs and variables do not."`
+	Dangerously bool   `json:"dangerously,omitempty" jsonschema:"Also allow the commands listed for dangerous mode."`
+	gate.JobArgs
+}
+
+func (e *Executor) commandTool() gate.Tool {
+	info := gate.ToolInfo{
+		Name: "exec_host_command", Action: policy.HostExec, StartsJobs: true, Destructive: true,
+		Description: "Run a whitelisted command on the host, outside your sandbox, in the workspace directory. A refusal lists what is allowed.",
+	}
+	// The profile shares this action, and would otherwise keep the tool listed.
+	if rules := e.gate.Policy().Config(); rules.Profile.Enabled && !rules.HostCommands.Enabled {
+		info.DisabledBy = "host_access.host_commands.enabled"
+	}
+	return gate.NewTool(info, func(ctx context.Context, call *gate.Call, in commandArgs) (gate.Plan, error) {
+		argv, err := shell.Split(in.Command)
+		if err != nil {
+			return gate.Plan{}, gate.Refuse(err.Error(), "Host commands run without a shell: send one plain command per call.")
+		}
+		plan, err := e.planCommand(ctx, call, argv, in.Dangerously)
+		if err != nil {
+			return plan, err
+		}
+		plan.Job.JobArgs, plan.Job.Render = in.JobArgs, renderCommand(in.Command, in.Dangerously)
+		return plan, nil
+	})
+}
+
+func (e *Executor) planCommand(ctx context.Context, call *gate.Call, argv []string, dangerous bool) (gate.Plan, error) {
+	requests, err := e.judge(ctx, call, policy.Request{Action: policy.HostExec, Target: policy.HostTarget, Command: argv, Dangerous: dangerous})
+	if err != nil {
+		return gate.Plan{}, err
+	}
+	// Quoting changes how a secret is spelled, so each word is masked first.
+	shown := make([]string, len(argv))
+	for i, word := range argv {
+		shown[i] = call.Masker().String(word)
+	}
+	job := e.Job(argv...)
+	job.Render = renderCommand(shell.Join(shown), dangerous)
+	return gate.Plan{Requests: requests, Job: job, Timeout: e.config.Timeout, Output: masking.Exec}, nil
+}
+
+func renderCommand(command string, dangerous bool) func(gate.JobOutput) gate.Result {
+	prefix := ""
+	if dangerous {
+		prefix = "⚠️ [DANGEROUS MODE] "
+	}
+	return func(out gate.JobOutput) gate.Result {
+		return gate.Result{Text: fmt.Sprintf("%sCommand: %s\n%s\n\nOutput:\n%s", prefix, command, hostreply.Status(out), hostreply.Body(out))}
+	}
+}

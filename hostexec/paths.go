@@ -1,0 +1,162 @@
+package hostexec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/hostmcp/hostmcp/internal/realpath"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+// maxWalkedFiles bounds the files that are checked for a command that reads whole directories.
+const maxWalkedFiles = 200_000
+
+// judge returns the requests that a command needs: req, and req again for files
+// that its words really lead to, where those need an approval of their own.
+func (e *Executor) judge(ctx context.Context, call *gate.Call, req policy.Request) ([]policy.Request, error) {
+	req.Dir = e.workspace
+	decision, err := call.Decide(req)
+	if err != nil {
+		return nil, err
+	}
+	c := pathCheck{executor: e, call: call, requests: []policy.Request{req}, asked: map[policy.Source]bool{}}
+	c.asked[decision.Rule] = decision.Effect == policy.Ask
+	for _, use := range decision.Paths {
+		if err := c.check(ctx, use); err != nil {
+			return nil, err
+		}
+	}
+	return c.requests, nil
+}
+
+// pathCheck follows the paths of one command on the real file system.
+type pathCheck struct {
+	executor *Executor
+	call     *gate.Call
+	requests []policy.Request // the command's own comes first
+	asked    map[policy.Source]bool
+	walked   int
+
+	// These belong to the path being checked.
+	within string // the real directory that it must stay in, if any
+	seen   map[string]bool
+}
+
+func (c *pathCheck) check(ctx context.Context, use policy.PathUse) (err error) {
+	c.within, c.seen = "", map[string]bool{}
+	if use.Within != "" {
+		if c.within, err = c.executor.realDirectory(use.Within); err != nil {
+			return err
+		}
+	}
+	real, err := c.follow(ctx, use.Path)
+	if err != nil || !use.Recursive {
+		return err
+	}
+	for dirs := []string{real}; len(dirs) > 0; {
+		below, err := c.checkEntries(ctx, dirs[0])
+		if err != nil {
+			return err
+		}
+		dirs = append(dirs[1:], below...)
+	}
+	return nil
+}
+
+// realDirectory resolves the directory that a pattern names. The agent can make
+// any directory of the workspace a link, so one of those may not lead out of it.
+func (e *Executor) realDirectory(dir string) (string, error) {
+	real, err := resolve(dir)
+	if err == nil && (realpath.Inside(e.workspace, dir) || realpath.Inside(e.realWorkspace, dir)) && !realpath.Inside(e.realWorkspace, real) {
+		return "", gate.Refuse(fmt.Sprintf("path traversal is not allowed: %s is a link out of the workspace", dir),
+			"The user can name the real directory in the pattern.")
+	}
+	return real, err
+}
+
+func resolve(path string) (string, error) {
+	real, err := realpath.Resolve(path)
+	if err != nil {
+		return "", gate.Refuse(fmt.Sprintf("cannot tell which file %s is: %v", path, err), "Name the file by its real path.")
+	}
+	return real, nil
+}
+
+// follow judges where a path that has passed as written really leads.
+func (c *pathCheck) follow(ctx context.Context, path string) (string, error) {
+	real, err := resolve(path)
+	if err == nil && real != path {
+		err = c.decide(ctx, real)
+	}
+	if err == nil && c.within != "" && !realpath.Inside(c.within, real) {
+		err = gate.Refuse(fmt.Sprintf("path traversal is not allowed: %s leads outside %s", path, c.within),
+			"Name a file that is really inside what the pattern names.")
+	}
+	return real, err
+}
+
+func (c *pathCheck) decide(ctx context.Context, path string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	req := c.requests[0]
+	req.Path = path
+	decision, err := c.call.Decide(req)
+	if decision.Effect == policy.Ask && !c.asked[decision.Rule] {
+		c.asked[decision.Rule], c.requests = true, append(c.requests, req)
+	}
+	return err
+}
+
+// checkEntries judges what a directory holds, and returns the directories to
+// look into next. It follows links, since some programs do.
+func (c *pathCheck) checkEntries(ctx context.Context, dir string) (below []string, err error) {
+	if info, err := os.Stat(dir); c.seen[dir] || err == nil && !info.IsDir() {
+		return nil, nil
+	}
+	c.seen[dir] = true
+	entries, err := readDir(dir, maxWalkedFiles-c.walked+1)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return nil, nil // the command can read it no better
+	}
+	if c.walked += len(entries); c.walked > maxWalkedFiles {
+		err = fmt.Errorf("the command would read over %d files", maxWalkedFiles)
+	}
+	if err != nil {
+		return nil, gate.Refuse(fmt.Sprintf("cannot check %s for blocked paths: %v", dir, err), "Name a smaller directory.")
+	}
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if err := c.decide(ctx, path); err != nil {
+			return nil, err
+		}
+		if entry.Type()&(fs.ModeSymlink|fs.ModeIrregular) != 0 {
+			if path, err = c.follow(ctx, path); err != nil {
+				return nil, err
+			}
+		}
+		if !entry.Type().IsRegular() {
+			below = append(below, path)
+		}
+	}
+	return below, nil
+}
+
+func readDir(path string, limit int) ([]fs.DirEntry, error) {
+	dir, err := realpath.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	entries, err := dir.ReadDir(limit)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return entries, err
+}
