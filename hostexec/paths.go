@@ -8,7 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
+	"github.com/hostmcp/hostmcp/internal/programs"
 	"github.com/hostmcp/hostmcp/internal/realpath"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -32,6 +34,18 @@ func (e *Executor) judge(ctx context.Context, call *gate.Call, req policy.Reques
 			return nil, err
 		}
 	}
+	// For a program that is not in the table, there is no telling which words are files.
+	argv := slices.Clone(req.Command)
+	if entry, ok := e.entry(req.Target); ok {
+		argv[0] = entry.Executable
+	}
+	argv[0] = filepath.Base(argv[0])
+	operands, _ := programs.Inspect(argv)
+	for _, operand := range operands {
+		if err := c.checkWrittenOut(ctx, operand, decision.Paths); err != nil {
+			return nil, err
+		}
+	}
 	return c.requests, nil
 }
 
@@ -51,7 +65,7 @@ type pathCheck struct {
 func (c *pathCheck) check(ctx context.Context, use policy.PathUse) (err error) {
 	c.within, c.seen = "", map[string]bool{}
 	if use.Within != "" {
-		if c.within, err = c.executor.realDirectory(use.Within); err != nil {
+		if c.within, err = c.executor.resolveNamed(use.Within); err != nil {
 			return err
 		}
 	}
@@ -69,13 +83,38 @@ func (c *pathCheck) check(ctx context.Context, use policy.PathUse) (err error) {
 	return nil
 }
 
-// realDirectory resolves the directory that a pattern names. The agent can make
-// any directory of the workspace a link, so one of those may not lead out of it.
-func (e *Executor) realDirectory(dir string) (string, error) {
-	real, err := resolve(dir)
-	if err == nil && (realpath.Inside(e.workspace, dir) || realpath.Inside(e.realWorkspace, dir)) && !realpath.Inside(e.realWorkspace, real) {
-		return "", gate.Refuse(fmt.Sprintf("path traversal is not allowed: %s is a link out of the workspace", dir),
-			"The user can name the real directory in the pattern.")
+// checkWrittenOut looks at a file that the policy did not list because the user
+// spelled it out, as in "cat build.log". That allows the file, but not whatever
+// a link in its place may lead to.
+func (c *pathCheck) checkWrittenOut(ctx context.Context, operand programs.Operand, listed []policy.PathUse) error {
+	e, path := c.executor, operand.Path
+	if operand.NamesOnly || slices.ContainsFunc(listed, func(use policy.PathUse) bool { return use.Path == path || use.Path == e.workspace+"/"+path }) {
+		return nil
+	}
+	if !filepath.IsAbs(path) {
+		path = e.realWorkspace + string(filepath.Separator) + path
+	}
+	if !e.inWorkspace(path) {
+		return nil
+	}
+	real, err := e.resolveNamed(path)
+	if err != nil || real == filepath.Clean(path) {
+		return err
+	}
+	return c.decide(ctx, real)
+}
+
+func (e *Executor) inWorkspace(path string) bool {
+	return realpath.Inside(e.workspace, path) || realpath.Inside(e.realWorkspace, path)
+}
+
+// resolveNamed resolves a path that a pattern names. The agent can make any path
+// of the workspace a link, so one of those may not lead out of it.
+func (e *Executor) resolveNamed(path string) (string, error) {
+	real, err := resolve(path)
+	if err == nil && e.inWorkspace(path) && !realpath.Inside(e.realWorkspace, real) {
+		return "", gate.Refuse(fmt.Sprintf("path traversal is not allowed: %s is a link out of the workspace", path),
+			"The user can name its real location in the pattern.")
 	}
 	return real, err
 }

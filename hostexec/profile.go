@@ -63,6 +63,15 @@ func resolveExecutable(path string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
+func (e *Executor) entry(name string) (profileEntry, bool) {
+	for _, entry := range e.profile {
+		if entry.Name == name {
+			return entry, true
+		}
+	}
+	return profileEntry{}, false
+}
+
 func (e *Executor) profileOffBy() string {
 	if e.profile == nil {
 		return "host_access.profile.enabled"
@@ -128,12 +137,11 @@ func (e *Executor) planProfile(ctx context.Context, call *gate.Call, in profileA
 	if in.Version != profileVersion {
 		return gate.Plan{}, gate.Refuse(fmt.Sprintf("unsupported version %d", in.Version), fmt.Sprintf("Send version %d.", profileVersion))
 	}
-	i := slices.IndexFunc(e.profile, func(entry profileEntry) bool { return entry.Name == in.Command })
-	if i < 0 {
+	entry, ok := e.entry(in.Command)
+	if !ok {
 		return gate.Plan{}, gate.Refuse(fmt.Sprintf("command not allowed: %s is not in the profile", in.Command),
 			"host_list_commands gives the names. The user can add to host_access.profile.allow and restart the server.")
 	}
-	entry := e.profile[i]
 	requests, err := e.judge(ctx, call, policy.Request{Action: policy.HostExec, Target: entry.Name, Command: append([]string{entry.Name}, in.Args...)})
 	if err != nil {
 		return gate.Plan{}, err
