@@ -1,34 +1,40 @@
-// Package masking hides secrets in text, JSON and streams. Start with [New].
+// Package masking hides secrets in text, JSON documents and streams.
+//
+// Start with [New] and [Masker.String]; use [Masker.JSON] for a JSON document
+// and [Masker.NewWriter] for a stream. A Masker finds secrets by built-in rules,
+// by the values it was given ([Masker.Add], [Masker.AddEnv]) and by configured
+// patterns.
+//
+// Masking takes time linear in the input and never changes the number of lines.
+// Masking twice equals masking once, so layers may mask each other's output.
+//
+// It guards against accidents. Whoever can run a command on a secret can also
+// disguise it, and only keeping the secret out of reach stops that.
 package masking
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
-	"io"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 )
 
-var (
-	assignment = regexp.MustCompile(`(?i)(?:password|passwd|secret|token|api[_-]?key)"?[ \t]*[=:][ \t]*"?([^\s"]+)|://[^\s:/]*:([^\s@/]+)@|bearer +([\w.+/=-]+)`)
-	secretName = regexp.MustCompile(`(?i)(password|passwd|secret|token|key)$`)
-)
-
-// Masker hides secrets. It is safe for concurrent use.
+// Masker hides secrets. It is safe for concurrent use. The zero value masks as
+// New(Config{}) does. A Masker must not be copied after first use.
 type Masker struct {
-	*shared
+	once      sync.Once
+	state     *state
 	kind      Kind
 	hostPaths bool
 }
 
-type shared struct {
-	mu       sync.RWMutex
-	config   Config
-	patterns []*regexp.Regexp
-	known    []string
+// state is what a Masker shares with its views.
+type state struct {
+	rules   atomic.Pointer[ruleset]
+	known   knownValues
+	streams sync.Pool // of *stream
+
+	// builtin finds secrets inside environment values, whatever is configured.
+	builtin func() *ruleset
 }
 
 // Span is the range text[Start:End].
@@ -36,178 +42,116 @@ type Span struct{ Start, End int }
 
 // New returns a Masker. A bad pattern gives a [*PatternError].
 func New(c Config) (*Masker, error) {
-	m := &Masker{shared: new(shared)}
-	if err := m.Reconfigure(c); err != nil {
+	rules, err := compile(c)
+	if err != nil {
 		return nil, err
 	}
+	m := &Masker{state: newState()}
+	m.state.rules.Store(rules)
 	return m, nil
 }
 
-// Reconfigure replaces the configuration and keeps the known values.
-func (m *Masker) Reconfigure(c Config) error {
-	var patterns []*regexp.Regexp
-	for i, p := range c.Patterns {
-		re, err := regexp.Compile(p)
-		if err != nil {
-			return &PatternError{i, err}
-		}
-		patterns = append(patterns, re)
+func newState() *state {
+	return &state{
+		streams: sync.Pool{New: func() any { return new(stream) }},
+		builtin: sync.OnceValue(func() *ruleset { return newRuleset(Config{}, nil) }),
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.config, m.patterns = c, patterns
+}
+
+func (m *Masker) shared() *state {
+	m.once.Do(func() {
+		if m.state == nil {
+			m.state = newState()
+			m.state.rules.Store(m.state.builtin())
+		}
+	})
+	return m.state
+}
+
+// Reconfigure replaces the configuration of m, of its views and of their open
+// Writers. Known values are kept. After an error nothing has changed.
+func (m *Masker) Reconfigure(c Config) error {
+	rules, err := compile(c)
+	if err != nil {
+		return err
+	}
+	m.shared().rules.Store(rules)
 	return nil
 }
 
-// For returns a view for one kind of output.
-func (m *Masker) For(kind Kind) *Masker { return &Masker{m.shared, kind, m.hostPaths} }
+// For returns a view of m for one kind of output, which masks no secrets if the
+// configuration skips that kind. Views share configuration and known values.
+func (m *Masker) For(kind Kind) *Masker {
+	return &Masker{state: m.shared(), kind: kind, hostPaths: m.hostPaths}
+}
 
-// WithHostPaths returns a view that also hides the host's home directories.
-func (m *Masker) WithHostPaths() *Masker { return &Masker{m.shared, m.kind, true} }
+// WithHostPaths returns a view of m that also hides Config.Homes.
+func (m *Masker) WithHostPaths() *Masker {
+	return &Masker{state: m.shared(), kind: m.kind, hostPaths: true}
+}
 
 // Marker returns the text that replaces a secret.
-func (m *Masker) Marker() string {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	return cmp.Or(m.config.Replacement, DefaultReplacement)
-}
-
-// Add makes values known as secrets.
-func (m *Masker) Add(values ...string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, v := range values {
-		if len(v) >= 6 && !slices.Contains(m.known, v) {
-			m.known = append(m.known, v)
-		}
-	}
-}
-
-// AddEnv adds the values of the secret-named variables among KEY=VALUE pairs.
-func (m *Masker) AddEnv(env []string) {
-	for _, pair := range env {
-		if name, value, _ := strings.Cut(pair, "="); secretName.MatchString(name) {
-			m.Add(value)
-		}
-	}
-}
-
-// Find returns the secrets in text, sorted and disjoint.
-func (m *Masker) Find(text []byte) []Span {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	if !m.config.masks(m.kind) {
-		return nil
-	}
-	var found, merged []Span
-	at := 0
-	for line := range bytes.Lines(text) {
-		for _, g := range assignment.FindAllSubmatchIndex(line, -1) {
-			if !m.config.NoBuiltin {
-				found = append(found, Span{at + max(g[2], g[4], g[6]), at + max(g[3], g[5], g[7])})
-			}
-		}
-		for _, re := range m.patterns {
-			for _, g := range re.FindAllIndex(bytes.TrimRight(line, "\r\n"), -1) {
-				found = append(found, Span{at + g[0], at + g[1]})
-			}
-		}
-		for _, v := range m.known {
-			for from := 0; bytes.Contains(line[from:], []byte(v)); {
-				from += bytes.Index(line[from:], []byte(v)) + len(v)
-				found = append(found, Span{at + from - len(v), at + from})
-			}
-		}
-		at += len(line)
-	}
-	slices.SortFunc(found, func(a, b Span) int { return a.Start - b.Start })
-	for _, s := range found {
-		if n := len(merged) - 1; n >= 0 && s.Start <= merged[n].End {
-			merged[n].End = max(merged[n].End, s.End)
-		} else {
-			merged = append(merged, s)
-		}
-	}
-	return merged
-}
-
-// Append appends src, masked, to dst.
-func (m *Masker) Append(dst, src []byte) []byte {
-	var out []byte
-	at := 0
-	for _, s := range m.Find(src) {
-		out = append(append(out, src[at:s.Start]...), m.Marker()...)
-		at = s.End
-	}
-	out = append(out, src[at:]...)
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	if m.hostPaths && !m.config.ShowHostPaths {
-		for _, home := range m.config.Homes {
-			if len(home) > 1 {
-				out = bytes.ReplaceAll(out, []byte(home), []byte(cmp.Or(m.config.HostPathReplacement, DefaultHostPathReplacement)))
-			}
-		}
-	}
-	return append(dst, out...)
-}
+func (m *Masker) Marker() string { return string(m.shared().rules.Load().markers[asSecret]) }
 
 // String returns s, masked.
-func (m *Masker) String(s string) string { return string(m.Append(nil, []byte(s))) }
-
-var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"(?::"(?:[^"\\]|\\.)*")?`)
-
-// JSON masks the decoded strings of a JSON document and returns it compacted.
-func (m *Masker) JSON(doc []byte) ([]byte, error) {
-	var compact bytes.Buffer
-	if err := json.Compact(&compact, doc); err != nil {
-		return nil, err
+func (m *Masker) String(s string) string {
+	st := m.borrow(m.scope())
+	defer m.giveBack(st)
+	st.in = append(st.in[:0], s...)
+	st.whole(st.in)
+	if string(st.out) == s {
+		return s
 	}
-	return jsonString.ReplaceAllFunc(compact.Bytes(), func(s []byte) []byte {
-		var key, value string
-		if json.Unmarshal(s, &value) == nil {
-			out, _ := json.Marshal(m.String(value))
-			return out
-		}
-		var pair map[string]string
-		_ = json.Unmarshal([]byte("{"+string(s)+"}"), &pair)
-		for key, value = range pair {
-			if value = m.String(value); secretName.MatchString(key) && value != "" {
-				value = m.Marker()
-			}
-		}
-		out, _ := json.Marshal(map[string]string{m.String(key): value})
-		return out[1 : len(out)-1]
-	}), nil
+	return string(st.out)
 }
 
-// Writer masks a stream. It is not safe for concurrent use.
-type Writer struct {
-	m       *Masker
-	w       io.Writer
-	pending []byte
+// Append appends src, masked, to dst and returns the result. The two must not
+// overlap. It allocates nothing for clean text if dst has room.
+func (m *Masker) Append(dst, src []byte) []byte {
+	st := m.borrow(m.scope())
+	defer m.giveBack(st)
+	own := st.out
+	st.out = slices.Grow(dst, len(src))
+	st.whole(src)
+	dst, st.out = st.out, own
+	return dst
 }
 
-// NewWriter returns a Writer that masks what it passes to w.
-func (m *Masker) NewWriter(w io.Writer) *Writer { return &Writer{m: m, w: w} }
-
-// Write passes on every complete line.
-func (w *Writer) Write(p []byte) (int, error) {
-	w.pending = append(w.pending, p...)
-	return len(p), w.release(bytes.LastIndexByte(w.pending, '\n') + 1)
+// Find returns the parts of text that masking would replace, sorted and
+// disjoint. None holds a line break.
+func (m *Masker) Find(text []byte) []Span {
+	st := m.borrow(m.scope())
+	defer m.giveBack(st)
+	st.locate = true
+	st.whole(text)
+	return st.found
 }
 
-// Flush passes on the unfinished line up to its last space.
-func (w *Writer) Flush() error { return w.release(bytes.LastIndexAny(w.pending, " \r") + 1) }
-
-// Close passes on everything. It does not close the underlying writer.
-func (w *Writer) Close() error { return w.release(len(w.pending)) }
-
-func (w *Writer) release(n int) error {
-	if n == 0 {
-		return nil
+// scope takes a snapshot of what this view looks for.
+func (m *Masker) scope() scope {
+	shared := m.shared()
+	sc := scope{rules: shared.rules.Load()}
+	sc.homes = m.hostPaths && !sc.rules.config.ShowHostPaths
+	if sc.secrets = sc.rules.config.masks(m.kind); sc.secrets {
+		sc.known = shared.known.index()
 	}
-	_, err := w.w.Write(w.m.Append(nil, w.pending[:n]))
-	w.pending = append(w.pending[:0], w.pending[n:]...)
-	return err
+	return sc
+}
+
+func (m *Masker) borrow(sc scope) *stream {
+	st := m.shared().streams.Get().(*stream)
+	st.scope = sc
+	return st
+}
+
+// maxPooled is the largest buffer worth keeping between calls.
+const maxPooled = 256 << 10
+
+func (m *Masker) giveBack(st *stream) {
+	if max(cap(st.in), cap(st.out)) > maxPooled {
+		return
+	}
+	st.progress = progress{out: st.out[:0]}
+	st.text, st.block = nil, block{}
+	m.state.streams.Put(st)
 }

@@ -1,0 +1,229 @@
+package masking
+
+import "bytes"
+
+// bareValue returns the secret in an unquoted value that starts at text[start].
+func (s *scanner) bareValue(a assignment, start int) Span {
+	if s.opensScalar(a, start) {
+		return Span{}
+	}
+	if a.kind == authorization && a.link != beside {
+		var isList bool
+		if start, isList = s.skipScheme(start, len(s.text)); isList {
+			return Span{start, s.endOfParameters(start)}
+		}
+		if s.dependsOn(a.value, start); start == len(s.text) {
+			return Span{}
+		}
+	}
+	end := s.endOfWord(a, start, start+maxInnocent+1)
+	if start >= end || !s.isBareSecret(a, start, end) {
+		return Span{}
+	}
+	end = s.endOfWord(a, start, len(s.text))
+	switch {
+	case a.link == beside:
+	case a.kind == cookie:
+		end = s.endOfCookies(a, end)
+	case a.kind == password && a.spaced && a.link != argument && s.startsLine(a.name.Start):
+		end = s.endOfPhrase(start, end)
+	}
+	return Span{start, end}
+}
+
+var closer = chars(`)]},;`)
+
+// endOfWord returns the end of an unquoted value, reading no further than limit.
+// Passwords hold any punctuation, so it ends a value only where it reads as syntax.
+func (s *scanner) endOfWord(a assignment, start, limit int) int {
+	text := upTo(s.text, limit)
+	inQuery := oneOf(s.byteAt(a.name.Start-1), "?&")
+	depth, end := 0, start
+scan:
+	for ; end < len(text); end++ {
+		switch c := text[end]; c {
+		case ' ', '\t':
+			if a.link != element {
+				break scan
+			}
+		case '(', '[', '{':
+			depth++
+		case ')', ']', '}':
+			if depth--; depth < 0 && s.closes(start, end) {
+				break scan
+			}
+		case '\\':
+			if n := s.quoteAt(end); n == 2 && s.closes(start, end+1) || s.byteAt(end+1) == 'n' && s.isOpen('"', a.name.Start) {
+				break scan
+			}
+			if oneOf(byteAt(text, end+1), `\"`) {
+				end++
+			}
+		default:
+			if c == '&' && inQuery || s.separates(a, start, end) {
+				break scan
+			}
+		}
+	}
+	s.dependsOn(start, end)
+	return end
+}
+
+// closes reports whether the quote or bracket at text[at] ends something that
+// encloses the value, as opposed to being one of its characters.
+func (s *scanner) closes(start, at int) bool {
+	s.dependsOn(start, at+1)
+	next := s.byteAt(at + 1)
+	return next == 0 || blank[next] || closer[next] || quote[next] || oneOf(next, `\:/>.`)
+}
+
+// separates reports whether text[at] starts what follows the value.
+func (s *scanner) separates(a assignment, start, at int) bool {
+	switch s.text[at] {
+	case '"', '\'', '`':
+		return s.closes(start, at)
+	case '<':
+		s.dependsOn(start, at+1)
+		return s.byteAt(at+1) == '/'
+	case '%':
+		s.dependsOn(start, at+2)
+		return s.byteAt(a.name.End) == '%' && hasPrefix(s.text[at:], "%26")
+	case ',', ';', '&':
+		if a.kind == cookie && s.text[at] == ';' {
+			return true
+		}
+		next := nameChar.skip(upTo(s.text, at+maxWord), at+1)
+		s.dependsOn(start, next)
+		if next == at+1 {
+			return s.byteAt(next) == 0 || blank[s.byteAt(next)] || quote[s.byteAt(next)]
+		}
+		return next > at+2 && (s.byteAt(next) == '=' || a.link == colon && s.byteAt(next) == ':' ||
+			s.byteAt(a.name.Start-1) == ';' && s.text[at] == ';')
+	}
+	return false
+}
+
+// isBareSecret tells an unquoted secret from the prose and source code that
+// also follow names such as "password".
+func (s *scanner) isBareSecret(a assignment, start, end int) bool {
+	value := s.text[start:end]
+	switch {
+	case a.link == beside:
+		const shortest = 6
+		chosen := a.kind == password && len(value) >= shortest && letter[value[0]] && digit.any(value) &&
+			!bytes.ContainsAny(value, "=:/(") && !prose.has(bytes.TrimRight(value, ".,"))
+		return chosen || a.kind != doubtful && !bytes.ContainsAny(value, ":") && !hasField(value) && s.rules.isSecret(doubtful, value)
+	case a.link == argument && (value[0] == '-' || oneOf(value[0], "<>|&") && len(value) <= 2),
+		a.quoted && oneOf(value[0], "{["),
+		!s.rules.isSecret(a.kind, value):
+		return false
+	case len(value) > maxInnocent:
+		return true
+	case a.link == element:
+		return s.byteAt(end) == '<' && value[0] != '<'
+	case isExpression(value) || s.isVariable(a, value, s.byteAt(end)):
+		return false
+	}
+	return !a.spaced || !s.isProse(a, start, end)
+}
+
+// hasField reports whether a word is name=value, and not padded base64.
+func hasField(word []byte) bool { return bytes.IndexByte(bytes.TrimRight(word, "="), '=') >= 0 }
+
+var declarations = words("const let var val final string")
+
+// isVariable reports whether value names a variable in source code, as in
+// self.password = password.
+func (s *scanner) isVariable(a assignment, value []byte, next byte) bool {
+	if !identifierChar.all(value) || digit.any(value) {
+		return false
+	}
+	name := s.text[a.name.Start:a.name.End]
+	if a.link == declares || a.quoted && a.link == colon && next != 0 {
+		return true
+	}
+	if !a.spaced {
+		return oneOf(next, ",)") && bytes.Equal(name, value)
+	}
+	if a.link == equals && (declarations.has(s.wordBefore(a.name.Start)) || hasPrefix(name, "self.") || hasPrefix(name, "this.")) {
+		return true
+	}
+	if a.link == argument { // as in a usage message: --token TOKEN
+		return envNameChar.all(value) && classifyKeyText(value) != public
+	}
+	return oneOf(next, ",;") && classifyKeyText(value) != public
+}
+
+// isProse reports whether text[start:end], which follows a blank, carries on a
+// sentence or is the next field of a line whose secret is empty.
+func (s *scanner) isProse(a assignment, start, end int) bool {
+	word := bytes.TrimRight(s.text[start:end], ".:!?")
+	if len(word) == 0 || prose.has(word) || oneOf(word[0], "#=") && len(word) == 1 {
+		return true
+	}
+	if a.link == equals && !blank[s.byteAt(a.name.End)] && hasField(word) && lower[word[0]] {
+		return true
+	}
+	midSentence := a.kind != password && a.link == colon && s.byteAt(a.name.Start-1) == ' ' && lower[s.byteAt(a.name.Start-2)]
+	if midSentence && s.text[end-1] == ':' && len(word) < minKnownPlain {
+		return true // the next link of a chain of errors
+	}
+	if !letter.all(word) || upper.any(word[1:]) || a.link == equals {
+		return false
+	}
+	s.dependsOn(start, end+1)
+	goesOn := s.byteAt(end) == ' ' && letter[s.byteAt(end+1)]
+	return goesOn && (midSentence || equalFold(word, "password") || equalFold(word, "token"))
+}
+
+var indentation = chars(" \t-")
+
+// startsLine reports whether only indentation comes before text[at].
+func (s *scanner) startsLine(at int) bool {
+	return at <= maxInnocent && indentation.skip(s.text, afterTimestamp(s.text)) >= at
+}
+
+var phraseChar = chars(alnums + " '!?.-_")
+
+// endOfPhrase extends a password that has a line of YAML or INI to itself over
+// the plain words that follow.
+func (s *scanner) endOfPhrase(start, end int) int {
+	last := phraseChar.skip(s.text, end)
+	s.dependsOn(start, last)
+	if last == len(s.text) || s.text[last] == '#' && s.text[last-1] == ' ' {
+		return max(blank.skipBack(s.text, last), end)
+	}
+	return end
+}
+
+// endOfCookies extends the first cookie over the others of its header. In
+// Set-Cookie, what follows are attributes.
+func (s *scanner) endOfCookies(a assignment, end int) int {
+	if hasSuffixFold(s.text[:a.name.End], "set-cookie") {
+		return end
+	}
+	for s.byteAt(end) == ';' {
+		start := s.skipBlanks(end + 1)
+		next := s.endOfWord(a, start, len(s.text))
+		if s.dependsOn(a.value, next+1); next == start {
+			break
+		}
+		end = next
+	}
+	return end
+}
+
+// endOfParameters returns the end of a list such as `a="b", c=d`.
+func (s *scanner) endOfParameters(start int) int {
+	for at := start; ; at = s.skipBlanks(at + 1) {
+		at = parameterChar.skip(s.text, at)
+		if n := s.quoteAt(at); n > 0 && s.byteAt(at-1) == '=' {
+			at = min(s.closingQuote(at+n, s.text[at:at+n], false)+n, len(s.text))
+		}
+		if s.dependsOn(start, at+1); s.byteAt(at) != ',' {
+			return at
+		}
+	}
+}
+
+var parameterChar = allBut(" \t\"'\\,")

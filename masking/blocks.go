@@ -1,0 +1,174 @@
+package masking
+
+import "bytes"
+
+// A block is a secret that goes on in the following lines.
+type block struct {
+	kind   blockKind
+	column int // of a YAML key; or where the last line of a private key started
+	strays int // lines in a row that were no part of a private key
+}
+
+type blockKind uint8
+
+const (
+	noBlock    blockKind = iota
+	privateKey           // until -----END
+	yamlScalar           // after "password: |", while the lines are indented
+	valueLine            // after "name: PASSWORD", for one line
+)
+
+const (
+	pemBegin = "-----BEGIN "
+	pemEnd   = "-----END"
+
+	// maxStrays is how many other lines may interrupt a private key, as they do
+	// in a log, before its header is taken for a mere mention.
+	maxStrays = 16
+	// minKeyRun is the shortest run of base64 that is key material wherever it
+	// stands in a line.
+	minKeyRun = 20
+)
+
+func blockRules() []rule {
+	return []rule{
+		{anchor: "BEGIN ", match: (*scanner).matchKeyHeader},
+		{anchor: "Private-Lines:", match: func(s *scanner, _ int) { s.openBlock(block{kind: privateKey}) }}, // PuTTY
+	}
+}
+
+func (s *scanner) openBlock(b block) {
+	if s.nextBlock.kind != yamlScalar {
+		s.nextBlock = b
+	}
+}
+
+var (
+	labelChar   = chars(uppers + digits + " ")
+	dash        = chars("-")
+	keyTextChar = chars(alnums + `+/=\ `)
+)
+
+// matchKeyHeader opens a private key, and masks as much of it as is on this
+// line, where its line breaks are escaped or have become spaces.
+func (s *scanner) matchKeyHeader(at int) {
+	start := labelChar.skip(upTo(s.text, at+maxName), at)
+	if !oneOf(s.byteAt(at-1), "- ") || index(s.text[:start], at, "PRIVATE KEY") < 0 || s.byteAt(start) != '-' {
+		return
+	}
+	start = dash.skip(s.text, start)
+	end := index(s.text, start, "----")
+	if end >= 0 && hasPrefix(s.text[end:], pemEnd) {
+		s.openBlock(block{})
+	} else {
+		s.holdFrom(start)
+		s.openBlock(block{kind: privateKey})
+		end = keyTextChar.skip(s.text, start)
+	}
+	if run := nextKeyRun(s.text[:end], start); run.End > 0 {
+		body := bytes.TrimRight(s.text[start:end], `\ `)
+		s.mask(start, start+len(body))
+	}
+}
+
+// nextKeyRun returns the first long run of base64 in text[from:], or the zero Span.
+func nextKeyRun(text []byte, from int) Span {
+	for from < len(text) {
+		if text[from] == '\\' {
+			from += 2
+			continue
+		}
+		end := base64Char.skip(text, from)
+		if end-from >= minKeyRun {
+			return Span{from, end}
+		}
+		from = max(end, from+1)
+	}
+	return Span{}
+}
+
+// continueBlock masks this line's share of an open block.
+func (s *scanner) continueBlock() {
+	s.nextBlock = block{}
+	if s.block.kind == noBlock || !s.secrets {
+		return
+	}
+	margin := afterTimestamp(s.text)
+	start := blank.skip(s.text, margin)
+	s.holdFrom(0)
+	switch s.block.kind {
+	case privateKey:
+		s.continueKey(margin, start)
+	case yamlScalar:
+		if start == len(s.text) || start-margin > s.block.column {
+			s.nextBlock = s.block
+			s.mask(start, len(s.text))
+		}
+	case valueLine:
+		name := Span{start + s.quoteAt(start), 0}
+		name.End = letter.skip(s.text, name.Start)
+		if a := (assignment{name: name, kind: password}); equalFold(s.text[name.Start:name.End], "value") {
+			if s.readLink(&a, name.End); a.link == colon {
+				s.maskValue(a)
+			}
+		}
+	}
+}
+
+// continueKey masks a line of a private key and keeps what a log, grep or diff
+// has put before it.
+func (s *scanner) continueKey(margin, start int) {
+	text, next := s.text, s.block
+	if end := index(text, 0, pemEnd); end >= 0 {
+		text, next = text[:end], block{}
+		start = min(start, end)
+	}
+	found := len(s.hits)
+	for run := nextKeyRun(text, start); run.End > 0; run = nextKeyRun(text, run.End) {
+		s.mask(run.Start, run.End)
+		next.column = run.Start - margin
+	}
+	if len(s.hits) == found {
+		// The last line is short. It stands alone, or in line with the one before,
+		// give or take a digit of a line number.
+		end := len(bytes.TrimSuffix(bytes.TrimRight(text, `"', +;`), []byte(`\n`)))
+		word := base64Char.skipBack(text, end)
+		shift := word - margin - s.block.column
+		if word == start || s.block.column > 0 && s.block.strays == 0 && (shift == 0 || shift == 1) {
+			s.mask(word, end)
+		}
+	}
+	if next.strays++; len(s.hits) > found {
+		next.strays = 0
+	}
+	if next.strays <= maxStrays {
+		s.nextBlock = next
+	}
+}
+
+// opensScalar reports whether the value at text[at] is YAML's | or >, and if so
+// has the indented lines after it masked.
+func (s *scanner) opensScalar(a assignment, at int) bool {
+	rest := s.text[at:]
+	if a.link != colon || !oneOf(rest[0], "|>") || len(rest) > maxPadding || len(bytes.TrimRight(rest[1:], "+- ")) > 0 {
+		return false
+	}
+	s.holdFrom(at)
+	if a.kind != doubtful && s.startsLine(a.name.Start) {
+		s.openBlock(block{kind: yamlScalar, column: a.name.Start - afterTimestamp(s.text)})
+	}
+	return true
+}
+
+// expectValueLine notes a line such as "- name: DB_PASSWORD", whose value a
+// Kubernetes manifest gives in the next.
+func (s *scanner) expectValueLine(a assignment) {
+	const punctuation = `"', `
+	if len(s.text)-a.name.End > len(punctuation) || len(bytes.TrimRight(s.text[a.name.End:], punctuation)) > 0 {
+		return
+	}
+	before := bytes.TrimRight(s.text[:a.name.Start], punctuation)
+	if hasSuffixFold(before, "name:") || hasSuffixFold(before, `name":`) {
+		s.openBlock(block{kind: valueLine})
+	}
+}

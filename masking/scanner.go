@@ -1,0 +1,279 @@
+package masking
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"sort"
+)
+
+// maxPasses bounds how often a line is searched again because a replacement
+// gave rise to a new match. A line that needs more is masked whole.
+const maxPasses = 8
+
+// markerKind says what replaces a hit.
+type markerKind uint8
+
+const (
+	asSecret     markerKind = iota
+	asJSONString            // a JSON number, whose marker needs quotes
+	asHome
+	markerKinds
+)
+
+type hit struct {
+	Span
+	marker markerKind
+}
+
+// scope is what one call looks for.
+type scope struct {
+	rules   *ruleset
+	known   *knownIndex // nil if there are none
+	secrets bool
+	homes   bool
+}
+
+// A scanner finds the secrets of one line at a time, reusing its buffers.
+type scanner struct {
+	scope
+	block, nextBlock block // what this line is inside of, and what the next will be
+
+	// The search in progress, which matchers read and add to.
+	text     []byte
+	open     bool // more of the line may follow
+	hold     int  // if open, the verdict on text[hold:] may yet change
+	hits     []hit
+	resume   resume
+	sighting []sighting // one for each pattern
+
+	settled       []hit
+	plain, masked rewrite
+}
+
+// resume holds the positions before which each matcher has nothing more to
+// find. Skipping those keeps the time linear.
+type resume struct {
+	assignment, jwt, bearer, command int
+	token                            Span
+}
+
+func (s *scanner) mask(start, end int) { s.maskAs(asSecret, start, end) }
+
+func (s *scanner) maskAs(marker markerKind, start, end int) {
+	if start < end {
+		s.hits = append(s.hits, hit{Span{start, end}, marker})
+	}
+}
+
+func (s *scanner) holdFrom(at int) { s.hold = min(s.hold, at) }
+
+// dependsOn records that the verdict on text[start:] rests on the byte at
+// `last`, which may not have arrived.
+func (s *scanner) dependsOn(start, last int) {
+	if last >= len(s.text) {
+		s.holdFrom(start)
+	}
+}
+
+// byteAt returns text[i], or 0 outside the text.
+func (s *scanner) byteAt(i int) byte { return byteAt(s.text, i) }
+
+// resolve returns what to replace in line, sorted and disjoint. If the line is
+// open, that is final only for line[:hold].
+func (s *scanner) resolve(line []byte, open bool) (hits []hit, hold int) {
+	s.open = open
+	if bytes.IndexByte(line, escape) < 0 {
+		return s.settle(line)
+	}
+	s.plain.removeColours(line, open)
+	hits, hold = s.settle(s.plain.text)
+	s.plain.toSource(hits)
+	if hold = s.plain.sourceStart(hold); open {
+		hold = min(hold, s.plain.complete)
+	}
+	return hits, hold
+}
+
+// settle searches line, then its masked form, until nothing more is found.
+// That is what makes masking twice equal masking once, for any pattern.
+func (s *scanner) settle(line []byte) (hits []hit, hold int) {
+	s.begin(line)
+	s.continueBlock()
+	s.search()
+	hits, hold = s.settled[:0], s.hold
+	for pass := 1; len(s.hits) > 0; pass++ {
+		if pass == maxPasses {
+			hits = append(hits[:0], hit{Span: Span{0, len(line)}})
+			break
+		}
+		hits = merge(append(hits, s.hits...))
+		s.masked.replace(line, hits, &s.rules.markers)
+		s.begin(s.masked.text)
+		s.search()
+		s.masked.toSource(s.hits)
+		hold = min(hold, s.masked.sourceStart(s.hold))
+	}
+	s.settled = hits
+	if s.open {
+		hold = s.widenHold(line, hits, hold)
+	}
+	return hits, hold
+}
+
+// widenHold moves hold before the hits that may still grow, and before whatever
+// would be in doubt if the held ending turned into a marker.
+func (s *scanner) widenHold(line []byte, hits []hit, hold int) int {
+	for tried := false; ; tried = true {
+		for len(hits) > 0 && hits[len(hits)-1].End >= hold {
+			hits, hold = hits[:len(hits)-1], min(hold, hits[len(hits)-1].Start)
+		}
+		if tried || hold == len(line) {
+			return hold
+		}
+		s.masked.replace(line, append(slices.Clip(hits), hit{Span: Span{hold, len(line)}}), &s.rules.markers)
+		s.begin(s.masked.text)
+		s.search()
+		for _, h := range s.hits {
+			s.holdFrom(h.Start)
+		}
+		hold = min(hold, s.masked.sourceStart(s.hold))
+	}
+}
+
+func (s *scanner) begin(text []byte) {
+	s.text, s.hold, s.hits, s.resume = text, len(text), s.hits[:0], resume{}
+	s.sighting = slices.Grow(s.sighting[:0], len(s.rules.patterns))[:len(s.rules.patterns)]
+	clear(s.sighting)
+}
+
+func (s *scanner) search() {
+	s.runRules()
+	if s.secrets {
+		s.runPatterns()
+		s.findKnown()
+	}
+	if s.open {
+		s.holdPartialAnchors()
+		s.holdPartialDSN()
+	}
+	if len(s.hits) > 0 {
+		s.spareMarkers()
+	}
+}
+
+// spareMarkers drops the hits that lie within a marker.
+func (s *scanner) spareMarkers() {
+	for _, marker := range [...][]byte{s.rules.markers[asSecret], s.rules.markers[asHome]} {
+		s.hits = slices.DeleteFunc(s.hits, func(h hit) bool {
+			from, to := max(h.End-len(marker), 0), min(h.Start+len(marker), len(s.text))
+			return from < to && bytes.Contains(s.text[from:to], marker)
+		})
+		for n := 1; s.open && n < len(marker); n++ {
+			if bytes.HasSuffix(s.text, marker[:n]) {
+				s.holdFrom(len(s.text) - n)
+			}
+		}
+	}
+}
+
+// merge sorts hits and joins those that overlap.
+func merge(hits []hit) []hit {
+	slices.SortFunc(hits, func(a, b hit) int {
+		return cmp.Or(a.Start-b.Start, b.End-a.End, int(b.marker)-int(a.marker))
+	})
+	merged := hits[:1]
+	for _, h := range hits[1:] {
+		last := &merged[len(merged)-1]
+		if h.Start >= last.End {
+			merged = append(merged, h)
+			continue
+		}
+		if h.marker != last.marker && (last.marker == asHome || h.End > last.End) {
+			last.marker = asSecret
+		}
+		last.End = max(last.End, h.End)
+	}
+	return merged
+}
+
+// A rewrite is an edited copy of a line that can trace positions to the original.
+type rewrite struct {
+	text     []byte
+	edits    []edit
+	complete int // length of the source without an unfinished colour code
+}
+
+type edit struct{ source, result Span }
+
+func (r *rewrite) reset() { r.text, r.edits = r.text[:0], r.edits[:0] }
+
+// edit copies source up to span, and then `with` in its place.
+func (r *rewrite) edit(source []byte, span Span, with []byte) {
+	r.copyTo(source, span.Start)
+	r.edits = append(r.edits, edit{span, Span{len(r.text), len(r.text) + len(with)}})
+	r.text = append(r.text, with...)
+}
+
+func (r *rewrite) copyTo(source []byte, end int) {
+	start := 0
+	if n := len(r.edits); n > 0 {
+		start = r.edits[n-1].source.End
+	}
+	r.text = append(r.text, source[start:end]...)
+}
+
+func (r *rewrite) replace(line []byte, hits []hit, markers *[markerKinds][]byte) {
+	r.reset()
+	for _, h := range hits {
+		r.edit(line, h.Span, markers[h.marker])
+	}
+	r.copyTo(line, len(line))
+}
+
+const escape = 0x1b
+
+// removeColours drops colour and erase-line codes, which programs put between a
+// key and its value, and grep even inside a secret.
+func (r *rewrite) removeColours(line []byte, open bool) {
+	r.reset()
+	r.complete = len(line)
+	for at := index(line, 0, "\x1b"); at >= 0; at = index(line, at+1, "\x1b") {
+		end := at + 1
+		if byteAt(line, end) == '[' {
+			end = colourParameter.skip(line, end+1)
+		}
+		if end == len(line) && open {
+			r.complete = at
+		} else if c := byteAt(line, end); end > at+1 && (c == 'm' || c == 'K') {
+			r.edit(line, Span{at, end + 1}, nil)
+		}
+	}
+	r.copyTo(line, r.complete)
+}
+
+// sourceStart returns where the byte at r.text[at] came from.
+func (r *rewrite) sourceStart(at int) int {
+	e := r.lastEdit(at)
+	if at < e.result.End {
+		return e.source.Start
+	}
+	return e.source.End + at - e.result.End
+}
+
+// lastEdit returns the last edit that starts at or before r.text[at].
+func (r *rewrite) lastEdit(at int) edit {
+	n := sort.Search(len(r.edits), func(i int) bool { return r.edits[i].result.Start > at })
+	if n == 0 {
+		return edit{}
+	}
+	return r.edits[n-1]
+}
+
+// toSource moves hits in r.text to the source.
+func (r *rewrite) toSource(hits []hit) {
+	for i, h := range hits {
+		e := r.lastEdit(h.End - 1)
+		hits[i].Span = Span{r.sourceStart(h.Start), e.source.End + max(h.End-e.result.End, 0)}
+	}
+}

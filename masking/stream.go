@@ -1,0 +1,137 @@
+package masking
+
+import "bytes"
+
+// A long line is searched in overlapping windows, whether it comes whole or in
+// pieces. That bounds a Writer's memory and gives both ways the same result.
+const (
+	window = 64 << 10
+	reach  = 16 << 10 // how far a rule can see, either way, from any byte
+	stride = window - 2*reach
+)
+
+// A stream cuts text into lines and windows, and writes them out masked.
+type stream struct {
+	scanner
+	progress
+	in []byte // a copy of input: an unfinished line, or a string's bytes
+}
+
+type progress struct {
+	out    []byte
+	locate bool // fill found instead of out
+	found  []Span
+
+	offset   int  // of the current window in the whole text
+	done     int  // bytes of the window that are already written
+	inMarker bool // the last thing written was a marker
+	overlong bool // a secret outran its window, and takes the rest of the line with it
+}
+
+// whole masks a complete text.
+func (st *stream) whole(text []byte) { st.line(st.lines(text)) }
+
+// lines masks the finished lines of text and returns the rest. A carriage
+// return ends a line as a line feed does.
+func (st *stream) lines(text []byte) (rest []byte) {
+	feed := -1 // the next line feed, or len(text)
+	for at := 0; ; {
+		if feed < at {
+			if feed = index(text, at, "\n"); feed < 0 {
+				feed = len(text)
+			}
+		}
+		end := feed
+		if i := bytes.IndexByte(text[at:feed], '\r'); i >= 0 {
+			end = at + i
+		}
+		if end == len(text) {
+			return text[at:]
+		}
+		st.line(text[at:end])
+		st.write(text[end : end+1])
+		st.offset++
+		at = end + 1
+	}
+}
+
+// line masks what remains of a line.
+func (st *stream) line(line []byte) {
+	if len(line) == 0 {
+		return
+	}
+	line = st.slide(line)
+	st.emit(line, st.hitsIn(line), len(line))
+	st.offset += len(line)
+	st.done, st.inMarker, st.overlong = 0, false, false
+	st.block = st.nextBlock
+}
+
+// slide masks the front of a long line and returns its last window.
+func (st *stream) slide(line []byte) []byte {
+	for len(line) > window {
+		st.emit(line, st.hitsIn(line[:window]), window-reach)
+		st.overlong = st.inMarker && st.done == window
+		line = line[stride:]
+		st.offset += stride
+		st.done -= stride
+	}
+	return line
+}
+
+func (st *stream) hitsIn(text []byte) []hit {
+	switch {
+	case st.overlong:
+		st.nextBlock = block{}
+		return []hit{{Span: Span{0, len(text)}}}
+	case !st.secrets && !st.homes:
+		return nil
+	}
+	hits, _ := st.resolve(text, false)
+	return hits
+}
+
+// release writes as much of an unfinished line as its ending cannot change.
+func (st *stream) release(line []byte) {
+	if !st.overlong && st.done < len(line) {
+		hits, hold := st.resolve(line, true)
+		st.emit(line, hits, hold)
+	}
+}
+
+// emit writes line up to `end`, or to the end of a hit that starts before it.
+func (st *stream) emit(line []byte, hits []hit, end int) {
+	for _, h := range hits {
+		if h.Start >= end {
+			break
+		}
+		if h.End <= st.done {
+			continue
+		}
+		st.copyTo(line, h.Start)
+		continued := st.inMarker && h.Start < st.done
+		switch {
+		case st.locate && continued:
+			st.found[len(st.found)-1].End = st.offset + h.End
+		case st.locate:
+			st.found = append(st.found, Span{st.offset + st.done, st.offset + h.End})
+		case !continued:
+			st.write(st.rules.markers[h.marker])
+		}
+		st.done, st.inMarker = h.End, true
+	}
+	st.copyTo(line, end)
+}
+
+func (st *stream) copyTo(line []byte, end int) {
+	if end > st.done {
+		st.write(line[st.done:end])
+		st.done, st.inMarker = end, false
+	}
+}
+
+func (st *stream) write(text []byte) {
+	if !st.locate {
+		st.out = append(st.out, text...)
+	}
+}

@@ -1,0 +1,103 @@
+package masking
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"strings"
+	"testing"
+)
+
+func TestFlushReleasesAllButPossibleSecrets(t *testing.T) {
+	m := mustNew(t, Config{Patterns: []string{`PIN-\d{4}`}, Homes: []string{"/home/ann"}}).WithHostPaths()
+	m.Add("zebra-crossing-9")
+	for in, want := range map[string]string{
+		"Password: ":                "Password: ",
+		"[sudo] password for ann: ": "[sudo] password for ann: ",
+		"Continue? [y/N] ":          "Continue? [y/N] ",
+		"10%\rDownloading 45%":      "10%\rDownloading 45%",
+		"\x1b[32m$\x1b[0m ":         "\x1b[32m$\x1b[0m ",
+		"working...":                "working...",
+		"ready":                     "ready",
+		"token=abc1 and then 2":     "token=[MASKED] and then 2",
+		"Password: hun":             "Password: ",
+		`password="two wo`:          `password=`,
+		"open redis://u:p":          "open redis://",
+		"found gh":                  "found ",
+		"found zebra-cr":            "found ",
+		"found PIN-12":              "found ",
+		"found /home/an":            "found ",
+		"red \x1b[3":                "red ",
+		keyHeader + "\nAb":          keyHeader + "\n",
+	} {
+		var out strings.Builder
+		w := m.NewWriter(&out)
+		if _, err := io.WriteString(w, in); err != nil || w.Flush() != nil || out.String() != want {
+			t.Errorf("%q: released %q, want %q", in, out.String(), want)
+		}
+	}
+}
+
+func TestWriterUsesValuesAddedLater(t *testing.T) {
+	m := new(Masker)
+	var out strings.Builder
+	w := m.NewWriter(&out)
+	_, _ = io.WriteString(w, "saw late-")
+	m.Add("late-value-1")
+	_, _ = io.WriteString(w, "value-1")
+	if err := w.Close(); err != nil || out.String() != "saw [MASKED]" {
+		t.Errorf("got %q, %v", out.String(), err)
+	}
+	if _, err := w.Write([]byte("x")); !errors.Is(err, fs.ErrClosed) || w.Close() != nil {
+		t.Errorf("after Close, Write gave %v", err)
+	}
+}
+
+func TestWriterKeepsItsFirstError(t *testing.T) {
+	broken := errors.New("broken")
+	reader, pipe := io.Pipe()
+	reader.CloseWithError(broken)
+	w := new(Masker).NewWriter(pipe)
+	_, err := io.WriteString(w, "line\n")
+	for _, err := range []error{err, w.Flush(), w.Close()} {
+		if !errors.Is(err, broken) {
+			t.Errorf("got %v, want %v", err, broken)
+		}
+	}
+}
+
+func TestWriterMemoryIsBoundedOnOneLongLine(t *testing.T) {
+	var out strings.Builder
+	w := new(Masker).NewWriter(&out)
+	padding := strings.Repeat("ordinary ", 10<<20/9)
+	_, _ = io.WriteString(w, padding+"password=hunter2x end")
+	if held := cap(w.stream.in) + cap(w.stream.out); held > 6*window {
+		t.Errorf("the writer holds %d bytes", held)
+	}
+	if err := w.Close(); err != nil || out.String() != padding+"password=[MASKED] end" {
+		t.Errorf("wrong output of %d bytes, error %v", out.Len(), err)
+	}
+}
+
+func TestSecretsAcrossWindowEdges(t *testing.T) {
+	m := new(Masker)
+	const secret, masked = ` password="two words" `, ` password="[MASKED]" `
+	after := strings.Repeat(".", window)
+	for _, edge := range []int{16 << 10, stride, window - reach, window} {
+		for shift := 0; shift <= len(secret); shift += 3 {
+			before := strings.Repeat(".", edge-shift)
+			if m.String(before+secret+after) != before+masked+after {
+				t.Errorf("wrong at %d", edge-shift)
+			}
+			checkProperties(t, m, before+secret+after, []int{16 << 10})
+		}
+	}
+}
+
+func TestSecretLongerThanAWindowTakesItsLine(t *testing.T) {
+	text := "token=" + strings.Repeat("a1", 3*window) + " rest\nnext"
+	if got := new(Masker).String(text); got != "token=[MASKED]\nnext" {
+		t.Errorf("got %.80q", got)
+	}
+	checkProperties(t, new(Masker), text, []int{10000})
+}
