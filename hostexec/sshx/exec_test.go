@@ -45,7 +45,7 @@ func TestExec(t *testing.T) {
 	r.exec("echo {a,b}c '$(id)' \"x  y\"").want("stdout", "ac bc $(id) x  y\n")
 	r.exec("ls").want("stdout", "logs\n") // the cd did not last
 	r.call("ssh_exec", args{"command": `a=(x y); echo "${a[1]}"`, "confirmed": true}).want("stdout", "y\n")
-	if big := r.exec("head -c 3000000 /dev/zero"); len(big.text) > 32<<10 {
+	if big := r.exec("head -c 1200000 /dev/zero"); len(big.text) > 32<<10 {
 		t.Errorf("a result of %d bytes", len(big.text))
 	}
 	if n := r.server.Connections(); n != 1 {
@@ -101,6 +101,8 @@ func TestExecJudgesWhereWordsLead(t *testing.T) {
 		r.exec(command).lacks(secret).refused("")
 	}
 	r.call("ssh_exec", args{"command": "cp pub/current copy", "confirmed": true}).refused("blocked")
+	r.call("ssh_exec", args{"command": "cd flags && rm *", "confirmed": true}).refused("read as a flag")
+	r.exec("cat < vault").refused("redirect from a directory")
 	r.exec("cat tree/inner/notes sub/../n*").want("stdout", "plainplain")
 	r.exec("ls vault; du -s vault; find vault -name notes").want("exit_code", 0, "stdout", "~vault/notes")
 }
@@ -189,5 +191,28 @@ func BenchmarkCall(b *testing.B) {
 	measure("pooled_file_get", func() string { return r.call("file_get", args{"host": "direct", "path": file}).get("content") })
 	if fresh := cost["fresh_ssh"]; fresh > 0 && fresh < 5*cost["pooled_ssh_exec"] {
 		b.Errorf("a pooled call is only %.1f times as fast as a new ssh process, and should be 5", fresh/cost["pooled_ssh_exec"])
+	}
+}
+
+func TestExecStaysWithinWhatARuleNames(t *testing.T) {
+	r := newRig(t, sshtest.Options{})
+	r.start("security:\n  rules:\n    - {effect: allow, action: ssh.exec, command: 'touch " + r.path("cache") + "/*'}\n")
+	r.file("outside/keep", "")
+	r.symlink("../outside", "cache/out")
+	r.exec("touch "+r.path("cache/a")).want("exit_code", 0)
+	r.exec("touch " + r.path("cache/out/a")).refused("leads out of")
+}
+
+func TestEverydayCommandsRun(t *testing.T) {
+	r := started(t, "")
+	r.file("f", "b\na\n")
+	r.file("logs/a.log", "x\n")
+	for _, command := range []string{
+		"ps aux | grep ps | head", "sed -n 1,5p f", "df -h . 2>&1", "ls 2>/dev/null", "ls -la /", "ls -l /dev/null", "uname -a; id; date",
+		"echo $HOME", "cat f | sort | uniq -c", "cat - f </dev/null", "grep -rn x logs", "tail -n 5 logs/*.log", "du -sh ./*",
+		"find . -name '*.log'", "stat f", "wc -l f\r\nwc -c f", "ls # it's a comment", "cat <<E\nx\nE", "false || true",
+	} {
+		t.Log(command)
+		r.exec(command).want("exit_code", 0)
 	}
 }

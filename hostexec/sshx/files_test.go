@@ -170,6 +170,13 @@ func TestUnfinishedTestRollsBack(t *testing.T) {
 	r.callWith(ctx, "file_put", cancelled).want("error", "~was rolled back")
 	holds(t, file, "old")
 
+	closed := a()
+	ctx, cancel = context.WithCancel(t.Context())
+	r.when(underWay, func() { r.link.SetDown(true); r.hangUp(); cancel() })
+	r.callWith(ctx, "file_put", closed).want("error", "~was rolled back")
+	holds(t, file, "old")
+	r.link.SetDown(false)
+
 	down := a()
 	r.when(underWay, func() { r.link.SetDown(true); r.link.Cut() })
 	message := r.call("file_put", down).want("error", "~the rollback failed").get("error")

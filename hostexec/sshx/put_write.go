@@ -57,6 +57,13 @@ func (p *put) writeInTurn(ctx context.Context) error {
 		return fmt.Errorf("another write to the host is under way: %w; %s was not changed", p.nameTimeout(ctx, err), p.in.Path)
 	}
 	defer done()
+	// A dead pooled link is found out here, while nothing has been sent. The lease
+	// is kept to the end, so that a full pool cannot stand in a rollback's way.
+	p.held, err = p.withLease(waiting, func(lease *remote.Lease) error { return useFiles(waiting, lease, p.checkDir) })
+	if err != nil {
+		return fmt.Errorf("%w; %s was not changed", p.nameTimeout(ctx, err), p.in.Path)
+	}
+	defer p.held.Release()
 
 	if err := p.replace(ctx); err != nil {
 		return err
@@ -88,20 +95,14 @@ var errUnsettled = errors.New("it is whole, but may be either the old or the new
 func (p *put) replace(ctx context.Context) error {
 	limited, cancel := context.WithTimeout(ctx, p.args.timeout())
 	defer cancel()
-	// A dead pooled link is found out here, while nothing has been sent.
-	lease, err := p.withLease(limited, func(lease *remote.Lease) error { return useFiles(limited, lease, p.checkDir) })
-	if err != nil {
-		return fmt.Errorf("%w; %s was not changed", p.nameTimeout(ctx, err), p.in.Path)
-	}
 	staged := false
-	err = useFiles(limited, lease, func(ctx context.Context, files *remote.Files) error {
+	err := useFiles(limited, p.held, func(ctx context.Context, files *remote.Files) error {
 		if err := p.change.Stage(ctx, files); err != nil {
 			return err
 		}
 		staged = true
 		return p.change.Commit(ctx, files)
 	})
-	lease.Release()
 	if err == nil {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -52,6 +53,8 @@ type visit struct {
 	args     connectionArgs
 	endpoint *remote.Endpoint
 	started  time.Time
+	// held, if set, serves every step for as long as it lives.
+	held *remote.Lease
 
 	mu       sync.Mutex // a job goes on while its result is made
 	dialled  bool
@@ -73,6 +76,9 @@ func (b *Backend) visit(call *gate.Call, args connectionArgs, req policy.Request
 
 // connect leases a connection.
 func (v *visit) connect(ctx context.Context) (*remote.Lease, error) {
+	if v.held != nil && v.held.Alive() {
+		return v.held.Share(), nil
+	}
 	lease, err := v.pool.Get(ctx, v.endpoint)
 	if err != nil {
 		return nil, err
@@ -170,11 +176,11 @@ func (v *visit) result() connectionResult {
 
 // way says where the call really goes, for a human and for the record.
 func (v *visit) way() string {
-	way := v.endpoint.User + "@" + v.endpoint.Address()
-	for via := v.endpoint.Via; via != nil; via = via.Via {
-		way += " through " + via.User + "@" + via.Address()
+	var logins []string
+	for e := v.endpoint; e != nil; e = e.Via {
+		logins = append(logins, e.User+"@"+e.Address())
 	}
-	return way
+	return strings.Join(logins, " through ")
 }
 
 func (v *visit) notes() map[string]string {

@@ -62,7 +62,7 @@ place() {
 func (sh *Shell) Resolve(ctx context.Context, dir Word, words []Word) ([][]Place, error) {
 	var script strings.Builder
 	// The directory matters even to an absolute path, through /proc/self/cwd.
-	script.WriteString(placeFunctions + "cd " + dir.shellText() + "\n")
+	script.WriteString(placeFunctions + "cd -- " + dir.shellText() + "\n")
 	for _, word := range words {
 		fmt.Fprintf(&script, "for p in %s; do case $p in /*) ;; *) p=$PWD/$p;; esac; place \"$p\"; done; printf '\\0\\0'\n", word.shellText())
 	}

@@ -62,6 +62,12 @@ type Lease struct {
 // Warnings are about host keys that known_hosts did not vouch for.
 func (l *Lease) Warnings() []string { return l.conn.warnings }
 
+// Alive reports whether the connection is still open, as far as is known.
+func (l *Lease) Alive() bool { return l.conn.alive() }
+
+// Share returns a lease that is good until l is released, whatever its own Release.
+func (l *Lease) Share() *Lease { return &Lease{Reused: true, conn: l.conn, release: func() {}} }
+
 // Release gives the connection back. Calling it again does nothing.
 func (l *Lease) Release() { l.release() }
 

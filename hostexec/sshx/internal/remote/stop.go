@@ -85,11 +85,11 @@ func (sh *Shell) stopFamily(ctx context.Context, leader int) error {
 }
 
 func killCommand(signal string, leader int, family map[int]bool) string {
-	command := fmt.Sprintf("kill -s %s -- -%d; kill -s %[1]s", signal, leader)
+	var pids []string
 	for pid := range family {
-		command += " " + strconv.Itoa(pid)
+		pids = append(pids, strconv.Itoa(pid))
 	}
-	return command + "\n"
+	return fmt.Sprintf("kill -s %s -- -%d; kill -s %[1]s %[3]s\n", signal, leader, strings.Join(pids, " "))
 }
 
 // parseProcesses leaves out zombies, and whatever it cannot read.

@@ -214,14 +214,15 @@ func (r *reader) matchCriteria(args []string) match {
 	return result
 }
 
+// matchAny ignores case, unlike ssh, because names come here in one spelling.
 func matchAny(patterns []string, names ...string) match {
 	var host ssh_config.Host
 	for _, text := range patterns {
-		if pattern, err := ssh_config.NewPattern(text); err == nil {
+		if pattern, err := ssh_config.NewPattern(strings.ToLower(text)); err == nil {
 			host.Patterns = append(host.Patterns, pattern)
 		}
 	}
-	if slices.ContainsFunc(names, host.Matches) {
+	if slices.ContainsFunc(names, func(name string) bool { return host.Matches(strings.ToLower(name)) }) {
 		return yes
 	}
 	return no

@@ -71,7 +71,7 @@ func TestAgreesWithOpenSSH(t *testing.T) {
 
 func TestIncludesStayInTheGivenHome(t *testing.T) {
 	home := t.TempDir()
-	write(t, filepath.Join(home, ".ssh/more/a"), "Host web\n IdentityFile ~/a\n IdentitiesOnly yes\n")
+	write(t, filepath.Join(home, ".ssh/more/a"), "Host WEB\n IdentityFile ~/a\n IdentitiesOnly yes\n")
 	write(t, filepath.Join(home, "my file"), "IdentityFile '/b c'\nMatch exec \"touch x\"\n IdentityFile /never\n")
 	file := write(t, filepath.Join(home, ".ssh/config"), "\ufeffInclude more/* missing \"~/my file\"\n")
 	got, err := Lookup(file, home, "web")
@@ -103,11 +103,11 @@ func FuzzSplitLine(f *testing.F) {
 		if key == "" {
 			return
 		}
-		quoted := "key"
+		words := []string{"key"}
 		for _, arg := range args {
-			quoted += ` "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(arg) + `"`
+			words = append(words, `"`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(arg)+`"`)
 		}
-		if _, again := splitLine(quoted); !reflect.DeepEqual(again, args) {
+		if _, again := splitLine(strings.Join(words, " ")); !reflect.DeepEqual(again, args) {
 			t.Errorf("%q gives %q, but quoted again %q", line, args, again)
 		}
 		r := reader{names: []string{"web"}, first: map[string]string{}}
