@@ -61,6 +61,26 @@ func (f field) redactField(v reflect.Value) any {
 	}
 }
 
+// Withholds reports whether [Spec.Redacted] leaves out a value that args holds.
+func (s *Spec) Withholds(args any) bool { return s.root.withholds(reflect.ValueOf(args)) }
+
+func (s *shape) withholds(v reflect.Value) bool {
+	switch v = reflect.Indirect(v); v.Kind() {
+	case reflect.Struct:
+		return slices.ContainsFunc(s.fields, func(f field) bool {
+			value := v.FieldByIndex(f.index)
+			return !value.IsZero() && (f.audit != "" || f.withholds(value))
+		})
+	case reflect.Slice, reflect.Map:
+		for _, value := range v.Seq2() {
+			if s.elem.withholds(value) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // marshal is for values made only of JSON's own types, which cannot fail.
 func marshal(v any) json.RawMessage {
 	data, _ := json.Marshal(v)

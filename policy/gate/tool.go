@@ -105,6 +105,19 @@ func (t Tool) InputSchema() json.RawMessage { return t.input }
 // OutputSchema returns the JSON Schema of [ToolInfo.Output], or nil. Do not change it.
 func (t Tool) OutputSchema() json.RawMessage { return t.output }
 
+// RecordedArgs returns a call's arguments as the audit record has them, but not
+// yet masked, and whether no value was left out. Invalid arguments give nil.
+func (t Tool) RecordedArgs(args json.RawMessage) (recorded json.RawMessage, whole bool) {
+	if t.decode == nil {
+		return nil, false
+	}
+	decoded, err := t.decode(args)
+	if err != nil {
+		return nil, false
+	}
+	return t.spec.Redacted(decoded), !t.spec.Withholds(decoded)
+}
+
 var (
 	validName  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
 	validAlias = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9_.-]{0,63})?$`)

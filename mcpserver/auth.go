@@ -1,0 +1,108 @@
+package mcpserver
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+// Failed attempts are recorded one by one up to this rate, and counted beyond it.
+const (
+	failureBurst    = 10
+	failureInterval = 6 * time.Second
+)
+
+var errRevoked = errors.New("the token was revoked")
+
+// authenticate returns ctx with the token's caller, and a function that reports
+// whether the token still stands for that caller.
+func (s *Server) authenticate(ctx context.Context, r *http.Request) (_ context.Context, valid func() bool, _ *refusal) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if token = strings.TrimSpace(token); token == "" || !strings.EqualFold(scheme, "Bearer") {
+		return nil, nil, s.unauthorized(r, "a token is required")
+	}
+	name, ok := s.opts.Authenticate(token)
+	if !ok || name == "" {
+		return nil, nil, s.unauthorized(r, "the token is unknown or revoked")
+	}
+	// Only a valid token is added: otherwise anyone could choose what is masked.
+	s.gate.Masker().Add(token)
+	caller := gate.CallerFrom(ctx)
+	caller.Name = name
+	return gate.WithCaller(ctx, caller), func() bool {
+		now, ok := s.opts.Authenticate(token)
+		return ok && now == name
+	}, nil
+}
+
+// watchToken cancels a request once its token is no longer valid. It costs a
+// quick request no goroutine.
+func watchToken(ctx context.Context, valid func() bool, cancel context.CancelCauseFunc) (stop func() bool) {
+	return time.AfterFunc(tokenRecheck, func() {
+		for ctx.Err() == nil && valid() {
+			select {
+			case <-ctx.Done():
+			case <-time.After(tokenRecheck):
+			}
+		}
+		cancel(errRevoked)
+	}).Stop
+}
+
+func (s *Server) unauthorized(r *http.Request, reason string) *refusal {
+	if skipped, record := s.failures.admit(); record {
+		notes := map[string]string{"remote": r.RemoteAddr}
+		if skipped > 0 {
+			notes["unrecorded"] = strconv.Itoa(skipped)
+		}
+		s.opts.Logger.Warn("authentication failed", "reason", reason, "remote", r.RemoteAddr)
+		s.recordFailure(reason, notes)
+	}
+	return refuse(http.StatusUnauthorized, "%s; send one from `hostmcp token create NAME` as a bearer token in the Authorization header", reason)
+}
+
+func (s *Server) recordSkippedFailures() {
+	s.failures.mu.Lock()
+	skipped := s.failures.skipped
+	s.failures.skipped = 0
+	s.failures.mu.Unlock()
+	if skipped > 0 {
+		s.recordFailure("further attempts failed", map[string]string{"unrecorded": strconv.Itoa(skipped)})
+	}
+}
+
+func (s *Server) recordFailure(reason string, notes map[string]string) {
+	// Record logs its own failure.
+	_ = s.gate.Record(s.life, audit.Event{Type: audit.AuthFailure, Result: audit.Denied, Error: reason, Details: audit.Details{Notes: notes}})
+}
+
+// authFailures keeps strangers from filling the audit log, and so rotating history away.
+type authFailures struct {
+	mu      sync.Mutex
+	rate    *rate.Limiter
+	skipped int
+}
+
+// admit reports whether to record a failure, and how many before it were not.
+func (f *authFailures) admit() (skipped int, record bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.rate == nil {
+		f.rate = rate.NewLimiter(rate.Every(failureInterval), failureBurst)
+	}
+	if !f.rate.Allow() {
+		f.skipped++
+		return 0, false
+	}
+	skipped, f.skipped = f.skipped, 0
+	return skipped, true
+}

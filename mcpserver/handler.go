@@ -1,0 +1,129 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// Handler returns the routes /mcp, /sse, /message and /health, behind the Host
+// and Origin lists and, with [Config.Auth], the token check.
+//
+// It can be mounted below a prefix, with or without [http.StripPrefix]. To use
+// your own authentication, leave Auth off and put the caller in the request's
+// context with [gate.WithCaller]. A wrapper of the [http.ResponseWriter] needs
+// an Unwrap method, for flushes and deadlines.
+func (s *Server) Handler() http.Handler { return http.HandlerFunc(s.serveHTTP) }
+
+func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
+	s.logRequest(r)
+	ctx, cancel := context.WithCancelCause(r.Context())
+	defer cancel(nil)
+	out := &response{ResponseWriter: w, control: http.NewResponseController(w), timeout: s.limits.write, cancel: cancel}
+	defer out.finish()
+	if r.ContentLength != 0 {
+		_ = out.control.SetReadDeadline(time.Now().Add(bodyTimeout))
+	}
+	refused := s.admit(ctx, out, r)
+	if errors.Is(context.Cause(ctx), errRevoked) && !out.started {
+		refused = s.unauthorized(r, errRevoked.Error())
+	}
+	if refused != nil {
+		out.refuse(refused, r)
+	}
+}
+
+// admit makes the checks that every route shares.
+func (s *Server) admit(ctx context.Context, w *response, r *http.Request) *refusal {
+	if refused := s.checkSource(r); refused != nil {
+		return refused
+	}
+	allowCrossOrigin(w, r)
+	if r.Method == http.MethodOptions {
+		return nil // a browser's preflight carries no token
+	}
+	ctx, leave, refused := s.enter(ctx)
+	if refused != nil {
+		return refused
+	}
+	defer leave()
+	route := routeOf(r)
+	if s.opts.Auth && route != "/health" {
+		if ctx, w.authorized, refused = s.authenticate(ctx, r); refused != nil {
+			return refused
+		}
+		defer watchToken(ctx, w.authorized, w.cancel)()
+	}
+	return s.route(w, r.WithContext(ctx), route)
+}
+
+func (s *Server) route(w *response, r *http.Request, route string) *refusal {
+	switch r.Method + " " + route {
+	case "POST /mcp":
+		return s.postMCP(w, r)
+	case "GET /mcp":
+		return s.streamMCP(w, r)
+	case "DELETE /mcp":
+		return s.deleteMCP(w, r)
+	case "GET /sse":
+		return s.streamSSE(w, r)
+	case "POST /message":
+		return s.postSSE(w, r)
+	case "GET /health", "HEAD /health":
+		s.serveHealth(w, r)
+		return nil
+	}
+	s.noteProbe(r.Method + " " + r.URL.Path)
+	if methods := methodsOf(route); methods != "" {
+		w.Header().Set("Allow", methods)
+		return refuse(http.StatusMethodNotAllowed, "%s takes %s; streamable HTTP is at /mcp, and legacy SSE at /sse", route, methods)
+	}
+	return refuse(http.StatusNotFound, "no such route; streamable HTTP is at /mcp, and legacy SSE at /sse")
+}
+
+func methodsOf(route string) string {
+	switch route {
+	case "/mcp":
+		return "GET, POST, DELETE"
+	case "/sse", "/health":
+		return "GET"
+	case "/message":
+		return "POST"
+	}
+	return ""
+}
+
+// routeOf returns the path without the prefix at which a ServeMux has mounted the handler.
+func routeOf(r *http.Request) string {
+	route := strings.TrimSuffix(r.URL.Path, "/")
+	if first := strings.Index(r.Pattern, "/"); first >= 0 && methodsOf(route) == "" {
+		return strings.TrimPrefix(route, r.Pattern[first:strings.LastIndex(r.Pattern, "/")])
+	}
+	return route
+}
+
+func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
+	health := struct {
+		Status        string `json:"status"`
+		Engine        string `json:"engine,omitempty"`
+		EngineVersion string `json:"engine_version,omitempty"`
+	}{Status: "ok"}
+	if s.opts.Health != nil {
+		// This route needs no token, so its visitors share one question to the engine.
+		answer, _, _ := s.health.Do("", func() (any, error) {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), healthTimeout)
+			defer cancel()
+			return s.opts.Health(ctx), nil
+		})
+		engine := answer.(EngineState)
+		health.Engine, health.EngineVersion = "down", s.clean(engine.Version, maxNameBytes)
+		if engine.Up {
+			health.Engine = "up"
+		}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(health)
+}

@@ -1,0 +1,53 @@
+package mcpserver
+
+import "time"
+
+const (
+	// maxMessageBytes leaves room for a 5 MiB file, escaped or in base64.
+	maxMessageBytes = 16 << 20
+	maxJSONDepth    = 64
+	maxBatch        = 64
+	maxHeaderBytes  = 32 << 10
+	// Bodies over largeBodyBytes share largeBodyBudget.
+	largeBodyBytes  = 256 << 10
+	largeBodyBudget = 4 * maxMessageBytes
+
+	maxRequests = 2048 // HTTP requests at once, streams included
+	maxPending  = 128  // unanswered requests on one SSE stream or on stdio
+
+	headerTimeout = 10 * time.Second
+	bodyTimeout   = 30 * time.Second
+	idleConnTime  = 2 * time.Minute
+	healthTimeout = time.Second
+	shutdownWait  = 2 * time.Second
+	// closeWait covers a back end's TERM, its grace period and its KILL.
+	closeWait = 10 * time.Second
+	// tokenRecheck is how often an open request's token is looked up again.
+	tokenRecheck = 250 * time.Millisecond
+
+	maxNameBytes   = 128 // of a client's name or a session id
+	maxLoggedBytes = 4 << 10
+)
+
+// limits are the bounds that tests scale down.
+type limits struct {
+	sessions, callerSessions int
+	// write is how long a client may take to read one message.
+	write time.Duration
+	// queue is how long a request waits for room before it is refused.
+	queue time.Duration
+	// handshake is how long an SSE stream may stay open without initializing.
+	handshake time.Duration
+	// idle ends a streamable session, which costs its client nothing. sseIdle is
+	// much longer, since an SSE client must start again.
+	idle, sseIdle time.Duration
+	keepAlive     time.Duration
+}
+
+func defaultLimits() limits {
+	return limits{
+		sessions: 1024, callerSessions: 256,
+		write: 10 * time.Second, queue: 5 * time.Second, handshake: 5 * time.Minute,
+		idle: time.Hour, sseIdle: 24 * time.Hour, keepAlive: 30 * time.Second,
+	}
+}

@@ -1,0 +1,137 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+// origin is where a request came from. Transports pass it through the SDK in
+// the context, of which the SDK keeps the values but not the end.
+type origin struct {
+	alive     context.Context // ends when the client is gone
+	transport string
+	sessionID string   // as the client gave it
+	session   *session // nil if that id is unknown, or there is none
+}
+
+type originKey struct{}
+
+func (o origin) context() context.Context { return context.WithValue(o.alive, originKey{}, o) }
+
+func originOf(ctx context.Context) origin { return ctx.Value(originKey{}).(origin) }
+
+func (o origin) client() (c client) {
+	if o.session != nil {
+		c, _ = o.session.peer()
+	}
+	return c
+}
+
+// identify gives a request its caller and its lifetime, and contains its panics.
+func (s *Server) identify(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
+		defer func() {
+			if value := recover(); value != nil {
+				s.opts.Logger.Error("recovered from a panic", "value", s.clean(fmt.Sprint(value), maxLoggedBytes), "stack", string(debug.Stack()))
+				result, err = nil, errors.New("internal error; the server's log has the details")
+			}
+		}()
+		from := originOf(ctx)
+		ctx, cancel := endingWith(ctx, from.alive)
+		defer cancel(nil)
+
+		caller := gate.CallerFrom(ctx)
+		caller.Session = from.sessionID
+		if caller.Client = from.client().name; caller.Client == "" {
+			caller.Client = s.clean(clientName(req), maxNameBytes)
+		}
+		if from.session != nil {
+			defer from.session.use()()
+		}
+		if from.transport == transportHTTP && from.sessionID != "" {
+			defer s.running.add(callKey{caller.Name, from.sessionID, req.GetID()}, cancel)()
+		}
+		return next(gate.WithCaller(ctx, caller), method, req)
+	}
+}
+
+func clientName(req mcp.Request) string {
+	var info *mcp.Implementation
+	if params, ok := req.GetParams().(*mcp.InitializeParams); ok {
+		info = params.ClientInfo
+	} else if req, ok := req.(interface{ ClientInfo() *mcp.Implementation }); ok {
+		info = req.ClientInfo()
+	}
+	if info == nil {
+		return ""
+	}
+	return info.Name
+}
+
+// dispatch answers from the gate, so that the SDK holds no tools of its own.
+func (s *Server) dispatch(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		if call, ok := req.(*mcp.CallToolRequest); ok {
+			return s.callTool(ctx, call), nil
+		}
+		var unversioned bool
+		if params, ok := req.GetParams().(*mcp.InitializeParams); ok {
+			unversioned = params.ProtocolVersion == ""
+			params.ProtocolVersion = cmp.Or(params.ProtocolVersion, oldestRevision)
+		}
+		result, err := next(ctx, method, req)
+		if err != nil {
+			return nil, err
+		}
+		switch result := result.(type) {
+		case *mcp.ListToolsResult:
+			for _, tool := range s.gate.Tools(ctx) {
+				result.Tools = append(result.Tools, describe(tool, s.opts.ToolNames))
+			}
+		case *mcp.InitializeResult:
+			result.Instructions = s.instructions(ctx)
+			s.welcome(ctx, result.ProtocolVersion, unversioned)
+		case *mcp.DiscoverResult:
+			result.Instructions = s.instructions(ctx)
+			s.welcome(ctx, statelessRevision, false)
+		}
+		return result, nil
+	}
+}
+
+func (s *Server) instructions(ctx context.Context) string {
+	if s.opts.Instructions == nil {
+		return ""
+	}
+	masker := s.gate.Masker()
+	if !gate.CallerFrom(ctx).ShowHostPaths {
+		masker = masker.WithHostPaths()
+	}
+	return masker.String(s.opts.Instructions(ctx))
+}
+
+// welcome puts a client's arrival on record.
+func (s *Server) welcome(ctx context.Context, revision string, unversioned bool) {
+	from, caller := originOf(ctx), gate.CallerFrom(ctx)
+	c := client{
+		name:       caller.Client,
+		shortLines: unversioned && from.transport == transportSSE && strings.HasPrefix(caller.Client, "hostmcp-go-client"),
+	}
+	if from.session != nil && !from.session.greet(c) {
+		return
+	}
+	s.opts.Logger.Info("client connected", "client", c.name, "caller", caller.Name, "transport", from.transport, "protocol", revision)
+	_ = s.gate.Record(ctx, audit.Event{ // Record logs its own failure
+		Type: audit.ClientConnect, Result: audit.Success, Caller: caller.Name, Client: c.name, Session: caller.Session,
+		Details: audit.Details{Notes: map[string]string{"transport": from.transport, "protocol": revision}},
+	})
+}

@@ -1,0 +1,111 @@
+package mcpserver
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// lingerTime is how long the rest of a refused body is read and dropped.
+const lingerTime = 2 * time.Second
+
+// response gives every write a deadline, and ends the request at the first that
+// fails. It writes nothing to a client whose token has been revoked.
+type response struct {
+	http.ResponseWriter
+	control    *http.ResponseController
+	timeout    time.Duration
+	cancel     context.CancelCauseFunc
+	authorized func() bool // nil without auth
+	started    bool
+	failed     error
+}
+
+func (w *response) WriteHeader(status int) {
+	w.started = true
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *response) Write(data []byte) (n int, err error) {
+	if w.failed == nil && w.authorized != nil && !w.authorized() {
+		w.fail(errRevoked)
+	}
+	err = w.timed(func() (err error) {
+		w.started = true
+		n, err = w.ResponseWriter.Write(data)
+		return err
+	})
+	return n, err
+}
+
+// FlushError is what [http.ResponseController.Flush] calls.
+func (w *response) FlushError() error { return w.timed(w.control.Flush) }
+
+func (w *response) timed(write func() error) error {
+	if w.failed != nil {
+		return w.failed
+	}
+	_ = w.control.SetWriteDeadline(time.Now().Add(w.timeout))
+	if err := write(); err != nil {
+		w.fail(fmt.Errorf("writing to the client: %w", err))
+		return w.failed
+	}
+	// On HTTP/2 a deadline ends the stream even when nothing is being written.
+	_ = w.control.SetWriteDeadline(time.Time{})
+	return nil
+}
+
+func (w *response) fail(err error) {
+	w.failed = err
+	w.cancel(err)
+}
+
+// finish bounds the flush that net/http makes once the handler has returned.
+func (w *response) finish() { _ = w.control.SetWriteDeadline(time.Now().Add(w.timeout)) }
+
+func (w *response) refuse(refused *refusal, r *http.Request) {
+	body, h := append(refused.encode(), '\n'), w.Header()
+	h.Set("Content-Type", "application/json")
+	h.Set("Content-Length", strconv.Itoa(len(body)))
+	h.Set("X-Content-Type-Options", "nosniff")
+	switch refused.status {
+	case http.StatusUnauthorized:
+		h.Set("WWW-Authenticate", "Bearer")
+	case http.StatusTooManyRequests:
+		h.Set("Retry-After", "1")
+	case http.StatusRequestEntityTooLarge:
+		// Many clients read no reply until they have sent everything, and would
+		// see only a broken pipe if the connection closed now.
+		h.Set("Connection", "close")
+		_ = w.control.EnableFullDuplex()
+		defer func() {
+			if w.FlushError() == nil && w.control.SetReadDeadline(time.Now().Add(lingerTime)) == nil {
+				_, _ = io.Copy(io.Discard, r.Body)
+			}
+		}()
+	}
+	w.authorized, w.failed = nil, nil
+	w.WriteHeader(refused.status)
+	_, _ = w.Write(body)
+}
+
+func (w *response) startEvents() {
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("Cache-Control", "no-cache, no-transform")
+	w.Header().Set("X-Accel-Buffering", "no")
+}
+
+// event sends a server-sent event whose data is one line.
+func (w *response) event(name string, data []byte) error {
+	_, _ = fmt.Fprintf(w, "event: %s\ndata: %s\n\n", name, data) // a failure sticks
+	return w.FlushError()
+}
+
+// keepAlive sends a comment, without which proxies and Node's fetch end a quiet stream.
+func (w *response) keepAlive() error {
+	_, _ = io.WriteString(w, ":\n\n")
+	return w.FlushError()
+}

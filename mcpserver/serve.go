@@ -1,0 +1,83 @@
+package mcpserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+// Serve serves [Server.Handler] on the listeners, and closes them. Without
+// [Config.Auth] it refuses a TCP listener that is not on loopback.
+//
+// When ctx ends, it gives the calls under way 2 seconds, cancels them, and
+// returns nil. It also returns at [Server.Close], or when a listener fails.
+func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
+	if len(listeners) == 0 {
+		return errors.New("mcpserver: Serve needs a listener; get them from Listen")
+	}
+	for _, listener := range listeners {
+		if addr, ok := listener.Addr().(*net.TCPAddr); ok && !addr.IP.IsLoopback() && !s.opts.Auth {
+			closeAll(listeners)
+			return needsAuth("listening on " + addr.String())
+		}
+	}
+	ctx, stop := endingWith(ctx, s.life)
+	defer stop(nil)
+	requests, abort := context.WithCancelCause(context.WithValue(context.WithoutCancel(ctx), stoppingKey{}, ctx))
+	defer abort(nil)
+
+	var serving sync.WaitGroup // listeners, and through them connections
+	server := &http.Server{
+		Handler: s.Handler(), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleConnTime, MaxHeaderBytes: maxHeaderBytes,
+		BaseContext: func(net.Listener) context.Context { return requests },
+		ErrorLog:    slog.NewLogLogger(libraryLog{s, slog.LevelWarn}, slog.LevelWarn),
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			switch state {
+			case http.StateNew:
+				serving.Add(1)
+			case http.StateClosed, http.StateHijacked:
+				serving.Done()
+			}
+		},
+	}
+	failures := make(chan error, len(listeners))
+	for _, listener := range listeners {
+		serving.Go(func() {
+			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+				failures <- fmt.Errorf("serving on %s: %w", listener.Addr(), err)
+				stop(nil)
+			}
+		})
+	}
+
+	<-ctx.Done()
+	grace, cancel := context.WithTimeout(s.life, shutdownWait)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		abort(gate.ErrClosed)
+		_ = server.Close()
+	}
+	waitFor(&serving, closeWait)
+	s.summarize()
+	if len(failures) > 0 {
+		return <-failures
+	}
+	return nil
+}
+
+type stoppingKey struct{}
+
+// stopping returns a context that ends when the Serve behind a request starts
+// to shut down. Streams end then, rather than use up the grace period.
+func stopping(request context.Context) context.Context {
+	if ctx, ok := request.Value(stoppingKey{}).(context.Context); ok {
+		return ctx
+	}
+	return context.Background()
+}

@@ -1,0 +1,186 @@
+// Package mcpserver serves a gate's tools over the Model Context Protocol: on
+// stdio, on streamable HTTP at /mcp, and on legacy SSE at /sse and /message.
+//
+// Start with [New]. Then call [Server.Listen] and [Server.Serve], or
+// [Server.ServeStdio], or mount [Server.Handler] in a server of your own. If
+// you already have an MCP server, [AddTools] adds the gate's tools to it.
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+// Options configures a [Server]. Its functions are called concurrently.
+type Options struct {
+	Config
+	// Authenticate returns the caller that a bearer token stands for.
+	// [Config.Auth] needs it. It must be quick: so that a revocation is felt at
+	// once, it is asked again before each write and four times a second for as
+	// long as a request is open.
+	Authenticate func(token string) (caller string, ok bool)
+	// Instructions returns what a model is told when its client connects. The
+	// caller is in ctx, and the text is masked.
+	Instructions func(ctx context.Context) string
+	// Health adds the container engine's state to /health. ctx ends after a second.
+	Health func(ctx context.Context) EngineState
+	// Logger gets masked lines about clients. Nil discards them.
+	Logger *slog.Logger
+	// Verbosity adds to the log: 1 requests and replies, 2 the protocol
+	// library's warnings, 3 connections that never initialize, 4 HTTP headers.
+	// From 2 up they are logged at debug level.
+	Verbosity int
+	// Version is the version that clients are told. Empty means "dev".
+	Version string
+}
+
+// EngineState is what /health, which needs no token, says of the container engine.
+type EngineState struct {
+	// Up says that the engine answers.
+	Up bool
+	// Version is the engine's version, if known.
+	Version string
+}
+
+// Server serves one gate to any number of clients. It is safe for concurrent
+// use, and shares nothing with any other Server.
+type Server struct {
+	gate   *gate.Gate
+	opts   Options
+	limits limits
+
+	sdk *mcp.Server
+	// The SDK serves each POST to /mcp on its own, with a JSON body or a stream.
+	jsonReplies, streamReplies http.Handler
+
+	sessions    sessions
+	running     runningCalls
+	failures    authFailures
+	largeBodies *semaphore.Weighted
+	health      singleflight.Group
+	probes      atomic.Int64
+
+	life   context.Context // ends at Close
+	end    context.CancelCauseFunc
+	mu     sync.Mutex
+	active int
+	tasks  sync.WaitGroup
+}
+
+// New returns a Server for g's tools. It starts nothing.
+func New(g *gate.Gate, opts Options) (*Server, error) {
+	if g == nil {
+		return nil, errors.New("mcpserver: the gate is nil; make one with gate.New")
+	}
+	if err := opts.Validate(); err != nil {
+		return nil, err
+	}
+	if opts.Auth && opts.Authenticate == nil {
+		return nil, errors.New("mcpserver: Auth is on, so Options.Authenticate must be set")
+	}
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	s := &Server{gate: g, opts: opts, limits: defaultLimits(), largeBodies: semaphore.NewWeighted(largeBodyBudget)}
+	s.life, s.end = context.WithCancelCause(context.Background())
+	s.sdk = mcp.NewServer(&mcp.Implementation{Name: "hostmcp", Version: cmp.Or(opts.Version, "dev")}, &mcp.ServerOptions{
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}},
+		Logger:       s.sdkLogger(),
+		// Tools and instructions depend on the caller, so no shared cache may keep them.
+		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
+	})
+	s.sdk.AddReceivingMiddleware(s.identify, s.trace, s.dispatch)
+	s.jsonReplies, s.streamReplies = s.sdkHandler(true), s.sdkHandler(false)
+	return s, nil
+}
+
+// ToolsChanged tells the clients that listen to list the tools again. Call it
+// after a change of policy or tools. It does not wait for them.
+func (s *Server) ToolsChanged() {
+	for _, sess := range s.sessions.all() {
+		select {
+		case sess.changed <- struct{}{}:
+		default: // one is already due
+		}
+	}
+	// From revision 2026-07-28 on, clients subscribe, and the SDK knows which have.
+	for subscriber := range s.sdk.Sessions() {
+		go func() { _ = subscriber.NotifyToolListChanged(s.life, nil) }()
+	}
+}
+
+// Close ends every session and request, makes Serve and ServeStdio return, and
+// waits up to 10 seconds for their calls to end. It does not close the gate.
+func (s *Server) Close() error {
+	s.mu.Lock()
+	s.end(gate.ErrClosed)
+	s.mu.Unlock()
+	ended := waitFor(&s.tasks, closeWait)
+	for _, sess := range s.sessions.all() {
+		s.endSession(sess, "shutdown")
+	}
+	s.summarize()
+	if !ended {
+		return fmt.Errorf("a request was still running %s after it was cancelled", closeWait)
+	}
+	return nil
+}
+
+// enter counts a request, so that Close waits for it, and returns a context
+// that ends with ctx or with the server. leave must be called once.
+func (s *Server) enter(ctx context.Context) (_ context.Context, leave func(), _ *refusal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.life.Err() != nil {
+		return nil, nil, refuse(http.StatusServiceUnavailable, "%v", gate.ErrClosed)
+	}
+	if s.active >= maxRequests {
+		return nil, nil, overLimit(http.StatusTooManyRequests, "%d open requests; try again shortly", maxRequests)
+	}
+	s.active++
+	s.tasks.Add(1)
+	ctx, cancel := endingWith(ctx, s.life)
+	return ctx, func() {
+		cancel(nil)
+		s.mu.Lock()
+		s.active--
+		s.mu.Unlock()
+		s.tasks.Done()
+	}, nil
+}
+
+// endingWith returns a context with ctx's values that also ends when other does.
+func endingWith(ctx, other context.Context) (context.Context, context.CancelCauseFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(other, func() { cancel(context.Cause(other)) })
+	return ctx, func(cause error) {
+		stop()
+		cancel(cause)
+	}
+}
+
+// waitFor reports whether the group finished within limit.
+func waitFor(group *sync.WaitGroup, limit time.Duration) bool {
+	done := make(chan struct{})
+	go func() {
+		group.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}

@@ -1,0 +1,220 @@
+package mcpserver
+
+import (
+	"context"
+	"crypto/rand"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+const (
+	transportHTTP  = "streamable-http"
+	transportSSE   = "sse"
+	transportStdio = "stdio"
+)
+
+// session is one client's stay. Nothing of value hangs on it: jobs and grants
+// belong to the caller.
+type session struct {
+	id, caller, transport string
+	link                  *link // nil on streamable HTTP
+	opened                time.Time
+	changed               chan struct{} // the tool list has changed
+	ended                 chan struct{}
+
+	mu       sync.Mutex
+	greeted  bool
+	client   client
+	lastUsed time.Time
+	busy     int // requests under way
+	expiry   *time.Timer
+}
+
+// client is what a client says of itself.
+type client struct {
+	name string
+	// shortLines marks HostMCP's own client, which cannot read long lines.
+	shortLines bool
+}
+
+type sessions struct {
+	mu   sync.Mutex
+	byID map[string]*session
+}
+
+func (t *sessions) all() []*session {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Collect(maps.Values(t.byID))
+}
+
+// add makes room, if it must, by taking out a session that is not in use.
+func (t *sessions) add(sess *session, limit limits) (evicted *session, _ *refusal) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var own []*session
+	for _, other := range t.byID {
+		if other.caller == sess.caller {
+			own = append(own, other)
+		}
+	}
+	if len(own) >= limit.callerSessions {
+		if evicted = longestUnused(own); evicted == nil {
+			return nil, overLimit(http.StatusTooManyRequests, "%d open sessions for one caller; close one", limit.callerSessions)
+		}
+	} else if len(t.byID) >= limit.sessions {
+		if evicted = longestUnused(slices.Collect(maps.Values(t.byID))); evicted == nil {
+			return nil, overLimit(http.StatusTooManyRequests, "%d open sessions; close one", limit.sessions)
+		}
+	}
+	if evicted != nil {
+		delete(t.byID, evicted.id)
+	}
+	if t.byID == nil {
+		t.byID = map[string]*session{}
+	}
+	t.byID[sess.id] = sess
+	return evicted, nil
+}
+
+// longestUnused considers only streamable sessions, whose clients are still
+// served once they are forgotten.
+func longestUnused(candidates []*session) (oldest *session) {
+	var since time.Time
+	for _, sess := range candidates {
+		sess.mu.Lock()
+		if sess.link == nil && sess.busy == 0 && (oldest == nil || sess.lastUsed.Before(since)) {
+			oldest, since = sess, sess.lastUsed
+		}
+		sess.mu.Unlock()
+	}
+	return oldest
+}
+
+func (t *sessions) remove(sess *session) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_, found := t.byID[sess.id]
+	delete(t.byID, sess.id)
+	return found
+}
+
+// find returns nil for an id that is unknown on this transport, and refuses another caller's.
+func (t *sessions) find(ctx context.Context, id, transport string) (*session, *refusal) {
+	t.mu.Lock()
+	sess := t.byID[id]
+	t.mu.Unlock()
+	if sess == nil || sess.transport != transport {
+		return nil, nil
+	}
+	if sess.caller != gate.CallerFrom(ctx).Name {
+		return nil, refuse(http.StatusForbidden, "this session belongs to another caller; open one of your own")
+	}
+	return sess, nil
+}
+
+// openSession starts a session for the caller in ctx.
+func (s *Server) openSession(ctx context.Context, transport string, l *link) (*session, *refusal) {
+	now := time.Now()
+	sess := &session{
+		id: rand.Text(), caller: gate.CallerFrom(ctx).Name, transport: transport, link: l,
+		opened: now, lastUsed: now, changed: make(chan struct{}, 1), ended: make(chan struct{}),
+	}
+	evicted, refused := s.sessions.add(sess, s.limits)
+	if refused != nil {
+		return nil, refused
+	}
+	if evicted != nil {
+		s.finish(evicted, "evicted")
+	}
+	if transport != transportStdio {
+		s.expireWhenIdle(sess)
+	}
+	return sess, nil
+}
+
+// expireWhenIdle ends the session if its time is up, and else looks again when it may be.
+func (s *Server) expireWhenIdle(sess *session) {
+	sess.mu.Lock()
+	left := s.limits.idle
+	if sess.link != nil && sess.greeted {
+		left = s.limits.sseIdle
+	} else if sess.link != nil {
+		left = s.limits.handshake
+	}
+	if sess.busy == 0 {
+		left -= time.Since(sess.lastUsed)
+	}
+	select {
+	case <-sess.ended:
+	default:
+		sess.expiry = time.AfterFunc(left, func() {
+			if left <= 0 {
+				s.endSession(sess, "idle")
+			} else {
+				s.expireWhenIdle(sess)
+			}
+		})
+	}
+	sess.mu.Unlock()
+}
+
+// use keeps the session from being idle until done is called.
+func (sess *session) use() (done func()) {
+	add := func(n int) {
+		sess.mu.Lock()
+		defer sess.mu.Unlock()
+		sess.busy += n
+		sess.lastUsed = time.Now()
+	}
+	add(1)
+	return func() { add(-1) }
+}
+
+func (sess *session) peer() (c client, greeted bool) {
+	sess.mu.Lock()
+	defer sess.mu.Unlock()
+	return sess.client, sess.greeted
+}
+
+// greet reports whether this is the first time that the client introduces itself.
+func (sess *session) greet(c client) (first bool) {
+	sess.mu.Lock()
+	defer sess.mu.Unlock()
+	first = !sess.greeted
+	sess.greeted, sess.client = true, c
+	return first
+}
+
+func (s *Server) endSession(sess *session, reason string) {
+	if s.sessions.remove(sess) {
+		s.finish(sess, reason)
+	}
+}
+
+// finish ends a session that has left the table.
+func (s *Server) finish(sess *session, reason string) {
+	sess.mu.Lock()
+	close(sess.ended)
+	if sess.expiry != nil {
+		sess.expiry.Stop()
+	}
+	sess.mu.Unlock()
+	c, greeted := sess.peer()
+	if !greeted {
+		s.noteProbe(sess.transport)
+		return
+	}
+	s.opts.Logger.Info("client disconnected", "client", c.name, "caller", sess.caller, "reason", reason)
+	_ = s.gate.Record(s.life, audit.Event{ // Record logs its own failure
+		Type: audit.ClientDisconnect, Result: audit.Success, Duration: time.Since(sess.opened),
+		Caller: sess.caller, Client: c.name, Session: sess.id,
+		Details: audit.Details{Notes: map[string]string{"transport": sess.transport, "reason": reason}},
+	})
+}

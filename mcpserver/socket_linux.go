@@ -1,0 +1,26 @@
+package mcpserver
+
+import (
+	"errors"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// shareSocket follows no link: the sandbox can write to the directory, and
+// could swap the socket for a link to a file that it wants opened up.
+func shareSocket(path string) error {
+	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return err
+	}
+	if stat.Mode&unix.S_IFMT != unix.S_IFSOCK {
+		return errors.New("it was replaced by something else")
+	}
+	return unix.Chmod("/proc/self/fd/"+strconv.Itoa(fd), socketMode)
+}

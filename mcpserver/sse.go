@@ -1,0 +1,100 @@
+package mcpserver
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+)
+
+// codeNotInitialized is what HostMCP answers before initialize.
+const codeNotInitialized = -32000
+
+// sseLink keeps the SDK from offering revisions that have no SSE transport.
+type sseLink struct{ *link }
+
+func (sseLink) SupportsProtocolVersion(revision string) bool { return revision < statelessRevision }
+
+func (s *Server) streamSSE(w *response, r *http.Request) *refusal {
+	ctx := r.Context()
+	sess, refused := s.openSession(ctx, transportSSE, newLink())
+	if refused != nil {
+		return refused
+	}
+	detach, err := s.attach(ctx, sess, sseLink{sess.link})
+	if err != nil {
+		return refuse(http.StatusInternalServerError, "opening a session: %v", err)
+	}
+	defer detach()
+	w.startEvents()
+	if w.event("endpoint", []byte(mountPoint(r)+"/message?sessionId="+sess.id)) == nil {
+		send := func(line []byte) error { return w.event("message", line) }
+		_ = s.relay(ctx, sess, stopping(ctx).Done(), send, w.keepAlive) // the client is gone: there is nobody to tell
+	}
+	return nil
+}
+
+// mountPoint returns what came before /sse in the path that the client asked for.
+func mountPoint(r *http.Request) string {
+	asked, err := url.ParseRequestURI(r.RequestURI)
+	if err != nil {
+		asked = r.URL
+	}
+	path := strings.TrimSuffix(asked.EscapedPath(), "/")
+	return path[:max(strings.LastIndex(path, "/"), 0)]
+}
+
+// postSSE takes a message whose reply goes down the session's stream. As with
+// HostMCP, a bad session or bad JSON is an error in a body of status 200.
+func (s *Server) postSSE(w *response, r *http.Request) *refusal {
+	body, release, refused := s.readBody(w, r)
+	if refused != nil {
+		return refused
+	}
+	defer release()
+	sess, refused := s.sessions.find(r.Context(), r.URL.Query().Get("sessionId"), transportSSE)
+	if refused != nil {
+		return refused
+	}
+	if sess == nil {
+		return refuse(http.StatusOK, "invalid session: open /sse again, and post to the endpoint that it names")
+	}
+	requests, batch, refused := decode(body)
+	if refused != nil {
+		if refused.id.IsValid() {
+			sess.link.reject(refused)
+			return accept(w)
+		}
+		if refused.Code == jsonrpc.CodeParseError {
+			refused.status = http.StatusOK
+		}
+		return refused
+	}
+	if !batch && len(requests) == 1 && strings.HasPrefix(requests[0].Method, "tools/") && !sess.link.began.Load() {
+		sess.link.reject(refuse(http.StatusOK, "client not initialized: send initialize first").answering(requests[0].ID, codeNotInitialized))
+		return accept(w)
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), s.limits.queue)
+	defer cancel()
+	answered, refused := sess.link.submit(ctx, requests, batch)
+	if refused != nil {
+		return refused
+	}
+	if len(body) > largeBodyBytes { // it counts against the budget for as long as it is held
+		select {
+		case <-answered:
+		case <-sess.link.closed:
+		}
+	}
+	return accept(w)
+}
+
+func accept(w http.ResponseWriter) *refusal {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(http.StatusAccepted)
+	_, _ = io.WriteString(w, `{"status":"accepted"}`+"\n")
+	return nil
+}

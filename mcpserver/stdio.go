@@ -1,0 +1,112 @@
+package mcpserver
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+)
+
+// ServeStdio serves one client, the caller in ctx, with one message a line.
+//
+// At the end of in it answers the calls that it has received, and returns nil.
+// When ctx ends it gives them 2 seconds, cancels them, and returns nil. It
+// closes neither stream, so a read or write that is blocked then stays blocked.
+func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
+	alive, leave, refused := s.enter(context.WithoutCancel(ctx))
+	if refused != nil {
+		return errors.New(refused.Message)
+	}
+	defer leave()
+	sess, refused := s.openSession(alive, transportStdio, newLink())
+	if refused != nil {
+		return errors.New(refused.Message)
+	}
+	detach, err := s.attach(alive, sess, sess.link)
+	if err != nil {
+		return fmt.Errorf("opening a session: %w", err)
+	}
+	defer detach()
+
+	reading, stopReading := context.WithCancel(ctx)
+	defer stopReading()
+	readErr, writeErr := make(chan error, 1), make(chan error, 1)
+	go func() {
+		defer stopReading()
+		readErr <- readMessages(reading, in, sess.link)
+	}()
+	go func() {
+		writeErr <- s.relay(alive, sess, reading.Done(), func(line []byte) error {
+			if _, err := out.Write(append(line, '\n')); err != nil {
+				return fmt.Errorf("writing to the client: %w", err)
+			}
+			return nil
+		}, nil)
+	}()
+
+	var grace <-chan time.Time
+	for asked := ctx.Done(); ; {
+		select {
+		case err := <-writeErr:
+			if len(readErr) > 0 {
+				err = errors.Join(err, <-readErr)
+			}
+			return err
+		case <-asked:
+			asked, grace = nil, time.After(shutdownWait)
+		case <-grace:
+			return nil
+		case <-alive.Done():
+			return nil
+		}
+	}
+}
+
+// readMessages answers a line that it cannot use with an error, and goes on.
+func readMessages(ctx context.Context, in io.Reader, l *link) error {
+	lines := bufio.NewReaderSize(in, 64<<10)
+	for {
+		line, fits, err := readLine(lines)
+		if ctx.Err() != nil {
+			return nil
+		}
+		var refused *refusal
+		if !fits {
+			refused = tooLarge()
+		} else if len(bytes.TrimSpace(line)) > 0 {
+			var requests []request
+			var batch bool
+			if requests, batch, refused = decode(line); refused == nil {
+				_, refused = l.submit(ctx, requests, batch)
+			}
+		}
+		if refused != nil && ctx.Err() == nil {
+			l.reject(refused)
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("reading from the client: %w", err)
+		}
+	}
+}
+
+// readLine reads to the end of a line, but keeps it only if it fits the limit.
+func readLine(r *bufio.Reader) (line []byte, fits bool, err error) {
+	var parts [][]byte
+	for size := 0; ; {
+		part, err := r.ReadSlice('\n')
+		part = bytes.TrimSuffix(part, []byte("\n"))
+		if size += len(part); size > maxMessageBytes {
+			parts, size = nil, maxMessageBytes+1
+		} else {
+			parts = append(parts, bytes.Clone(part))
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return bytes.Join(parts, nil), size <= maxMessageBytes, err
+		}
+	}
+}

@@ -1,0 +1,136 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/hostmcp/hostmcp/internal/fit"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+const (
+	// progressQueue is how many progress messages wait for a slow client. More are dropped.
+	progressQueue = 32
+	// shortLineBytes keeps a reply, with its envelope, within a line of 64 KiB.
+	shortLineBytes = 60 << 10
+)
+
+// AddTools adds to server the tools that g has turned on for the caller in
+// ctx, replacing any of the same name. Call it again after g gains tools.
+//
+// Calls pass through server's own middleware, then through g. The caller is the
+// one that [gate.WithCaller] put in the handler's context, or else the user of
+// the SDK's bearer token.
+func AddTools(ctx context.Context, server *mcp.Server, g *gate.Gate) {
+	handler := func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		caller := gate.CallerFrom(ctx)
+		if caller.Name == policy.LocalCaller && req.Extra != nil && req.Extra.TokenInfo != nil {
+			caller.Name = req.Extra.TokenInfo.UserID
+		}
+		caller.Client = fit.Start(g.Masker().String(clientName(req)), maxNameBytes)
+		caller.Session = req.Session.ID()
+		return call(gate.WithCaller(ctx, caller), g, req), nil
+	}
+	for _, tool := range g.Tools(ctx) {
+		server.AddTool(describe(tool, Underscore), handler)
+	}
+}
+
+func describe(tool gate.Tool, names ToolNames) *mcp.Tool {
+	info := tool.Info()
+	described := &mcp.Tool{
+		Name: info.Name, Description: info.Description, InputSchema: tool.InputSchema(),
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: info.ReadOnly, IdempotentHint: info.Idempotent || info.ReadOnly},
+	}
+	if names == Dotted && info.Alias != "" {
+		described.Name = info.Alias
+	}
+	// An absent hint means "destructive", so it is always given.
+	described.Annotations.DestructiveHint = new(info.Destructive && !info.ReadOnly)
+	if schema := tool.OutputSchema(); schema != nil {
+		described.OutputSchema = schema
+	}
+	if info.Meta != nil {
+		_ = json.Unmarshal(info.Meta, &described.Meta) // the gate has checked it
+	}
+	return described
+}
+
+// findTool returns the listed tool that has this name or alias.
+func findTool(ctx context.Context, g *gate.Gate, name string) (gate.Tool, bool) {
+	for _, tool := range g.Tools(ctx) {
+		if info := tool.Info(); name != "" && (info.Name == name || info.Alias == name) {
+			return tool, true
+		}
+	}
+	return gate.Tool{}, false
+}
+
+func (s *Server) callTool(ctx context.Context, req *mcp.CallToolRequest) mcp.Result {
+	result := call(ctx, s.gate, req)
+	if originOf(ctx).client().shortLines {
+		shorten(result)
+	}
+	return result
+}
+
+func call(ctx context.Context, g *gate.Gate, req *mcp.CallToolRequest) *mcp.CallToolResult {
+	if token := req.Params.GetProgressToken(); token != nil {
+		caller := gate.CallerFrom(ctx)
+		var flush func()
+		caller.Progress, flush = relayProgress(ctx, req.Session, token)
+		defer flush()
+		ctx = gate.WithCaller(ctx, caller)
+	}
+	answer, _ := g.Call(ctx, req.Params.Name, req.Params.Arguments) // the answer holds the error's text
+	result := &mcp.CallToolResult{IsError: answer.IsError, Content: []mcp.Content{&mcp.TextContent{Text: answer.Text}}}
+	for _, image := range answer.Images {
+		result.Content = append(result.Content, &mcp.ImageContent{MIMEType: image.MIMEType, Data: image.Data})
+	}
+	if answer.Data != nil && !answer.IsError {
+		if tool, ok := findTool(ctx, g, req.Params.Name); ok && tool.OutputSchema() != nil {
+			result.StructuredContent = answer.Data
+		}
+	}
+	return result
+}
+
+// relayProgress sends from a goroutine of its own, so that a slow client never
+// holds up the work. The gate reports nothing once its call has returned.
+func relayProgress(ctx context.Context, to *mcp.ServerSession, token any) (report func(string), flush func()) {
+	queue, sent := make(chan string, progressQueue), make(chan struct{})
+	go func() {
+		defer close(sent)
+		var count float64
+		for message := range queue {
+			count++
+			_ = to.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: count, Message: message})
+		}
+	}()
+	report = func(message string) {
+		select {
+		case queue <- message:
+		default:
+		}
+	}
+	return report, func() {
+		close(queue)
+		<-sent
+	}
+}
+
+// shorten leaves only the text, cut so that it fits in a short line once escaped.
+func shorten(result *mcp.CallToolResult) {
+	text := result.Content[0].(*mcp.TextContent)
+	result.Content, result.StructuredContent = result.Content[:1], nil
+	whole := text.Text
+	for limit := min(len(whole), shortLineBytes); ; limit = limit * 3 / 4 {
+		text.Text = fit.Text(whole, limit, "This client reads at most 64 KiB at a time: ask for less, or use `hostmcp client`.")
+		if escaped, _ := json.Marshal(text.Text); len(escaped) <= shortLineBytes {
+			return
+		}
+	}
+}
