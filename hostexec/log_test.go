@@ -114,6 +114,12 @@ func TestLogTailSearchesMaskedText(t *testing.T) {
 	if got := h.tail("", args{"grep": "password"}); !slices.Equal(got.Content, []string{"password=[MASKED]"}) {
 		t.Errorf("got %q", got.Content)
 	}
+	// The key's first line lies before the first window, and the rest of it inside.
+	filler, body := "an ordinary line\n", strings.Repeat((secret + secret + secret)[:64]+"\n", 50)
+	key := "-----BEGIN " + "PRIVATE KEY-----\n" + body + "-----END " + "PRIVATE KEY-----\n"
+	if got := h.tail(strings.Repeat(filler, 9000)+key+strings.Repeat(filler, 850), args{"grep": secret[:8], "lines": 1}); got.Returned != 0 {
+		t.Errorf("a key's body matched: %q", got.Content)
+	}
 }
 
 // sparseLog makes a log of any size that takes little room, with 22 MiB of lines at its end.

@@ -132,6 +132,7 @@ func TestCancelIsReportedOnceTheTreeIsGone(t *testing.T) {
 }
 
 func TestHugeBuildKeepsItsStartAndEnd(t *testing.T) {
+	t.Parallel()
 	h := newHost(t, setup{yaml: profile})
 	// The line's length is odd, so its three-byte characters straddle the pipe's reads.
 	line, lines := strings.Repeat("語 ", 250), 50_000

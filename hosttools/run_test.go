@@ -219,10 +219,15 @@ func TestSpoolKeepsStartAndEnd(t *testing.T) {
 		_, _ = s.Write(block)
 	}
 	fmt.Fprint(&s, "end")
-	kept, err := io.ReadAll(s.reader())
-	must(t, errors.Join(err, s.err))
-	if len(kept) > maxSpooledBytes+2*spoolEndBytes+100 || string(kept[:5]) != "start" || string(kept[len(kept)-3:]) != "end" {
-		t.Errorf("kept %d bytes", len(kept))
+	must(t, s.err)
+	kept, start := s.reader(), make([]byte, len("start"))
+	_, errStart := io.ReadFull(kept, start)
+	_, errSkip := io.CopyN(io.Discard, kept, maxSpooledBytes-int64(len(start)))
+	rest, errRest := io.ReadAll(kept)
+	must(t, errors.Join(errStart, errSkip, errRest))
+	notice, end, _ := strings.Cut(string(rest), "]\n")
+	if string(start) != "start" || !strings.HasSuffix(end, "end") || len(end) < spoolEndBytes || len(end) > 2*spoolEndBytes {
+		t.Errorf("kept %q, and %d bytes of the end", start, len(end))
 	}
-	wantIn(t, string(kept[maxSpooledBytes:maxSpooledBytes+100]), "bytes dropped here")
+	wantIn(t, notice, fmt.Sprint(s.size-maxSpooledBytes-int64(len(end)), " bytes dropped here"))
 }
