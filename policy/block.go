@@ -63,6 +63,9 @@ func newPathBlocker(cfg BlockerConfig, caseless bool) (*PathBlocker, error) {
 	if err := b.addImports(cfg); err != nil {
 		return nil, err
 	}
+	if err := b.retain(cfg.Retain); err != nil {
+		return nil, err
+	}
 	b.index()
 	return b, nil
 }

@@ -17,6 +17,9 @@ type BlockerConfig struct {
 	// HostPaths are absolute paths on the host, not patterns, that are always
 	// blocked, also in the containers that mount them.
 	HostPaths []string
+	// Retain is an earlier blocker whose imported rules still hold beside those
+	// imported now. With it a reload takes new rules, and loses none.
+	Retain *PathBlocker
 	// Containers are the globs of the allowed containers. They tell which
 	// directories in an imported mount are named after a container.
 	Containers []string

@@ -11,8 +11,12 @@ import (
 	"github.com/hostmcp/hostmcp/internal/pathglob"
 )
 
-// maxImportedSegments bounds the compiled size of all imported patterns.
-const maxImportedSegments = 250_000
+// The bounds on the compiled size of all imported patterns, and of all patterns
+// once earlier ones are retained.
+const (
+	maxImportedSegments = 250_000
+	maxRetainedSegments = 3 * maxImportedSegments
+)
 
 func (b *PathBlocker) addImports(cfg BlockerConfig) error {
 	if !cfg.Import.Enabled {
@@ -40,6 +44,35 @@ func (b *PathBlocker) addImports(cfg BlockerConfig) error {
 	return nil
 }
 
+// retain adds the imported rules of an earlier blocker, if b lacks any of them.
+func (b *PathBlocker) retain(old *PathBlocker) error {
+	if old == nil {
+		return nil
+	}
+	all := slices.Concat(b.imported, old.imported)
+	slices.Sort(all)
+	if all = slices.Compact(all); len(all) == len(b.imported) {
+		return nil
+	}
+	b.imported = all
+	for _, r := range old.rules {
+		if r.list != "" {
+			r.list += "\x00" // today's negations do not undo it
+		}
+		if r.imported {
+			b.rules = append(b.rules, r)
+		}
+	}
+	size := 0
+	for i := range b.rules {
+		size += b.rules[i].glob.Size()
+	}
+	if size > maxRetainedSegments {
+		return fmt.Errorf("the imported patterns, with the earlier ones that are retained, come to more than %d names", maxRetainedSegments)
+	}
+	return nil
+}
+
 func (s ImportSettings) search(maxDepth Source) (denyimport.Search, error) {
 	if s.MaxDepth < 0 {
 		return denyimport.Search{}, fmt.Errorf("%s: it must be 0 or more", maxDepth)
@@ -57,6 +90,9 @@ func (b *PathBlocker) addImported(entries []denyimport.Rule) error {
 	}
 	size := 0
 	for _, e := range entries {
+		if e.Spare {
+			continue
+		}
 		r := blockRule{
 			BlockedPath: BlockedPath{Container: "*", Pattern: b.shownPattern(e), Reason: e.Reason, Source: b.importSource(e.Position)},
 			places:      placeContainer | placeHost,

@@ -192,3 +192,32 @@ func TestLooseningLosesAnImportedLine(t *testing.T) {
 		}
 	})
 }
+
+func TestImportedDependsOnTheFilesAlone(t *testing.T) {
+	cfg := importingConfig(t, map[string]string{
+		".devcontainer/docker-compose.yml": "services: {dev: {volumes: ['/dev/null:/workspace/api/.npmrc']}}",
+	})
+	before := mustBlocker(t, cfg).Imported()
+	cfg.Containers = []string{"api"}
+	if after := mustBlocker(t, cfg).Imported(); len(before) == 0 || !slices.Equal(before, after) {
+		t.Errorf("allowing a container changed the list from %q to %q", before, after)
+	}
+}
+
+func TestRetainTakesNewRulesAndLosesNone(t *testing.T) {
+	cfg := importingConfig(t, map[string]string{".aiexclude": "*.old\n!open.old\n"})
+	cfg.Retain = mustBlocker(t, cfg)
+	if again := mustBlocker(t, cfg); len(again.rules) != len(cfg.Retain.rules) {
+		t.Error("rules were retained though none was lost")
+	}
+	if err := os.WriteFile(filepath.Join(cfg.Workspace, ".aiexclude"), []byte("*.new\n!a.old\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	b := mustBlocker(t, cfg)
+	wantBlocked(t, b.Check, Request{Action: HostExec}, "a.old b.old a.new", "open.old a.txt")
+	for _, line := range cfg.Retain.Imported() {
+		if !slices.Contains(b.Imported(), line) {
+			t.Errorf("Imported lacks %s", line)
+		}
+	}
+}

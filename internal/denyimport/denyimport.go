@@ -61,6 +61,9 @@ type Rule struct {
 	Container string
 	// Negation is set if the rule undoes the earlier rules of its file.
 	Negation bool
+	// Spare is set if the rule is not needed for the expected containers. It is
+	// listed all the same, so that the list depends on the files alone.
+	Spare bool
 	// Reason is the kind of entry, and Original its text.
 	Reason, Original string
 }

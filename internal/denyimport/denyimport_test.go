@@ -46,7 +46,7 @@ func describe(opts Options, rules []Rule) string {
 		if r.Negation {
 			text = "!" + text
 		}
-		if r.Container == "" {
+		if r.Container == "" && !r.Spare {
 			all = append(all, text)
 		}
 	}

@@ -162,7 +162,8 @@ func (im *importer) hiddenPath(s *service, m mount) {
 		im.add(scoped, "", rest)
 		named = named || im.IsContainer(container)
 	}
-	if name := targetGlob(path.Base(m.target)); !named && isBare(name) && (devNull || !bound && m.kind != "volume") {
+	if name := targetGlob(path.Base(m.target)); isBare(name) && (devNull || !bound && m.kind != "volume") {
+		entry.Spare = named
 		im.add(entry, "", name)
 	}
 }

@@ -187,7 +187,7 @@ func TestTrust(t *testing.T) {
 			t.Fatalf("got %v %q %q, %v; want %v %q %q", got.Status, got.Previous, got.Lost, err, status, previous, lost)
 		}
 	}
-	absent, exempt, elsewhere := snapshot(t, "", "r1"), snapshot(t, "x", "r1", "r3"), snapshot(t, "a", "r1")
+	absent, exempt, elsewhere := snapshot(t, "", "r1"), snapshot(t, "x", "r1", "r3"), snapshot(t, "a")
 	absent.Absent, exempt.Exempt, elsewhere.Workspace = true, true, elsewhere.Workspace+"2"
 
 	check(absent, state.Trusted, "")
@@ -195,7 +195,9 @@ func TestTrust(t *testing.T) {
 	check(snapshot(t, "a"), state.New, "", "r1")
 	must(t, d.Trust(snapshot(t, "a", "r1")))
 	check(snapshot(t, "a", "r1", "r1"), state.Trusted, "a")
-	check(elsewhere, state.New, "")
+	check(elsewhere, state.Trusted, "a") // each workspace has rules of its own
+	must(t, d.Trust(elsewhere))
+	check(snapshot(t, "a"), state.LostRules, "a", "r1")
 	check(absent, state.Changed, "a")
 
 	check(snapshot(t, "b", "r1", "untrusted"), state.Changed, "a")

@@ -3,6 +3,7 @@ package state
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -13,9 +14,12 @@ const trustDir = "trust"
 
 // A Snapshot is a config as it is now, in one workspace.
 type Snapshot struct {
-	// Path and Workspace are absolute. Leave links unresolved, or a link to
-	// another trusted file would pass for this one.
-	Path, Workspace string
+	// Path is absolute. Leave links unresolved, or a link to another trusted
+	// file would pass for this one.
+	Path string
+	// Workspace is where the rules were imported from: absolute, or empty for
+	// nowhere. The content is trusted for every workspace, and the rules for each.
+	Workspace string
 	// Config is the file's content: the very bytes that are loaded.
 	Config []byte
 	// Imported identifies the deny rules imported from other files.
@@ -65,11 +69,11 @@ type Verdict struct {
 
 type trustRecord struct {
 	versioned
-	Path      string `json:"path"`
-	Workspace string `json:"workspace"`
+	Path string `json:"path"`
 	// Config is null if no file was trusted, as opposed to an empty one.
-	Config   []byte   `json:"config"`
-	Imported []string `json:"imported"` // sorted
+	Config []byte `json:"config"`
+	// Imported holds each workspace's rules, sorted.
+	Imported map[string][]string `json:"imported"`
 }
 
 // CheckTrust compares s with what was trusted. If s is [Trusted], its new
@@ -97,10 +101,11 @@ func (d Dir) judge(s Snapshot) (Verdict, *trustRecord, error) {
 	if err != nil {
 		return Verdict{}, nil, err
 	}
-	now := s.record()
+	now := s.over(old)
+	oldRules, rules := old.Imported[s.workspaceKey()], now.Imported[s.workspaceKey()]
 	verdict := Verdict{Previous: old.Config}
-	for _, rule := range old.Imported {
-		if _, kept := slices.BinarySearch(now.Imported, rule); !kept {
+	for _, rule := range oldRules {
+		if _, kept := slices.BinarySearch(rules, rule); !kept {
 			verdict.Lost = append(verdict.Lost, rule)
 		}
 	}
@@ -114,7 +119,7 @@ func (d Dir) judge(s Snapshot) (Verdict, *trustRecord, error) {
 		verdict.Status = LostRules
 	default:
 		verdict.Status = Trusted
-		if len(now.Imported) > len(old.Imported) {
+		if len(rules) > len(oldRules) {
 			now.Config = old.Config // checking never trusts content
 			return verdict, &now, nil
 		}
@@ -126,15 +131,16 @@ func (d Dir) judge(s Snapshot) (Verdict, *trustRecord, error) {
 // imported rule that it lacks.
 func (d Dir) Trust(s Snapshot) error {
 	return d.locked(func() error {
-		if _, err := d.loadTrust(s); err != nil { // never overwrite a newer format
+		old, err := d.loadTrust(s)
+		if err != nil {
 			return err
 		}
-		return d.store(s.recordName(), s.record())
+		return d.store(s.recordName(), s.over(old))
 	})
 }
 
 func (d Dir) loadTrust(s Snapshot) (record trustRecord, err error) {
-	if !filepath.IsAbs(s.Path) || !filepath.IsAbs(s.Workspace) {
+	if !filepath.IsAbs(s.Path) || s.Workspace != "" && !filepath.IsAbs(s.Workspace) {
 		return record, fmt.Errorf("trust needs absolute paths, not config %q and workspace %q", s.Path, s.Workspace)
 	}
 	err = d.load(s.recordName(), &record)
@@ -142,19 +148,24 @@ func (d Dir) loadTrust(s Snapshot) (record trustRecord, err error) {
 }
 
 func (s Snapshot) recordName() string {
-	return filepath.Join(trustDir, hashOf(filepath.Clean(s.Path)+"\x00"+filepath.Clean(s.Workspace))+".json")
+	return filepath.Join(trustDir, hashOf(filepath.Clean(s.Path))+".json")
 }
 
-func (s Snapshot) record() trustRecord {
-	record := trustRecord{versioned: versioned{formatVersion}, Path: s.Path, Workspace: s.Workspace}
+func (s Snapshot) workspaceKey() string { return storable(filepath.Clean(s.Workspace)) }
+
+// over returns the record of s, with the rules that old has for other workspaces.
+func (s Snapshot) over(old trustRecord) trustRecord {
+	record := trustRecord{versioned: versioned{formatVersion}, Path: s.Path, Imported: map[string][]string{}}
+	maps.Copy(record.Imported, old.Imported)
 	if !s.Absent {
 		record.Config = append([]byte{}, s.Config...)
 	}
+	var rules []string
 	for _, rule := range s.Imported {
-		record.Imported = append(record.Imported, storable(rule))
+		rules = append(rules, storable(rule))
 	}
-	slices.Sort(record.Imported)
-	record.Imported = slices.Compact(record.Imported)
+	slices.Sort(rules)
+	record.Imported[s.workspaceKey()] = slices.Compact(rules)
 	return record
 }
 
