@@ -3,10 +3,8 @@ package masking
 import (
 	"bytes"
 	"container/list"
-	"math/bits"
 	"net/url"
 	"slices"
-	"sort"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -167,82 +165,4 @@ func (r *recentValues) appendForms(all []string) []string {
 		all = append(all, element.Value.(*knownValue).forms...)
 	}
 	return all
-}
-
-// A knownIndex finds any number of strings in one pass. It is never changed once built.
-type knownIndex struct {
-	forms   []string // sorted
-	longest int
-	filter  []uint64 // a bit for the hash of each form's first minKnown bytes
-	shift   uint
-}
-
-func newKnownIndex(forms []string) *knownIndex {
-	const spareBits = 9 // about one position in 512 passes the filter in vain
-	size := bits.Len(uint(len(forms))) + spareBits
-	ix := &knownIndex{forms: distinct(forms), filter: make([]uint64, 1<<size/64), shift: uint(64 - size)}
-	for _, form := range ix.forms {
-		var gram uint64
-		for _, c := range []byte(form[:minKnown]) {
-			gram = gram<<8 | uint64(c)
-		}
-		bit := hashGram(gram) >> ix.shift
-		ix.filter[bit/64] |= 1 << (bit % 64)
-		ix.longest = max(ix.longest, len(form))
-	}
-	return ix
-}
-
-// hashGram hashes the low minKnown bytes of gram: the multiplier shifts the others out.
-func hashGram(gram uint64) uint64 {
-	const golden = 0x9e3779b97f4b
-	return gram * (golden << (64 - 8*minKnown))
-}
-
-func (s *scanner) findKnown() {
-	ix := s.known
-	if ix == nil {
-		return
-	}
-	var gram uint64
-	filter, shift := ix.filter, ix.shift%64
-	for i, c := range s.text {
-		gram = gram<<8 | uint64(c)
-		if bit := hashGram(gram) >> shift; filter[bit/64]&(1<<(bit%64)) != 0 && i+1 >= minKnown {
-			start := i + 1 - minKnown
-			s.mask(start, start+ix.longestAt(s.text[start:]))
-		}
-	}
-	for start := max(len(s.text)-ix.longest, 0); s.open && start < s.hold; start++ {
-		if ix.begins(s.text[start:]) {
-			s.holdFrom(start)
-		}
-	}
-}
-
-// longestAt returns the length of the longest form that text starts with, or 0.
-func (ix *knownIndex) longestAt(text []byte) int {
-	for text = upTo(text, ix.longest); len(text) >= minKnown; {
-		after := sort.Search(len(ix.forms), func(i int) bool { return ix.forms[i] > string(text) })
-		if after == 0 {
-			break
-		}
-		// If the form just before text is no prefix of it, any that is must be
-		// a prefix of both.
-		form, common := ix.forms[after-1], 0
-		if hasPrefix(text, form) {
-			return len(form)
-		}
-		for form[common] == text[common] {
-			common++
-		}
-		text = text[:common]
-	}
-	return 0
-}
-
-// begins reports whether a form starts with text.
-func (ix *knownIndex) begins(text []byte) bool {
-	i := sort.Search(len(ix.forms), func(i int) bool { return ix.forms[i] >= string(text) })
-	return i < len(ix.forms) && upToString(ix.forms[i], len(text)) == string(text)
 }

@@ -3,7 +3,6 @@ package masking
 import (
 	"cmp"
 	"errors"
-	"math"
 	"slices"
 	"strings"
 )
@@ -24,21 +23,10 @@ type ruleset struct {
 	markers  [markerKinds][]byte
 	rules    []rule
 	patterns []*pattern
+	index    anchorIndex
 
-	// grams maps the hash of an anchor's first bytes to its bucket. Bucket 0 is empty.
-	grams   [1 << gramBits]uint8
-	buckets [math.MaxUint8 + 1][]*rule
+	unanchored bool // a pattern has no anchor, so every line must be searched
 }
-
-// A rolling hash that shifts by gramShift and keeps gramBits depends on the last
-// gramLen bytes alone. Its table fits a first-level cache.
-const (
-	gramLen   = 3
-	gramShift = 5
-	gramBits  = gramLen * gramShift
-)
-
-func roll(hash uint32, c byte) uint32 { return hash<<gramShift ^ (uint32(c) | caseBit) }
 
 func compile(c Config) (*ruleset, error) {
 	if strings.ContainsAny(c.Replacement, "\r\n") {
@@ -69,50 +57,38 @@ func newRuleset(c Config, patterns []*pattern) *ruleset {
 	}
 	for i, p := range patterns {
 		rs.rules = append(rs.rules, p.rules(i)...)
+		rs.unanchored = rs.unanchored || p.anchors == nil
 	}
 	for i := range rs.rules {
-		var hash uint32
-		for _, c := range []byte(rs.rules[i].anchor[:gramLen]) {
-			hash = roll(hash, c)
-		}
-		bucket := &rs.grams[hash%(1<<gramBits)]
-		if *bucket == 0 {
-			*bucket = uint8(i%math.MaxUint8) + 1
-		}
-		rs.buckets[*bucket] = append(rs.buckets[*bucket], &rs.rules[i])
+		rs.index.add(&rs.rules[i])
 	}
 	return rs
 }
 
-// nextGram returns the first position from `from` on at which an anchor may
-// start, and its bucket; or bucket 0. Nearly all time is spent in this loop,
-// which is kept apart so that its variables stay in registers.
-//
-//go:noinline
-func (rs *ruleset) nextGram(text []byte, from int) (at int, bucket uint8) {
-	if len(text)-from < gramLen {
-		return 0, 0
-	}
-	grams := &rs.grams
-	hash := roll(roll(0, text[from]), text[from+1])
-	for i, c := range text[from+2:] {
-		hash = roll(hash, c)
-		if bucket := grams[hash%(1<<gramBits)]; bucket != 0 {
-			return from + i, bucket
-		}
-	}
-	return 0, 0
-}
-
 // runRules runs each rule wherever its anchor occurs, in one pass.
 func (s *scanner) runRules() {
-	for at, bucket := s.rules.nextGram(s.text, 0); bucket != 0; at, bucket = s.rules.nextGram(s.text, at+1) {
-		for _, r := range s.rules.buckets[bucket] {
+	ix := &s.rules.index
+	for at, candidates := ix.next(s.text, 0); candidates != nil; at, candidates = ix.next(s.text, at+1) {
+		for _, r := range candidates {
 			if s.anchored(r, r.anchor, at) {
 				r.match(s, at)
 			}
 		}
 	}
+}
+
+// nextAnchor returns the position of the first anchor in text[from:], or len(text).
+func (s *scanner) nextAnchor(text []byte, from int) int {
+	s.text = text
+	ix := &s.rules.index
+	for at, candidates := ix.next(text, from); candidates != nil; at, candidates = ix.next(text, at+1) {
+		for _, r := range candidates {
+			if s.anchored(r, r.anchor, at) {
+				return at
+			}
+		}
+	}
+	return len(text)
 }
 
 // anchored reports whether r applies and part, a prefix of its anchor, is at text[at:].

@@ -54,23 +54,26 @@ func cpuTimeOf(run func()) time.Duration {
 // loop over those five alone, on one core, and fails under 120 times its speed.
 func BenchmarkAgainstRegexpLoop(b *testing.B) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	const rounds, target = 20, 120
+	const rounds, target = 10, 120
 	text := logText(8<<20, true)
 	m := mustNew(b, Config{Patterns: classicPatterns})
-	out := make([]byte, 0, 2*len(text))
+	out := m.Append(nil, text)
 	var ours, loop time.Duration
 	for b.Loop() {
-		ours += cpuTimeOf(func() {
-			for range rounds {
-				out = m.Append(out[:0], text)
-			}
-		}) / rounds
-		loop += cpuTimeOf(func() {
-			masked := text
-			for _, expr := range classicPatterns {
-				masked = regexp.MustCompile(expr).ReplaceAll(masked, []byte(DefaultReplacement))
-			}
-		})
+		// The two take turns, so that they meet the same load.
+		masked := text
+		for _, expr := range classicPatterns {
+			re := regexp.MustCompile(expr)
+			loop += cpuTimeOf(func() {
+				masked = re.ReplaceAll(masked, []byte(DefaultReplacement))
+			})
+			runtime.GC() // the loop's garbage is charged to neither
+			ours += cpuTimeOf(func() {
+				for range rounds {
+					out = m.Append(out[:0], text)
+				}
+			}) / time.Duration(rounds*len(classicPatterns))
+		}
 	}
 	megabytes := float64(b.N*len(text)) / 1e6
 	b.ReportMetric(megabytes/ours.Seconds(), "masker-MB/s")

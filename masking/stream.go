@@ -35,7 +35,15 @@ func (st *stream) whole(text []byte) { st.line(st.lines(text)) }
 // return ends a line as a line feed does.
 func (st *stream) lines(text []byte) (rest []byte) {
 	feed := -1 // the next line feed, or len(text)
+	ahead := lookahead{-1, -1, -1}
 	for at := 0; ; {
+		if st.block.kind == noBlock && (!st.secrets || !st.rules.unanchored) {
+			clean := text[at:ahead.next(&st.scanner, text, at)]
+			clean = clean[:bytes.LastIndexAny(clean, "\r\n")+1]
+			st.write(clean)
+			st.offset += len(clean)
+			at += len(clean)
+		}
 		if feed < at {
 			if feed = index(text, at, "\n"); feed < 0 {
 				feed = len(text)
@@ -53,6 +61,29 @@ func (st *stream) lines(text []byte) (rest []byte) {
 		st.offset++
 		at = end + 1
 	}
+}
+
+// A lookahead remembers where in a text the next thing of each kind is that calls
+// for a search of its line. The lines before them all are copied at one go.
+type lookahead struct{ anchor, known, colour int }
+
+// next returns the first such position from `at` on, or len(text).
+func (l *lookahead) next(s *scanner, text []byte, at int) int {
+	if !s.secrets && !s.homes {
+		return len(text)
+	}
+	if l.anchor < at {
+		l.anchor = s.nextAnchor(text, at)
+	}
+	if l.known < at {
+		l.known = s.known.next(text, at).Start
+	}
+	if l.colour < at {
+		if l.colour = index(text, at, "\x1b"); l.colour < 0 {
+			l.colour = len(text)
+		}
+	}
+	return min(l.anchor, l.known, l.colour)
 }
 
 // line masks what remains of a line.
