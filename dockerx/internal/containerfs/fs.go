@@ -37,8 +37,8 @@ var (
 	ErrChanged = errors.New("it was replaced or deleted while being read; try again")
 	// ErrTooMany means that a tree holds more than [MaxWalkEntries] entries.
 	ErrTooMany = fmt.Errorf("it holds more than %d entries; name a smaller directory", MaxWalkEntries)
-
-	errLoop = errors.New("too many levels of symbolic links")
+	// ErrLoop means that a path's links never end.
+	ErrLoop = errors.New("too many levels of symbolic links")
 )
 
 // Judge is shown the real location of what is about to be read, whether or not
@@ -160,7 +160,7 @@ func resolve(ctx context.Context, p string, look lookFunc) (Node, error) {
 			continue
 		}
 		if links++; links > maxLinks {
-			return Node{}, errLoop
+			return Node{}, ErrLoop
 		}
 		if rest = append(strings.Split(target, "/"), rest...); path.IsAbs(target) {
 			at.Path = "/"

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/client"
 	"golang.org/x/sync/singleflight"
 )
@@ -65,6 +66,12 @@ type Info struct {
 	Source     string
 	Version    string
 	APIVersion string
+}
+
+// Ping returns nil if the engine answers.
+func (e *Engine) Ping(ctx context.Context) error {
+	_, err := query(ctx, e, func(c *connection) (types.Ping, error) { return c.Ping(ctx) })
+	return err
 }
 
 // Info asks the engine what it is.

@@ -102,10 +102,10 @@ func (c *commandConn) Close() error {
 	return c.out.Close()
 }
 
-func (c *commandConn) LocalAddr() net.Addr                { return &net.UnixAddr{Net: "pipe"} }
-func (c *commandConn) RemoteAddr() net.Addr               { return &net.UnixAddr{Net: "pipe", Name: c.cmd.Path} }
-func (c *commandConn) SetDeadline(time.Time) error        { return errors.ErrUnsupported }
-func (c *commandConn) SetReadDeadline(time.Time) error    { return errors.ErrUnsupported }
+func (c *commandConn) LocalAddr() net.Addr              { return &net.UnixAddr{Net: "pipe"} }
+func (c *commandConn) RemoteAddr() net.Addr             { return &net.UnixAddr{Net: "pipe", Name: c.cmd.Path} }
+func (c *commandConn) SetDeadline(time.Time) error      { return errors.ErrUnsupported }
+func (c *commandConn) SetReadDeadline(time.Time) error  { return errors.ErrUnsupported }
 func (c *commandConn) SetWriteDeadline(time.Time) error { return errors.ErrUnsupported }
 
 // prefixBuffer keeps the first maxComplaintBytes written to it.

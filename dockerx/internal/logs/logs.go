@@ -13,21 +13,9 @@ import (
 	"github.com/hostmcp/hostmcp/masking"
 )
 
-// All is the Tail of a whole log.
-const All = -1
-
 // leadTime is how much before Since is read and masked but not shown, so that
 // a window cannot start inside a private key.
 const leadTime = 10 * time.Second
-
-// Window selects lines.
-type Window struct {
-	// Tail is the number of newest lines, or [All]. With Until it must be All,
-	// since the engine would count from the end of the log: see [Newest].
-	Tail int
-	// Since and Until are inclusive. Zero is no limit.
-	Since, Until time.Time
-}
 
 // Line is a masked line with its timestamp in front, and no newline. It is
 // valid only during the call that it is passed to.
@@ -58,13 +46,13 @@ func (s Source) Read(ctx context.Context, w Window, use func(Line) error) (older
 }
 
 // Follow is Read, and then passes on new lines until the container stops, Until
-// passes or ctx ends.
-func (s Source) Follow(ctx context.Context, w Window, use func(Line) error) error {
+// passes or ctx ends. It calls caughtUp whenever it has to wait for more.
+func (s Source) Follow(ctx context.Context, w Window, use func(Line) error, caughtUp func() error) error {
 	r := s.newReading(w, use)
 	if err := r.window(ctx, w); err != nil {
 		return err
 	}
-	if err := r.lines.flush(); err != nil {
+	if err := r.catchUp(caughtUp); err != nil {
 		return err
 	}
 	query := w.query(All)
@@ -77,10 +65,13 @@ func (s Source) Follow(ctx context.Context, w Window, use func(Line) error) erro
 		return err
 	}
 	defer f.Close()
-	if err := r.rest(ctx, f, true); err != nil {
+	if err := r.rest(ctx, f, caughtUp); err != nil {
 		return err
 	}
-	return r.lines.close()
+	if err := r.lines.close(); err != nil {
+		return err
+	}
+	return caughtUp()
 }
 
 func (w Window) query(tail int) engine.LogQuery {
@@ -116,13 +107,13 @@ func (r *reading) window(ctx context.Context, w Window) error {
 		}
 	}
 	f.head = nil
-	return r.rest(ctx, f, false)
+	return r.rest(ctx, f, nil)
 }
 
-func (r *reading) rest(ctx context.Context, f *fetch, promptly bool) error {
+func (r *reading) rest(ctx context.Context, f *fetch, caughtUp func() error) error {
 	for {
-		if promptly && f.drained() {
-			if err := r.lines.flush(); err != nil {
+		if caughtUp != nil && f.drained() {
+			if err := r.catchUp(caughtUp); err != nil {
 				return err
 			}
 		}
@@ -136,6 +127,13 @@ func (r *reading) rest(ctx context.Context, f *fetch, promptly bool) error {
 			return err
 		}
 	}
+}
+
+func (r *reading) catchUp(then func() error) error {
+	if err := r.lines.flush(); err != nil {
+		return err
+	}
+	return then()
 }
 
 func (r *reading) add(line rawLine, inTail bool) error {

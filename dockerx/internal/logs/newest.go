@@ -11,8 +11,6 @@ type Newest struct {
 	MaxBytes int
 	// MaxLines may be [All].
 	MaxLines int
-	// Overflowed is set once MaxBytes has cost a line that MaxLines would keep.
-	Overflowed bool
 
 	text  bytes.Buffer
 	lines int
@@ -34,7 +32,6 @@ func (n *Newest) Add(line Line) error {
 		}
 		n.lost = min(n.lost, n.MaxLines-n.lines)
 	}
-	n.Overflowed = n.lost > 0
 	return nil
 }
 
@@ -45,6 +42,9 @@ func (n *Newest) dropOldest() {
 
 // Text returns the kept lines, each with its newline.
 func (n *Newest) Text() string { return n.text.String() }
+
+// Overflowed reports whether MaxBytes cost a line that MaxLines would keep.
+func (n *Newest) Overflowed() bool { return n.lost > 0 }
 
 // Lines counts the kept lines.
 func (n *Newest) Lines() int { return n.lines }

@@ -1,12 +1,14 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
@@ -22,24 +24,25 @@ var killScript string
 // [ErrStillRunning] unless they are known to be gone.
 func (p *Process) Kill() error {
 	defer p.Close()
-	return p.signal()
+	return p.signal("")
 }
 
-// signal sends TERM, and KILL two seconds later. A terminal's program, which
-// may well ignore TERM, gets KILL at once.
-func (p *Process) signal() error {
+// signal sends first, and KILL two seconds later. The default is TERM, or for a
+// terminal's program, which may well ignore that, KILL at once.
+func (p *Process) signal(first string) error {
 	if p.runner.knownShellless(p.container) {
 		return fmt.Errorf("%w: there is no shell to end it with; restart the container to be sure", ErrStillRunning)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
 	defer cancel()
-	pid, first := "unknown", "TERM"
+	pid := "unknown"
 	if p.pid > 1 {
 		pid = strconv.Itoa(p.pid)
 	}
-	if p.command.TTY {
+	if first == "" && p.command.TTY {
 		first = "KILL"
 	}
+	first = cmp.Or(strings.TrimPrefix(first, "SIG"), "TERM")
 
 	var err error
 	// Only the command's own user may read its environment, and only root may
@@ -53,7 +56,7 @@ func (p *Process) signal() error {
 			return nil
 		}
 	}
-	return fmt.Errorf("%w: %w", ErrStillRunning, err)
+	return fmt.Errorf("%w: %s", ErrStillRunning, err.Error()) // wrapped, a timeout would pass for the command's own
 }
 
 func (p *Process) containerEnded(ctx context.Context) bool {

@@ -5,6 +5,7 @@ package process
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -48,15 +49,17 @@ var (
 
 // Runner starts processes. It is safe for concurrent use.
 type Runner struct {
-	engine *engine.Engine
+	engine      *engine.Engine
+	firstSignal func(context.Context) string
 
 	mu        sync.Mutex
 	shellless map[string]bool // by run
 }
 
-// NewRunner returns a Runner that uses e.
-func NewRunner(e *engine.Engine) *Runner {
-	return &Runner{engine: e, shellless: map[string]bool{}}
+// NewRunner returns a Runner that uses e. Given the context whose end stops a
+// command, firstSignal may name a signal to send in place of SIGTERM.
+func NewRunner(e *engine.Engine, firstSignal func(context.Context) string) *Runner {
+	return &Runner{engine: e, firstSignal: firstSignal, shellless: map[string]bool{}}
 }
 
 // Process is a started command. Call Wait, or else Kill or Close.
@@ -80,14 +83,19 @@ func (r *Runner) Start(ctx context.Context, c *engine.Container, cmd engine.Comm
 	if err := CheckArgv(cmd.Argv); err != nil {
 		return nil, err
 	}
-	// Some shells drop variables such as "discovery.type". Where there is one,
-	// the command starts directly and is found by its mark alone.
-	if !slices.ContainsFunc(c.Env, func(v string) bool { return !shellAssignment.MatchString(v) }) {
+	if ShellKeepsEnv(c) {
 		if p, err := r.startAnnounced(ctx, c, cmd); !errors.Is(err, ErrNoShell) {
 			return p, err
 		}
 	}
 	return r.start(ctx, c, cmd, nil)
+}
+
+// ShellKeepsEnv reports whether c's environment survives a shell, some of which
+// drop variables such as "discovery.type". If not, Start starts a command
+// directly, and finds it again by its mark alone.
+func ShellKeepsEnv(c *engine.Container) bool {
+	return !slices.ContainsFunc(c.Env, func(v string) bool { return !shellAssignment.MatchString(v) })
 }
 
 // CheckArgv reports whether argv can be run exactly as it is.
@@ -206,8 +214,8 @@ func (p *Process) next() (engine.Stream, []byte, error) {
 }
 
 // Wait copies the command's output until it ends, and returns its exit code.
-// If ctx ends or the copy fails, Wait kills the command and returns the cause,
-// with [ErrStillRunning] unless the command is known to be gone.
+// If ctx ends or the copy fails, Wait kills the command. It then returns that
+// cause if the command is known to be gone, and else [ErrStillRunning].
 func (p *Process) Wait(ctx context.Context, stdout, stderr io.Writer) (exitCode int, err error) {
 	defer p.Close()
 	copied, done := make(chan struct{}), make(chan error, 1)
@@ -225,16 +233,19 @@ func (p *Process) Wait(ctx context.Context, stdout, stderr io.Writer) (exitCode 
 		if err == nil {
 			return exitCode, nil
 		}
-		return -1, errors.Join(err, p.signal())
+		if ctx.Err() == nil {
+			return -1, errors.Join(err, p.signal(""))
+		}
+		return -1, cmp.Or(p.signal(p.runner.firstSignal(ctx)), context.Cause(ctx))
 	case <-ctx.Done():
-		survives := p.signal()
+		survives := p.signal(p.runner.firstSignal(ctx))
 		select {
 		case <-copied:
 		case <-time.After(drainTimeout):
 		}
 		p.Close()
 		<-done
-		return -1, errors.Join(context.Cause(ctx), survives)
+		return -1, cmp.Or(survives, context.Cause(ctx))
 	}
 }
 

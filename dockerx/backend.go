@@ -1,0 +1,178 @@
+// Package dockerx offers Docker containers to an agent, as tools for a
+// [gate.Gate]: their logs, state and files, commands in them, and their
+// lifecycle. Start with [New], and register [Backend.Tools].
+//
+// A container is always judged by its real name and acted on by its full ID,
+// and a file by the path asked for and the path really opened.
+package dockerx
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
+	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/dockerx/internal/stats"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+// ErrUnavailable means that no engine answered. The next call tries again.
+var ErrUnavailable = engine.ErrUnavailable
+
+// Config says which engine to use and which tools to offer. What the tools may
+// do is for [policy.Config] to say. The zero value finds the engine as the
+// Docker CLI would. Keys are relative to the docker section of the file.
+type Config struct {
+	// Host is the engine's address: unix://PATH, tcp://HOST:PORT, ssh://USER@HOST
+	// or npipe://PIPE. If empty, it comes from DOCKER_HOST, DOCKER_CONTEXT, the
+	// current context or the usual sockets.
+	Host string `config:"host"`
+	// AgentTools offers the docker_* tools, for working inside a container.
+	AgentTools bool `config:"agent_tools"`
+	// ControlTool offers docker_control, which starts, stops and restarts containers.
+	ControlTool bool `config:"control_tool"`
+	// Keep a shell open for a minute in a container whose files are being read,
+	// which makes further reads fast. NoPersistentReader is the inverse.
+	NoPersistentReader bool `config:"!persistent_reader"`
+
+	// Getenv reads the DOCKER_* variables, and HOME for the Docker CLI's
+	// contexts and certificates. Nil means [os.Getenv].
+	Getenv func(string) string
+	// Sockets are the addresses tried when nothing names an engine. Nil means
+	// those of Docker, rootless Docker, Colima, OrbStack and Podman.
+	Sockets []string
+}
+
+// Backend is the connection to one engine, and the tools that use it. It is
+// safe for concurrent use.
+type Backend struct {
+	config  Config
+	engine  *engine.Engine
+	runner  *process.Runner
+	files   *containerfs.Pool
+	sampler *stats.Sampler
+
+	life     context.Context // ends at Close
+	end      context.CancelFunc
+	mu       sync.Mutex
+	commands sync.WaitGroup
+}
+
+// New returns a Backend at once. The engine is looked for on first use, and
+// again whenever it has gone away, so it need not be running yet.
+func New(config Config) (*Backend, error) {
+	if config.Host != "" {
+		if err := engine.CheckHost(config.Host); err != nil {
+			return nil, fmt.Errorf("docker.host: %w", err)
+		}
+	}
+	discovery := engine.Discovery{Host: config.Host, Getenv: config.Getenv, Sockets: slices.Clone(config.Sockets)}
+	if discovery.Getenv == nil {
+		discovery.Getenv = os.Getenv
+	}
+	if discovery.Sockets == nil {
+		discovery.Sockets = engine.UsualSockets(discovery.Getenv)
+	}
+	readerLife := containerfs.DefaultIdleTime
+	if config.NoPersistentReader {
+		readerLife = 0
+	}
+
+	b := &Backend{config: config, engine: engine.New(discovery)}
+	b.life, b.end = context.WithCancel(context.Background())
+	b.runner = process.NewRunner(b.engine, gate.CancelSignal)
+	b.files = containerfs.NewPool(b.engine, b.runner, readerLife)
+	b.sampler = stats.NewSampler(b.engine, stats.DefaultIdleTime)
+	return b, nil
+}
+
+// Tools returns the tools, to be registered with a gate. Those that Config
+// leaves off are among them, unlisted, so that calling one names its key.
+func (b *Backend) Tools() []gate.Tool {
+	return slices.Concat(
+		[]gate.Tool{
+			b.listContainers(), b.inspectContainer(), b.getStats(),
+			b.getLogs(), b.searchLogs(), b.listFiles(), b.readFile(), b.execCommand(),
+			b.getAllowedCommands(), b.getBlockedPaths(), getSecurityPolicy(), b.dockerControl(),
+		},
+		b.lifecycleTools(),
+	)
+}
+
+// Close kills the commands that are still running, and ends the shells, streams
+// and connections that were kept open. Close the gate first.
+func (b *Backend) Close() error {
+	b.mu.Lock()
+	b.end()
+	b.mu.Unlock()
+	b.commands.Wait()
+	b.files.Close()
+	b.sampler.Close()
+	b.engine.Close()
+	return nil
+}
+
+// hold makes Close wait until release is called, and returns a context that
+// Close ends.
+func (b *Backend) hold(ctx context.Context) (_ context.Context, release func(), _ error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.life.Err() != nil {
+		return nil, nil, gate.ErrClosed
+	}
+	b.commands.Add(1)
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(b.life, func() { cancel(gate.ErrClosed) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+		b.commands.Done()
+	}, nil
+}
+
+// Ping returns nil if the engine answers. It is cheap enough for a health check.
+func (b *Backend) Ping(ctx context.Context) error { return b.engine.Ping(ctx) }
+
+// Status describes the engine in use.
+type Status struct {
+	// Host is its address.
+	Host string
+	// Source is what named that address, such as "DOCKER_HOST".
+	Source string
+	// Version is the engine's own, and APIVersion the one that is spoken to it.
+	Version, APIVersion string
+}
+
+// Status asks the engine what it is. An error says what was tried.
+func (b *Backend) Status(ctx context.Context) (Status, error) {
+	info, err := b.engine.Info(ctx)
+	return Status(info), err
+}
+
+// Census says how a policy divides the engine's containers, running or not.
+type Census struct {
+	// Shown holds the names of those that the policy allows, sorted.
+	Shown []string
+	// Hidden counts the others.
+	Hidden int
+}
+
+// Census is for the person on the host: an agent is never told what is hidden.
+func (b *Backend) Census(ctx context.Context, rules *policy.Evaluator) (Census, error) {
+	all, err := b.engine.List(ctx, true)
+	var census Census
+	for _, c := range all {
+		if rules.Visible(describe(c.Name, c.Labels, c.Binds)) {
+			census.Shown = append(census.Shown, c.Name)
+		} else {
+			census.Hidden++
+		}
+	}
+	slices.Sort(census.Shown)
+	return census, err
+}

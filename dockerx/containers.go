@@ -1,0 +1,137 @@
+package dockerx
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/masking"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+const (
+	shortIDLength = 12
+	// parallelInspections bounds the requests that one listing has under way.
+	parallelInspections = 8
+)
+
+type listArgs struct {
+	All bool `json:"all" arg:"default=true" jsonschema:"Include stopped containers"`
+}
+
+type listedContainer struct {
+	ID      string            `json:"id"`
+	Name    string            `json:"name"`
+	Image   string            `json:"image"`
+	State   string            `json:"state"`
+	Status  string            `json:"status"`
+	Created int64             `json:"created"`
+	Labels  map[string]string `json:"labels,omitempty"`
+	Ports   []string          `json:"ports,omitempty"`
+	// LabelsCut says that the labels gave way so that every container would fit.
+	LabelsCut string `json:"labels_cut,omitempty"`
+}
+
+func (b *Backend) listContainers() gate.Tool {
+	return gate.NewTool(gate.ToolInfo{
+		Name: "list_containers", Action: policy.ContainerList, ReadOnly: true, Idempotent: true,
+		Description: "List the containers you may access, with state and ports. Start here.",
+	}, func(_ context.Context, call *gate.Call, in listArgs) (gate.Plan, error) {
+		return gate.Plan{
+			Output: masking.Inspect, More: "Pass all=false for the running containers only.",
+			Run: func(ctx context.Context) (gate.Result, error) {
+				listed, err := b.list(ctx, call, in.All)
+				return gate.Result{Data: listed}, err
+			},
+		}, nil
+	})
+}
+
+func (b *Backend) list(ctx context.Context, call *gate.Call, all bool) ([]listedContainer, error) {
+	found, err := b.engine.List(ctx, all)
+	if err != nil {
+		return nil, err
+	}
+	found = slices.DeleteFunc(found, func(c engine.Summary) bool {
+		return call.Check(describe(c.Name, c.Labels, c.Binds)) != nil
+	})
+	if err := b.learnSecrets(ctx, call.Masker(), found); err != nil {
+		return nil, err
+	}
+	listed := make([]listedContainer, len(found))
+	for i, c := range found {
+		listed[i] = listedContainer{
+			ID: c.ID[:min(len(c.ID), shortIDLength)], Name: c.Name, Image: c.Image,
+			State: c.State, Status: c.Status, Created: c.Created, Labels: c.Labels, Ports: c.Ports,
+		}
+	}
+	if jsonSize(listed) > call.MaxResultBytes() {
+		for i := range listed {
+			if c := &listed[i]; len(c.Labels) > 0 {
+				c.Labels, c.LabelsCut = nil, "see inspect_container"
+			}
+		}
+	}
+	return listed, nil
+}
+
+// learnSecrets reads the environments, which a listing lacks and a label may
+// repeat. A container that has gone meanwhile loses its labels instead.
+func (b *Backend) learnSecrets(ctx context.Context, masker *masking.Masker, containers []engine.Summary) error {
+	var inspections errgroup.Group
+	inspections.SetLimit(parallelInspections)
+	for i, c := range containers {
+		if len(c.Labels) == 0 {
+			continue
+		}
+		inspections.Go(func() error {
+			details, err := b.engine.Inspect(ctx, c.ID)
+			if errors.Is(err, engine.ErrNotFound) {
+				containers[i].Labels = nil
+				return nil
+			} else if err == nil {
+				masker.AddEnv(details.Env)
+			}
+			return err
+		})
+	}
+	return inspections.Wait()
+}
+
+func (b *Backend) inspectContainer() gate.Tool {
+	return gate.NewTool(gate.ToolInfo{
+		Name: "inspect_container", Action: policy.ContainerInspect, ReadOnly: true, Idempotent: true,
+		Description: "Show a container's Docker inspect data: exit code, health, environment, mounts, network.",
+	}, func(ctx context.Context, call *gate.Call, in containerArg) (gate.Plan, error) {
+		t, err := b.resolve(ctx, call, in.Container, policy.Request{Action: policy.ContainerInspect})
+		if err != nil {
+			return gate.Plan{}, err
+		}
+		plan := t.plan()
+		plan.Output, plan.More = masking.Inspect, "The user can raise server.max_result_bytes."
+		plan.Run = func(context.Context) (gate.Result, error) { return gate.Result{Data: t.Raw}, nil }
+		return plan, nil
+	})
+}
+
+func (b *Backend) getStats() gate.Tool {
+	return gate.NewTool(gate.ToolInfo{
+		Name: "get_stats", Action: policy.ContainerStats, ReadOnly: true, Idempotent: true,
+		Description: "Show a container's CPU (cpu_percent; 100 is one core), memory, network and disk use.",
+	}, func(ctx context.Context, call *gate.Call, in containerArg) (gate.Plan, error) {
+		t, err := b.resolve(ctx, call, in.Container, policy.Request{Action: policy.ContainerStats})
+		if err != nil {
+			return gate.Plan{}, err
+		}
+		plan := t.plan()
+		plan.Run = func(ctx context.Context) (gate.Result, error) {
+			sample, err := b.sampler.Sample(ctx, t.Container)
+			return gate.Result{Data: sample}, err
+		}
+		return plan, nil
+	})
+}

@@ -1,0 +1,107 @@
+package dockerx
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/internal/shell"
+	"github.com/hostmcp/hostmcp/masking"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+// minKeptBytes is the least output that a job keeps for host_exec_status.
+const minKeptBytes = 1 << 20
+
+type execArgs struct {
+	containerArg
+	Command     string `json:"command" jsonschema:"One program and its arguments. Quotes work; pipes, globs and variables do not"`
+	Dangerously bool   `json:"dangerously,omitempty" jsonschema:"Use the dangerous list in place of the whitelist"`
+	sizeArg
+	gate.JobArgs
+}
+
+func (b *Backend) execCommand() gate.Tool {
+	return gate.NewTool(gate.ToolInfo{
+		Name: "exec_command", Action: policy.ContainerExec, Destructive: true, StartsJobs: true,
+		Description: "Run an allowed command in a running container (see get_allowed_commands). A long one returns an execution_id.",
+	}, func(ctx context.Context, call *gate.Call, in execArgs) (gate.Plan, error) {
+		argv, err := shell.Split(in.Command)
+		if err == nil {
+			err = process.CheckArgv(argv)
+		}
+		if err != nil {
+			return gate.Plan{}, gate.Refuse(err.Error(), "")
+		}
+		t, err := b.resolve(ctx, call, in.Container, policy.Request{Action: policy.ContainerExec, Command: argv, Dangerous: in.Dangerously})
+		if err != nil {
+			return gate.Plan{}, err
+		}
+		plan := t.plan()
+		plan.Output, plan.MaxBytes, plan.Timeout = masking.Exec, in.limit(call), call.Policy().Config().ExecTimeout
+		plan.Job = &gate.Job{
+			JobArgs: in.JobArgs, KeepBytes: max(plan.MaxBytes, minKeptBytes),
+			Start: func(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
+				running, err := b.launch(ctx, t, engine.Command{Argv: argv})
+				if err != nil {
+					return nil, err
+				}
+				return func() (int, error) { return running.wait(stdout, stderr) }, nil
+			},
+			Render: func(out gate.JobOutput) gate.Result { return renderExec(in.Command, out) },
+		}
+		return plan, nil
+	})
+}
+
+func renderExec(command string, out gate.JobOutput) gate.Result {
+	outcome := "Exit Code: " + strconv.Itoa(out.ExitCode)
+	if out.State == gate.JobRunning {
+		outcome = "Status: running"
+	}
+	return gate.Result{Text: fmt.Sprintf("Command: %s\n%s\n\nOutput:\n%s", command, outcome, out.Combined)}
+}
+
+// command is a process that ends with its context, or with the Backend.
+type command struct {
+	*process.Process
+	ctx     context.Context
+	release func()
+	aliases []alias
+}
+
+// launch starts the command that t needs, once the paths that its decision
+// lists have been resolved and allowed. The caller must call wait.
+func (b *Backend) launch(ctx context.Context, t *target, cmd engine.Command) (*command, error) {
+	ctx, release, err := b.hold(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &command{ctx: ctx, release: release}
+	if len(t.decision.Paths) == 0 {
+		c.Process, err = b.runner.Start(ctx, t.Container, cmd)
+	} else {
+		c.Process, c.aliases, err = b.startGuarded(ctx, t, cmd)
+	}
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return c, nil
+}
+
+// wait is [process.Process.Wait], with the command's own names for its files.
+func (c *command) wait(stdout, stderr io.Writer) (exitCode int, err error) {
+	defer c.release()
+	if len(c.aliases) == 0 {
+		return c.Wait(c.ctx, stdout, stderr)
+	}
+	out, errOut := &unaliaser{out: stdout, aliases: c.aliases}, &unaliaser{out: stderr, aliases: c.aliases}
+	exitCode, err = c.Wait(c.ctx, out, errOut)
+	return exitCode, errors.Join(err, out.flush(), errOut.flush())
+}

@@ -1,0 +1,133 @@
+package dockerx
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
+	"github.com/hostmcp/hostmcp/masking"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+const blockedMark = "  [BLOCKED]"
+
+// resolveFile is resolve for an action on a path, which is judged as written.
+func (b *Backend) resolveFile(ctx context.Context, call *gate.Call, ref string, action policy.Action, path string) (*target, error) {
+	if err := containerfs.CheckPath(path); err != nil {
+		return nil, invalid(err)
+	}
+	return b.resolve(ctx, call, ref, policy.Request{Action: action, Path: path})
+}
+
+type readArgs struct {
+	containerArg
+	Path     string `json:"path" jsonschema:"Absolute, or relative to the working directory"`
+	MaxLines int    `json:"max_lines,omitempty" arg:"min=0" jsonschema:"0 means all"`
+	Offset   int    `json:"offset,omitempty" arg:"min=0" jsonschema:"First line, from 1"`
+	sizeArg
+}
+
+func (b *Backend) readFile() gate.Tool {
+	return gate.NewTool(gate.ToolInfo{
+		Name: "read_file", Action: policy.FileRead, ReadOnly: true, Idempotent: true,
+		Description: "Read a text file in a container, running or not. Secrets are masked.",
+	}, func(ctx context.Context, call *gate.Call, in readArgs) (gate.Plan, error) {
+		t, err := b.resolveFile(ctx, call, in.Container, policy.FileRead, in.Path)
+		if err != nil {
+			return gate.Plan{}, err
+		}
+		plan := t.plan()
+		plan.Output, plan.MaxBytes = masking.Files, in.limit(call)
+		plan.Run = func(ctx context.Context) (gate.Result, error) {
+			heading := fmt.Sprintf("Contents of %s:%s\n\n", t.Name, in.Path)
+			text, err := b.readPage(ctx, t, pageRange{first: in.Offset, lines: in.MaxLines, bytes: plan.MaxBytes - len(heading)})
+			if err != nil {
+				return gate.Result{}, fmt.Errorf("Error reading file %s:%s: %w", t.Name, in.Path, err) //nolint:staticcheck // clients know this heading
+			}
+			return gate.Result{Text: heading + text}, nil
+		}
+		return plan, nil
+	})
+}
+
+// readPage returns masked lines of the file that t needs.
+func (b *Backend) readPage(ctx context.Context, t *target, want pageRange) (text string, err error) {
+	err = b.useFiles(ctx, t, func(files containerfs.FS, judge pathJudge) error {
+		return files.Read(ctx, t.abs(t.need.Path), judge.check, func(content io.Reader) (err error) {
+			text, err = want.read(content, t.call.Masker().For(masking.Files))
+			return err
+		})
+	})
+	if err != nil {
+		return "", err
+	}
+	return text, nil
+}
+
+type listFilesArgs struct {
+	containerArg
+	Path string `json:"path" arg:"default=/"`
+}
+
+func (b *Backend) listFiles() gate.Tool {
+	return gate.NewTool(gate.ToolInfo{
+		Name: "list_files", Action: policy.FileList, ReadOnly: true, Idempotent: true,
+		Description: "List a directory in a container, running or not, like ls -la. Blocked names are marked.",
+	}, func(ctx context.Context, call *gate.Call, in listFilesArgs) (gate.Plan, error) {
+		if in.Path == "" {
+			in.Path = "/"
+		}
+		t, err := b.resolveFile(ctx, call, in.Container, policy.FileList, in.Path)
+		if err != nil {
+			return gate.Plan{}, err
+		}
+		plan := t.plan()
+		plan.Output, plan.More = masking.Files, "List a subdirectory, or name a file."
+		plan.Run = func(ctx context.Context) (gate.Result, error) {
+			text, err := b.listDirectory(ctx, t, containerfs.ListOptions{})
+			if err != nil {
+				return gate.Result{}, fmt.Errorf("Error listing files in %s:%s: %w", t.Name, in.Path, err) //nolint:staticcheck // clients know this heading
+			}
+			return gate.Result{Text: fmt.Sprintf("Files in %s:%s\n\n%s", t.Name, in.Path, text)}, nil
+		}
+		return plan, nil
+	})
+}
+
+// listDirectory lists the path that t needs, and marks what is blocked.
+func (b *Backend) listDirectory(ctx context.Context, t *target, opts containerfs.ListOptions) (string, error) {
+	var text strings.Builder
+	err := b.useFiles(ctx, t, func(files containerfs.FS, judge pathJudge) error {
+		listing, err := files.List(ctx, t.abs(t.need.Path), judge.check, opts)
+		if err != nil {
+			return err
+		}
+		for _, entry := range listing.Entries {
+			text.WriteString(entry.Line)
+			if isBlocked(entry, judge) {
+				text.WriteString(blockedMark)
+			}
+			text.WriteByte('\n')
+		}
+		if listing.Partial {
+			text.WriteString("[The listing is incomplete: there is too much below this directory. List a subdirectory.]\n")
+		}
+		return nil
+	})
+	return text.String(), err
+}
+
+func isBlocked(entry containerfs.Entry, judge pathJudge) bool {
+	read, list := judge.as(policy.FileRead), judge.as(policy.FileList)
+	switch entry.Type {
+	case containerfs.Dir:
+		return list.blocks(entry.Path)
+	case containerfs.Link:
+		return read.blocks(entry.Path) || list.blocks(entry.LinkTarget) || read.blocks(entry.LinkTarget)
+	default:
+		return read.blocks(entry.Path)
+	}
+}

@@ -1,0 +1,121 @@
+package dockerx
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+const (
+	// controlGraceSeconds is how long docker_control lets a container take to stop.
+	controlGraceSeconds = 30
+	// lifecycleTimeout is what a change may take beyond its grace period.
+	lifecycleTimeout = 2 * time.Minute
+)
+
+// change is "start", "stop" or "restart".
+type change string
+
+const (
+	changeStart   change = "start"
+	changeStop    change = "stop"
+	changeRestart change = "restart"
+)
+
+type stopArgs struct {
+	containerArg
+	Timeout *int `json:"timeout" arg:"min=0,max=3600" jsonschema:"Seconds to wait before killing it"`
+}
+
+func (b *Backend) lifecycleTools() []gate.Tool {
+	info := func(c change, description string) gate.ToolInfo {
+		return gate.ToolInfo{
+			Name: string(c) + "_container", Description: description, Action: policy.ContainerLifecycle,
+			Destructive: c != changeStart, Idempotent: c != changeRestart,
+		}
+	}
+	prepare := func(c change, done string) func(context.Context, *gate.Call, stopArgs) (gate.Plan, error) {
+		return func(ctx context.Context, call *gate.Call, in stopArgs) (gate.Plan, error) {
+			return b.planChange(ctx, call, in.Container, c, in.Timeout, func(_ context.Context, t *target) (gate.Result, error) {
+				return gate.Result{Text: fmt.Sprintf("Container '%s' %s successfully.", t.Name, done)}, nil
+			})
+		}
+	}
+	return []gate.Tool{
+		gate.NewTool(info(changeStart, "Start a stopped container."), func(ctx context.Context, call *gate.Call, in containerArg) (gate.Plan, error) {
+			return prepare(changeStart, "started")(ctx, call, stopArgs{containerArg: in})
+		}),
+		gate.NewTool(info(changeStop, "Stop a container."), prepare(changeStop, "stopped")),
+		gate.NewTool(info(changeRestart, "Restart a container, for example to apply a changed config file."), prepare(changeRestart, "restarted")),
+	}
+}
+
+type controlArgs struct {
+	Action    string `json:"action" arg:"enum=start|stop|restart"`
+	Name      string `json:"name" jsonschema:"Container name or ID"`
+	Confirmed bool   `json:"confirmed,omitempty" jsonschema:"Needed for stop and restart"`
+}
+
+type controlResult struct {
+	Action    string `json:"action"`
+	Container string `json:"container"`
+	Status    string `json:"status"`
+}
+
+func (b *Backend) dockerControl() gate.Tool {
+	info := gate.ToolInfo{
+		Name: "docker_control", Action: policy.ContainerLifecycle, Destructive: true, JSONErrors: true,
+		Description: "Start, stop or restart a container, and report its state afterwards.",
+	}
+	if !b.config.ControlTool {
+		info.DisabledBy = "docker.control_tool"
+	}
+	return gate.NewTool(info, func(ctx context.Context, call *gate.Call, in controlArgs) (gate.Plan, error) {
+		plan, err := b.planChange(ctx, call, in.Name, change(in.Action), new(controlGraceSeconds), func(ctx context.Context, t *target) (gate.Result, error) {
+			result := controlResult{Action: in.Action, Container: t.Name, Status: "unknown"}
+			// The change was made, even if the container has since removed itself.
+			if now, err := b.engine.Inspect(ctx, t.ID); err == nil {
+				result.Status = now.State
+			}
+			return gate.Result{Data: result}, nil
+		})
+		if err == nil && change(in.Action) != changeStart && !in.Confirmed {
+			err = gate.Refuse(in.Action+" needs confirmed=true", "If the user wants this, repeat the call with confirmed=true.")
+		}
+		return plan, err
+	})
+}
+
+func (b *Backend) planChange(
+	ctx context.Context, call *gate.Call, ref string, c change, graceSeconds *int,
+	report func(context.Context, *target) (gate.Result, error),
+) (gate.Plan, error) {
+	t, err := b.resolve(ctx, call, ref, policy.Request{Action: policy.ContainerLifecycle})
+	if err != nil {
+		return gate.Plan{}, err
+	}
+	plan := t.plan()
+	plan.Preview, plan.Timeout = fmt.Sprintf("%s container %s", c, t.Name), lifecycleTimeout
+	if graceSeconds != nil {
+		plan.Timeout += time.Duration(*graceSeconds) * time.Second
+	}
+	plan.Run = func(ctx context.Context) (gate.Result, error) {
+		var err error
+		switch c {
+		case changeStart:
+			err = b.engine.Start(ctx, t.ID)
+		case changeStop:
+			err = b.engine.Stop(ctx, t.ID, graceSeconds)
+		case changeRestart:
+			err = b.engine.Restart(ctx, t.ID, graceSeconds)
+		}
+		if err != nil {
+			return gate.Result{}, fmt.Errorf("cannot %s container %s: %w", c, t.Name, err)
+		}
+		return report(ctx, t)
+	}
+	return plan, nil
+}

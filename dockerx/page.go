@@ -1,0 +1,105 @@
+package dockerx
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	"github.com/hostmcp/hostmcp/internal/fit"
+	"github.com/hostmcp/hostmcp/masking"
+)
+
+const (
+	// sniffBytes is how much of a file decides whether it is text.
+	sniffBytes = 8 << 10
+	// pageNoticeBytes is room for the notice at the end of a page that was cut.
+	pageNoticeBytes = 112
+)
+
+var (
+	errBinary   = errors.New("it is a binary file, not text")
+	errPageFull = errors.New("the page is full")
+)
+
+// pageRange selects lines of a file.
+type pageRange struct {
+	first int // from 1; 0 means 1
+	lines int // 0 means all
+	bytes int
+}
+
+// read masks content from its start, so that no offset lands inside a secret,
+// and reads no further than the page needs.
+func (r pageRange) read(content io.Reader, masker *masking.Masker) (string, error) {
+	buffered := bufio.NewReaderSize(content, sniffBytes)
+	start, err := buffered.Peek(sniffBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return "", err
+	}
+	if isBinary(start) {
+		return "", errBinary
+	}
+	r.first, r.bytes = max(r.first, 1), max(r.bytes, pageNoticeBytes+utf8.UTFMax)
+	p := &page{pageRange: r, line: 1}
+	masked := masker.NewWriter(p)
+	if _, err = buffered.WriteTo(masked); err == nil {
+		err = masked.Close()
+	}
+	switch {
+	case err != nil && !errors.Is(err, errPageFull):
+		return "", err
+	case bytes.IndexByte(p.text, 0) >= 0:
+		return "", errBinary
+	}
+	return p.String(), nil
+}
+
+// isBinary allows for text in an old encoding, in which some bytes are not UTF-8.
+func isBinary(sample []byte) bool {
+	odd := 0
+	for _, r := range string(sample) {
+		if r == 0 {
+			return true
+		} else if r == utf8.RuneError || r < '\a' || r > '\r' && r < ' ' && r != '\x1b' {
+			odd++
+		}
+	}
+	return odd*10 > len(sample)*3
+}
+
+// page keeps its range of the text written to it, and one byte more.
+type page struct {
+	pageRange
+	line int // of the next byte
+	text []byte
+}
+
+func (p *page) Write(data []byte) (int, error) {
+	for line := range bytes.Lines(data) {
+		if p.line >= p.first {
+			p.text = append(p.text, line[:min(len(line), p.bytes+1-len(p.text))]...)
+		}
+		if line[len(line)-1] == '\n' {
+			p.line++
+		}
+		if len(p.text) > p.bytes || p.lines > 0 && p.line-p.first >= p.lines {
+			return 0, errPageFull
+		}
+	}
+	return len(data), nil
+}
+
+func (p *page) String() string {
+	if len(p.text) <= p.bytes {
+		return string(p.text)
+	}
+	kept := p.text[:p.bytes-pageNoticeBytes]
+	if end := bytes.LastIndexByte(kept, '\n'); end >= 0 {
+		next := p.first + bytes.Count(kept, []byte("\n"))
+		return fmt.Sprintf("%s[The rest was cut at the size limit. Continue with offset=%d.]", kept[:end+1], next)
+	}
+	return fmt.Sprintf("%s\n[This line was cut at the size limit. Raise max_bytes, or go on with offset=%d.]", fit.Start(string(p.text), len(kept)), p.first+1)
+}

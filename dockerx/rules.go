@@ -1,0 +1,188 @@
+package dockerx
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+type optionalContainer struct {
+	Container string `json:"container,omitempty" jsonschema:"Container name or ID; omit for all"`
+}
+
+// answer is the plan of a tool that only describes the policy.
+func answer(result gate.Result) gate.Plan {
+	return gate.Plan{
+		OwnState: true, More: "Ask about one container.",
+		Run: func(context.Context) (gate.Result, error) { return result, nil },
+	}
+}
+
+// subject returns what policy knows about the container that ref names. Rules
+// can be asked about for a name that is allowed, even if nothing has it yet.
+func (b *Backend) subject(ctx context.Context, call *gate.Call, ref string) (policy.Request, error) {
+	rules := call.Policy()
+	_, facts, err := b.lookUp(ctx, call, ref)
+	if err == nil {
+		if _, unlisted := call.Decide(facts); facts.Target == ref || unlisted == nil {
+			return facts, nil
+		}
+		err = errNoContainer
+	}
+	missing, down := errors.Is(err, errNoContainer), errors.Is(err, ErrUnavailable)
+	switch byName := (policy.Request{Target: ref}); {
+	case (missing || down) && rules.Visible(byName):
+		return byName, nil
+	case missing, down && forbiddenByName(rules, ref):
+		err = gate.Refuse("access denied to container: "+ref, "The user can add it to security.allowed_containers.")
+	}
+	return policy.Request{}, err
+}
+
+type allowedCommands struct {
+	Container           string              `json:"container,omitempty"`
+	Allowed             []string            `json:"allowed_commands,omitzero"`
+	Containers          map[string][]string `json:"containers,omitzero"`
+	DangerousEnabled    bool                `json:"dangerous_mode_enabled,omitempty"`
+	Dangerous           []string            `json:"dangerous_commands,omitzero"`
+	DangerousContainers map[string][]string `json:"dangerous_containers,omitzero"`
+	Note                string              `json:"note"`
+}
+
+func (b *Backend) getAllowedCommands() gate.Tool {
+	return gate.NewTool(gate.ToolInfo{
+		Name: "get_allowed_commands", ReadOnly: true, Idempotent: true,
+		Description: "List the commands that exec_command may run. Ask before guessing.",
+	}, func(ctx context.Context, call *gate.Call, in optionalContainer) (gate.Plan, error) {
+		config := call.Policy().Config()
+		out := allowedCommands{DangerousEnabled: config.Dangerous.Enabled, Note: commandsNote(call.Policy())}
+		if in.Container == "" {
+			if out.Containers = mapOrEmpty(config.ExecWhitelist); out.DangerousEnabled {
+				out.DangerousContainers = mapOrEmpty(config.Dangerous.Commands)
+			}
+			return answer(gate.Result{Data: out}), nil
+		}
+		subject, err := b.subject(ctx, call, in.Container)
+		if err != nil {
+			return gate.Plan{}, err
+		}
+		whitelist, dangerous := call.Policy().Commands(subject.Target)
+		if out.Container, out.Allowed = subject.Target, listOrEmpty(whitelist); out.DangerousEnabled {
+			out.Dangerous = listOrEmpty(dangerous)
+		}
+		return answer(gate.Result{Data: out}), nil
+	})
+}
+
+func commandsNote(rules *policy.Evaluator) string {
+	if key, off := rules.Disabled(policy.ContainerExec); off {
+		return "No command can run: " + key + " turns exec off."
+	}
+	config := rules.Config()
+	note := "Commands run with no shell. A final * matches any further text."
+	if config.Mode == policy.Permissive {
+		note += " The mode is permissive, so unlisted commands run too."
+	} else if config.Unlisted == policy.Ask {
+		note += " An unlisted command waits for a human's approval."
+	}
+	if config.Dangerous.Enabled {
+		note += " The dangerous programs take arguments of your choice, with dangerously=true."
+	}
+	if len(config.Rules) > 0 {
+		note += " The rules in get_security_policy apply as well."
+	}
+	return note
+}
+
+type securityPolicy struct {
+	Mode                policy.Mode         `json:"mode"`
+	AllowedContainers   []string            `json:"allowed_containers"`
+	WorkspaceContainers bool                `json:"workspace_containers,omitempty"`
+	ProtectedContainers []string            `json:"protected_containers,omitempty"`
+	Permissions         policy.Permissions  `json:"permissions"`
+	ExecWhitelist       map[string][]string `json:"exec_whitelist"`
+	Rules               []string            `json:"rules,omitempty"`
+}
+
+func getSecurityPolicy() gate.Tool {
+	return gate.NewTool(gate.ToolInfo{
+		Name: "get_security_policy", ReadOnly: true, Idempotent: true,
+		Description: "Show the policy in force: mode, allowed containers, permissions, whitelist and rules.",
+	}, func(_ context.Context, call *gate.Call, _ struct{}) (gate.Plan, error) {
+		config := call.Policy().Config()
+		out := securityPolicy{
+			Mode: config.Mode, AllowedContainers: listOrEmpty(config.AllowedContainers),
+			WorkspaceContainers: config.WorkspaceContainers, ProtectedContainers: config.ProtectedContainers,
+			Permissions: config.Permissions, ExecWhitelist: mapOrEmpty(config.ExecWhitelist),
+		}
+		for _, rule := range call.Policy().Rules() {
+			if strings.HasPrefix(rule.Source.Key, "security.rules") {
+				out.Rules = append(out.Rules, rule.Effect.String()+" "+rule.Text)
+			}
+		}
+		plan := answer(gate.Result{Text: "Current Security Policy:\n", Data: out})
+		plan.More = "Ask get_allowed_commands about one container."
+		return plan, nil
+	})
+}
+
+type blockedPaths struct {
+	Container string        `json:"container,omitempty"`
+	Own       []blockedPath `json:"blocked_paths,omitzero"`
+	All       []blockedPath `json:"all_blocked_paths,omitzero"`
+}
+
+type blockedPath struct {
+	Container string `json:"container"`
+	Pattern   string `json:"pattern"`
+	Reason    string `json:"reason"`
+	Source    string `json:"source,omitempty"`
+	Original  string `json:"original_path,omitempty"`
+}
+
+func (b *Backend) getBlockedPaths() gate.Tool {
+	return gate.NewTool(gate.ToolInfo{
+		Name: "get_blocked_paths", ReadOnly: true, Idempotent: true,
+		Description: "List the path patterns that cannot be read, and where each rule comes from.",
+	}, func(ctx context.Context, call *gate.Call, in optionalContainer) (gate.Plan, error) {
+		blocker := call.Policy().Blocker()
+		if in.Container == "" {
+			return answer(gate.Result{Data: blockedPaths{All: showBlocked(blocker.Rules("", nil))}}), nil
+		}
+		subject, err := b.subject(ctx, call, in.Container)
+		if err != nil {
+			return gate.Plan{}, err
+		}
+		own := showBlocked(blocker.Rules(subject.Target, subject.Mounts))
+		return answer(gate.Result{Data: blockedPaths{Container: subject.Target, Own: own}}), nil
+	})
+}
+
+func showBlocked(rules []policy.BlockedPath) []blockedPath {
+	shown := make([]blockedPath, len(rules))
+	for i, rule := range rules {
+		if rule.Source.File != "" {
+			rule.Source.Key = ""
+		}
+		shown[i] = blockedPath{rule.Container, rule.Pattern, rule.Reason, rule.Source.String(), rule.Original}
+	}
+	return shown
+}
+
+// listOrEmpty and mapOrEmpty keep null out of results.
+func listOrEmpty(list []string) []string {
+	if list == nil {
+		return []string{}
+	}
+	return list
+}
+
+func mapOrEmpty(lists map[string][]string) map[string][]string {
+	if lists == nil {
+		return map[string][]string{}
+	}
+	return lists
+}
