@@ -61,8 +61,8 @@ func (b *Backend) execCommand() gate.Tool {
 
 func renderExec(command string, out gate.JobOutput) gate.Result {
 	outcome := "Exit Code: " + strconv.Itoa(out.ExitCode)
-	if out.State == gate.JobRunning {
-		outcome = "Status: running"
+	if out.State != gate.JobCompleted {
+		outcome = "Status: " + string(out.State)
 	}
 	return gate.Result{Text: fmt.Sprintf("Command: %s\n%s\n\nOutput:\n%s", command, outcome, out.Combined)}
 }

@@ -144,12 +144,11 @@ func TestWorkspaceRulesReachThroughMounts(t *testing.T) {
 	alias := filepath.Join(t.TempDir(), "alias")
 	must(t, os.Symlink(workspace, alias))
 	c := enginetest.Start(t, enginetest.Options{
-		Binds: []string{workspace + "/api:/srv", alias + "/api:/aliased", workspace + "/api:/via/mounted"},
-		Files: map[string]string{"/real/x": ""}, Links: map[string]string{"/via": "/real"},
+		Binds: []string{workspace + "/api:/srv", alias + "/api:/aliased", workspace + "/api:/var/run/mounted"},
 	})
 	a := setup{workspace: workspace, policy: allowed + "  blocked_paths: {auto_import: {enabled: true}}\n"}.start(t)
 	for range 2 {
-		for _, dir := range []string{"/srv", "/aliased", "/via/mounted", "/real/mounted"} {
+		for _, dir := range []string{"/srv", "/aliased", "/var/run/mounted", "/run/mounted"} {
 			a.refused("read_file", args{"container": c.Name, "path": dir + "/config/prod.yml"}, "claude_code_settings_deny", "settings.json:1")
 			equal(t, a.body("read_file", args{"container": c.Name, "path": dir + "/config/dev.yml"}), "dev")
 		}

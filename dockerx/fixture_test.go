@@ -171,7 +171,8 @@ func lacks(t testing.TB, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if strings.Contains(text, part) {
-			t.Errorf("%q is in: %.1500s", part, text)
+			t.Errorf("%q is in: %.300s", part, text)
+			return
 		}
 	}
 }

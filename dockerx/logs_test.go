@@ -185,7 +185,7 @@ func TestALogIsStreamedWholeAndFollowed(t *testing.T) {
 	t.Parallel()
 	c := enginetest.Start(t, enginetest.Options{
 		Files:  map[string]string{"/log": numbered(1, 50_000)},
-		Script: "cat /log; until [ -e /go ]; do sleep 0.05; done; echo password=" + kept[4:8] + "7x9q >&2; until [ -e /end ]; do sleep 0.05; done; printf bye",
+		Script: "cat /log; until [ -e /go ]; do sleep 0.05; done; echo password=" + testenv.Secret() + " >&2; until [ -e /end ]; do sleep 0.05; done; printf bye",
 	})
 	c.WaitForLog("line 50000")
 	a := newAgent(t, allowed)

@@ -23,7 +23,8 @@ import (
 // Image is a root file system made from this machine's own programs.
 type Image string
 
-// The images. Each has the users root and app (uid 1000), and /tmp.
+// The images. Each has the users root and app (uid 1000), /tmp, and
+// /var/run as a link to /run.
 const (
 	// Busybox has every busybox applet in /bin.
 	Busybox Image = "busybox"
@@ -34,7 +35,7 @@ const (
 )
 
 // imageVersion is part of each tag. Raise it when an image's content changes.
-const imageVersion = "1"
+const imageVersion = "2"
 
 const gnuPrograms = "dash bash cat chmod chown cp dd echo env find grep head hostname id ln ls mkdir mkfifo " +
 	"mktemp mv pwd readlink rm rmdir sed seq sleep stat stty tail touch tr wc"
@@ -78,6 +79,8 @@ func rootFS(t testing.TB, kind Image) []byte {
 	t.Helper()
 	var root archive
 	root.dir("/tmp", 0o1777, 0)
+	root.dir("/run", 0o755, 0)
+	root.link("/var/run", "/run")
 	root.dir("/root", 0o700, 0)
 	root.dir("/home/app", 0o755, 1000)
 	root.file("/etc/passwd", 0o644, []byte("root:x:0:0::/root:/bin/sh\napp:x:1000:1000::/home/app:/bin/sh\n"))

@@ -3,6 +3,7 @@
 package logs
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -55,18 +56,11 @@ func (s Source) Follow(ctx context.Context, w Window, use func(Line) error, caug
 	if err := r.catchUp(caughtUp); err != nil {
 		return err
 	}
-	query := w.query(All)
-	if last, err := parseStamp(r.lastStamp); err == nil {
-		query.Since = last.Add(time.Nanosecond)
-	}
-	query.Follow = true
-	f, err := s.fetch(ctx, query)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	if err := r.rest(ctx, f, caughtUp); err != nil {
-		return err
+	// When a container stops, the engine may end the stream short of its last lines.
+	for _, follow := range []bool{true, false} {
+		if err := r.resume(ctx, w, follow, caughtUp); err != nil {
+			return err
+		}
 	}
 	if err := r.lines.close(); err != nil {
 		return err
@@ -110,6 +104,23 @@ func (r *reading) window(ctx context.Context, w Window) error {
 	return r.rest(ctx, f, nil)
 }
 
+// resume reads on from the last line that was seen.
+func (r *reading) resume(ctx context.Context, w Window, follow bool, caughtUp func() error) error {
+	query := w.query(All)
+	if last, err := parseStamp(r.lastStamp); err == nil {
+		query.Since = last.Add(time.Nanosecond)
+	}
+	query.Follow = follow
+	f, err := r.fetch(ctx, query)
+	if err != nil && !follow && ctx.Err() == nil {
+		return nil // the container removed itself on stopping
+	} else if err != nil {
+		return err
+	}
+	defer f.Close()
+	return r.rest(ctx, f, caughtUp)
+}
+
 func (r *reading) rest(ctx context.Context, f *fetch, caughtUp func() error) error {
 	for {
 		if caughtUp != nil && f.drained() {
@@ -137,7 +148,9 @@ func (r *reading) catchUp(then func() error) error {
 }
 
 func (r *reading) add(line rawLine, inTail bool) error {
-	r.lastStamp = append(r.lastStamp[:0], line.stamp...)
+	if bytes.Compare(line.stamp, r.lastStamp) > 0 { // the two streams are not quite in order
+		r.lastStamp = append(r.lastStamp[:0], line.stamp...)
+	}
 	if !r.since.IsZero() {
 		if at, err := parseStamp(line.stamp); err == nil && at.Before(r.since) {
 			return r.lines.add(line, false)

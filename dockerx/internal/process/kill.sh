@@ -6,7 +6,7 @@ known=" $1 " mark=$2 first=$3
 # Sets $alive to the live processes that carry the mark, or whose parent, group
 # or session is known. A process stays known after it loses its parent.
 scan() {
-	marked=$(grep -lsF "$mark" /proc/[0-9]*/environ)
+	marked=$(grep -ls "$mark" /proc/[0-9]*/environ) # with -F, busybox stops at a NUL
 	before=
 	while [ "$before" != "$known" ]; do
 		before=$known alive=
