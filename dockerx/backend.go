@@ -135,9 +135,6 @@ func (b *Backend) hold(ctx context.Context) (_ context.Context, release func(), 
 	}, nil
 }
 
-// Ping returns nil if the engine answers. It is cheap enough for a health check.
-func (b *Backend) Ping(ctx context.Context) error { return b.engine.Ping(ctx) }
-
 // Status describes the engine in use.
 type Status struct {
 	// Host is its address.
@@ -148,7 +145,8 @@ type Status struct {
 	Version, APIVersion string
 }
 
-// Status asks the engine what it is. An error says what was tried.
+// Status checks that the engine answers, cheaply enough for a health check. An
+// error says what was tried.
 func (b *Backend) Status(ctx context.Context) (Status, error) {
 	info, err := b.engine.Info(ctx)
 	return Status(info), err

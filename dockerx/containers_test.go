@@ -258,7 +258,8 @@ func TestTheEngineMayComeAndGo(t *testing.T) {
 	for range 2 {
 		a.fails("read_file", read, "engine is not reachable", socket)
 		a.refused("get_logs", args{"container": "other"}, "access denied to container")
-		equal(t, errors.Is(a.backend.Ping(t.Context()), dockerx.ErrUnavailable), true)
+		_, err := a.backend.Status(t.Context())
+		equal(t, errors.Is(err, dockerx.ErrUnavailable), true)
 
 		stop := relay(t, socket)
 		equal(t, a.body("read_file", read), "a test\n")

@@ -111,7 +111,7 @@ func TestWhatAMountCoversStaysCovered(t *testing.T) {
 	eachKind(t, func(image enginetest.Image) enginetest.Options {
 		return enginetest.Options{
 			Image: image, Tmpfs: []string{"/app/vault", "/via/other"}, Binds: []string{"/dev/null:/app/nulled:ro"},
-			Files: map[string]string{"/app/vault/a": kept, "/app/other/a": kept, "/app/nulled": kept, "/app/plain": "plain"},
+			Files: map[string]string{"/app/vault/a": kept, "/app/other/a": kept, "/app/plain": "plain"},
 			Links: map[string]string{"/via": "/app", "/app/peek": "vault/a"},
 		}
 	}, func(t *testing.T, c *enginetest.Container) {

@@ -11,10 +11,10 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/containerd/errdefs"
-	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/client"
 	"golang.org/x/sync/singleflight"
 )
@@ -45,6 +45,7 @@ type Engine struct {
 type connection struct {
 	*client.Client
 	endpoint endpoint
+	version  atomic.Pointer[string]
 }
 
 // New returns an Engine that has not yet looked for anything.
@@ -68,17 +69,21 @@ type Info struct {
 	APIVersion string
 }
 
-// Ping returns nil if the engine answers.
-func (e *Engine) Ping(ctx context.Context) error {
-	_, err := query(ctx, e, func(c *connection) (types.Ping, error) { return c.Ping(ctx) })
-	return err
-}
-
-// Info asks the engine what it is.
+// Info checks that the engine answers, and says what it is. The version is asked
+// once for each connection, since the engine runs programs to answer that.
 func (e *Engine) Info(ctx context.Context) (Info, error) {
 	return query(ctx, e, func(c *connection) (Info, error) {
-		server, err := c.ServerVersion(ctx)
-		return Info{c.endpoint.host, c.endpoint.source, server.Version, c.ClientVersion()}, err
+		if _, err := c.Ping(ctx); err != nil {
+			return Info{}, err
+		}
+		if c.version.Load() == nil {
+			server, err := c.ServerVersion(ctx)
+			if err != nil {
+				return Info{}, err
+			}
+			c.version.Store(&server.Version)
+		}
+		return Info{c.endpoint.host, c.endpoint.source, *c.version.Load(), c.ClientVersion()}, nil
 	})
 }
 
@@ -191,7 +196,7 @@ func (e *Engine) negotiate(endpoint endpoint) (*connection, error) {
 		return nil, err
 	}
 	api.NegotiateAPIVersionPing(ping)
-	return &connection{api, endpoint}, nil
+	return &connection{Client: api, endpoint: endpoint}, nil
 }
 
 func (e *Engine) replace(c *connection) {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 )
 
@@ -63,6 +64,9 @@ type PathInfo struct {
 func (e *Engine) StatPath(ctx context.Context, id, path string) (PathInfo, error) {
 	return query(ctx, e, func(c *connection) (PathInfo, error) {
 		stat, err := c.ContainerStatPath(ctx, id, path)
+		if errdefs.IsInternal(err) { // the answer to HEAD has no body to say why
+			err = fmt.Errorf("the engine cannot look at %s, perhaps for too many levels of symbolic links", path)
+		}
 		return PathInfo{stat.Size, stat.Mode, stat.Mtime, stat.LinkTarget}, err
 	})
 }
