@@ -107,7 +107,7 @@ func (s *scanner) holdPartialAnchors() {
 	for i := range s.rules.rules {
 		r := &s.rules.rules[i]
 		for n := min(len(r.anchor), len(s.text)); r.leads && n > 0; n-- {
-			if at := len(s.text) - n; s.anchored(r, r.anchor[:n], at) {
+			if at := len(s.text) - n; toLower(s.text[at]) == toLower(r.anchor[0]) && s.anchored(r, r.anchor[:n], at) {
 				s.holdFrom(at)
 			}
 		}
