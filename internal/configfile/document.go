@@ -17,6 +17,8 @@ package configfile
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -62,6 +64,9 @@ type Section struct {
 
 // Decode is like [Document.Decode]. The zero Section leaves v as it is.
 func (s Section) Decode(v any) error { return decode(s.file, s.key, s.node, v, nil) }
+
+// Equal reports whether two sections hold the same values, wherever they were written.
+func (s Section) Equal(other Section) bool { return s.node.equal(other.node) }
 
 // Line returns the line on which the section starts, or 0 for the zero Section.
 func (s Section) Line() int {
@@ -112,6 +117,14 @@ type node struct {
 }
 
 func (n *node) isNull() bool { return n == nil || n.kind == null }
+
+func (n *node) equal(other *node) bool {
+	if n.isNull() || other.isNull() {
+		return n.isNull() == other.isNull()
+	}
+	return n.kind == other.kind && n.tag == other.tag && n.text == other.text &&
+		slices.EqualFunc(n.items, other.items, (*node).equal) && maps.EqualFunc(n.children, other.children, (*node).equal)
+}
 
 // find follows a dotted path. Names may hold dots and brackets themselves, as
 // host names and globs do, so it tries each place where one could end.

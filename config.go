@@ -1,0 +1,186 @@
+package hostmcp
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/user"
+	"path/filepath"
+	"time"
+
+	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/dockerx"
+	"github.com/hostmcp/hostmcp/hostexec"
+	"github.com/hostmcp/hostmcp/hostexec/sshx"
+	"github.com/hostmcp/hostmcp/hosttools"
+	"github.com/hostmcp/hostmcp/internal/configfile"
+	"github.com/hostmcp/hostmcp/internal/configpath"
+	"github.com/hostmcp/hostmcp/masking"
+	"github.com/hostmcp/hostmcp/mcpserver"
+	"github.com/hostmcp/hostmcp/policy"
+)
+
+// formatVersion is the version of hostmcp.yaml that this release reads.
+const formatVersion = 1
+
+// Config gathers the configuration of every block. Its zero value allows
+// nothing, and touches no file.
+type Config struct {
+	// File is the path that the configuration was read from, if any.
+	File string
+	// StateDir holds tokens, approved scripts and pinned SSH host keys. It must be
+	// outside the workspace. With none, those features need settings of their own.
+	StateDir string
+
+	// Policy holds all that bears on a decision, and the workspace.
+	Policy policy.Config `config:",inline"`
+	// Masking says what is hidden in output.
+	Masking masking.Config `config:"security"`
+	// Audit says what is recorded, and where.
+	Audit audit.Config `config:"audit"`
+	// Server says where to listen, and whom to serve.
+	Server mcpserver.Config `config:"server"`
+	// Limits bound each call.
+	Limits Limits `config:"server"`
+	// Docker says how to reach the engine, and which container tools to offer.
+	Docker dockerx.Config `config:"docker"`
+	// Host says how host programs run.
+	Host hostexec.Config `config:"host_access"`
+	// HostTools says where scripts are kept and how they run.
+	HostTools hosttools.Config `config:"host_access.host_tools"`
+	// SSH says where keys are kept.
+	SSH sshx.Config `config:"ssh"`
+
+	// LogLevel is the least level that the command line logs: debug, info, warn or error.
+	LogLevel slog.Level `config:"logging.level"`
+	// Let `hostmcp use` set a default container. NoCurrentContainer is the inverse.
+	NoCurrentContainer bool `config:"!cli.current_container.enabled"`
+
+	doc     *configfile.Document
+	plugins map[string]configfile.Section
+}
+
+// Limits bound each call. A zero field takes its value from [DefaultConfig].
+type Limits struct {
+	// MaxResultBytes is the size to which a result's text is cut.
+	MaxResultBytes int `config:"max_result_bytes"`
+	// Wait is the time by which a call answers, with a job or approval id if need be.
+	Wait time.Duration `config:"wait_seconds"`
+	// CallsPerSecond is the most calls that one caller may make each second.
+	CallsPerSecond int `config:"max_calls_per_second"`
+}
+
+// configFile is every key of hostmcp.yaml.
+type configFile struct {
+	// Version is the version of the file's format, which is 1.
+	Version int `config:"version"`
+	Config  `config:",inline"`
+	// Plugins holds each plugin's own settings, under its name.
+	Plugins map[string]configfile.Section `config:"plugins"`
+}
+
+// DefaultConfig returns the values that absent keys have in a file. It names no
+// container, so it allows none. It reads no environment: see [Config.UseEnvironment].
+func DefaultConfig() Config {
+	return Config{
+		Policy:    policy.DefaultConfig(),
+		Audit:     audit.DefaultConfig(),
+		Server:    mcpserver.DefaultConfig(),
+		Limits:    Limits{MaxResultBytes: 32 << 10, Wait: 45 * time.Second, CallsPerSecond: 2000},
+		HostTools: hosttools.DefaultConfig(),
+		SSH:       sshx.DefaultConfig(),
+	}
+}
+
+// LoadConfig is [ParseConfig] on the file at path. Whoever can write that file
+// decides the policy, so keep it out of the agent's reach, or check it first.
+func LoadConfig(path string) (Config, error) {
+	data, err := configpath.Read(path)
+	if err != nil {
+		return Config{}, err
+	}
+	return ParseConfig(path, data)
+}
+
+// ParseConfig reads the content of the hostmcp.yaml at path over
+// [DefaultConfig], and applies [Config.UseEnvironment]. An unknown key or unfit
+// value gives a [*policy.ConfigError] with its line. The workspace is found as
+// [policy.Load] finds it.
+func ParseConfig(path string, data []byte) (Config, error) {
+	cfg, err := decodeConfig(path, data)
+	if err != nil {
+		return Config{}, configError(err)
+	}
+	if err := errors.Join(cfg.check(), cfg.UseEnvironment()); err != nil {
+		return Config{}, err
+	}
+	written := cmp.Or(cfg.Policy.Workspace, cfg.Policy.BlockedPaths.Import.WorkspaceRoot)
+	if cfg.Policy.Workspace, err = configpath.Workspace(path, configpath.WithHome(written, cfg.Policy.Home)); err != nil {
+		return Config{}, err
+	}
+	return cfg, nil
+}
+
+// configError gives the file reader's errors the type that callers can name.
+func configError(err error) error {
+	if fault, ok := errors.AsType[*configfile.Error](err); ok {
+		return &policy.ConfigError{Source: policy.Source{File: fault.File, Line: fault.Line, Key: fault.Key}, Problem: fault.Problem}
+	}
+	return err
+}
+
+func decodeConfig(path string, data []byte) (Config, error) {
+	doc, err := configfile.Parse(path, data)
+	if err != nil {
+		return Config{}, err
+	}
+	file := configFile{Version: formatVersion, Config: DefaultConfig()}
+	err = doc.Decode(&file)
+	if file.Version != formatVersion {
+		return Config{}, doc.Errorf("version", "this hostmcp reads version %d of the format, not %d: upgrade hostmcp", formatVersion, file.Version)
+	}
+	if err != nil {
+		return Config{}, err
+	}
+	file.File, file.doc, file.plugins = path, doc, file.Plugins
+	file.Policy, err = policy.Parse(path, data) // only this gives the rules their lines
+	return file.Config, err
+}
+
+// UseEnvironment fills in what depends on the user who runs the process: the
+// home and state directories ($HOSTMCP_HOME, or ~/.hostmcp), the environment of
+// host programs, the way to the Docker engine, and the SSH agent and ssh_config.
+func (c *Config) UseEnvironment() error {
+	home, err := os.UserHomeDir()
+	stateDir := os.Getenv("HOSTMCP_HOME")
+	if stateDir == "" && err != nil {
+		return fmt.Errorf("no place for hostmcp's state: set HOME or HOSTMCP_HOME: %w", err)
+	}
+	if c.StateDir, err = filepath.Abs(cmp.Or(stateDir, filepath.Join(home, ".hostmcp"))); err != nil {
+		return fmt.Errorf("find the state directory: %w", err)
+	}
+	c.Policy.Home, c.SSH.Home, c.Masking.Homes = home, home, hostHomes(home)
+	c.Host.Environ = os.Environ()
+	c.Docker.Getenv = os.Getenv
+	c.SSH.SSHConfig, c.SSH.AgentSocket = "~/.ssh/config", os.Getenv("SSH_AUTH_SOCK")
+	if account, err := user.Current(); err == nil {
+		c.SSH.User = account.Username
+	}
+	return nil
+}
+
+// hostHomes returns home, and the other accounts' homes in the usual places.
+func hostHomes(home string) []string {
+	const maxHomes = 64
+	var homes []string
+	if home != "" {
+		homes = append(homes, home)
+	}
+	for _, pattern := range []string{"/home/*", "/Users/*"} {
+		others, _ := filepath.Glob(pattern) // fails only on a bad pattern
+		homes = append(homes, others...)
+	}
+	return homes[:min(len(homes), maxHomes)]
+}

@@ -1,0 +1,210 @@
+// Package hostmcp gives an AI agent in a sandbox controlled access, over MCP, to
+// Docker containers, approved host scripts, allowed host commands and SSH
+// hosts. Every call passes policy, human approval where asked for, secret
+// masking and an audit log.
+//
+// Start with [LoadConfig] and [New]. The [Server] serves MCP by itself
+// ([Server.Serve], [Server.ServeStdio]), from your own mux ([Server.Handler]),
+// or takes calls in-process ([Server.Call]). A [Plugin] adds tools.
+//
+// This package only joins the blocks, and each works alone: policy, masking,
+// audit, policy/gate, dockerx, hostexec, hostexec/sshx, hosttools and mcpserver.
+package hostmcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/dockerx"
+	"github.com/hostmcp/hostmcp/hostexec"
+	"github.com/hostmcp/hostmcp/hostexec/sshx"
+	"github.com/hostmcp/hostmcp/hosttools"
+	"github.com/hostmcp/hostmcp/internal/masklog"
+	"github.com/hostmcp/hostmcp/masking"
+	"github.com/hostmcp/hostmcp/mcpserver"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+// Options holds what a [Config] cannot: code of the embedder's. All of it is optional.
+type Options struct {
+	// Plugins add tools.
+	Plugins []Plugin
+	// Approver asks a human. With none, "ask" is "deny".
+	Approver gate.Approver
+	// Audit receives every record, masked, beside the file that the config may
+	// name. If it fails, calls that change state are refused.
+	Audit audit.Sink
+	// Authenticate names the holder of a bearer token, where server.auth is on.
+	// Nil uses the tokens in [Config.StateDir].
+	Authenticate func(token string) (caller string, ok bool)
+	// PolicyFor gives a caller a policy of its own: see [gate.Options].
+	PolicyFor func(caller string) *policy.Evaluator
+	// Accept sees each policy, with the rules imported from the workspace, before
+	// it comes into force. An error stops [New] or [Server.Reload].
+	Accept func(*policy.Evaluator) error
+	// Logger gets the server's log, masked. Nil discards it.
+	Logger *slog.Logger
+	// Verbosity, from 0 to 4, adds the protocol's traffic to the log.
+	Verbosity int
+	// Version is what the server tells clients of itself.
+	Version string
+}
+
+// Server is the built-in tools and any plugins behind one gate. It is safe for
+// concurrent use, and shares nothing with any other Server.
+type Server struct {
+	cfg    Config // as it was at the start
+	opts   Options
+	logger *slog.Logger
+
+	gate     *gate.Gate
+	mcp      *mcpserver.Server
+	docker   *dockerx.Backend
+	executor *hostexec.Executor
+	scripts  *hosttools.Approver // nil unless host tools are on
+	auditLog *audit.File         // nil unless audit is on
+
+	closers []func() error // run last to first
+	close   func() error
+
+	mu      sync.Mutex
+	current Config // as last loaded
+	actions []policy.Action
+}
+
+// New builds a server. It does not wait for Docker, and does not listen.
+func New(cfg Config, opts Options) (*Server, error) {
+	cfg, err := cfg.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{cfg: cfg, current: cfg, opts: opts}
+	s.close = sync.OnceValue(func() error {
+		var errs []error
+		if s.mcp != nil {
+			errs = append(errs, s.mcp.Close())
+		}
+		errs = append(errs, s.gate.Close()) // work is stopped while its back end still can
+		for _, closer := range slices.Backward(s.closers) {
+			errs = append(errs, closer())
+		}
+		return errors.Join(errs...)
+	})
+	if err := s.buildGate(); err != nil {
+		return nil, err
+	}
+	for _, step := range []func() error{s.addDocker, s.addHost, s.addSSH, s.addTransports, s.setUpPlugins} {
+		if err := step(); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
+}
+
+func (s *Server) buildGate() error {
+	rules, err := s.compile(s.cfg.Policy)
+	if err != nil {
+		return err
+	}
+	masker, err := masking.New(s.cfg.Masking)
+	if err != nil {
+		return err
+	}
+	s.logger = masklog.New(s.opts.Logger, masker)
+	var sinks auditSinks
+	if s.cfg.Audit.Enabled {
+		if s.auditLog, err = audit.Open(s.cfg.Audit); err != nil {
+			return err
+		}
+		sinks, s.closers = append(sinks, s.auditLog), append(s.closers, s.auditLog.Close)
+	}
+	if s.opts.Audit != nil {
+		sinks = append(sinks, s.opts.Audit)
+	}
+	s.gate, err = gate.New(gate.Options{
+		Policy: rules, PolicyFor: s.opts.PolicyFor, Masker: masker, Audit: sinks.orNil(), Approver: s.opts.Approver, Logger: s.logger,
+		MaxResultBytes: s.cfg.Limits.MaxResultBytes, Wait: s.cfg.Limits.Wait, CallsPerSecond: s.cfg.Limits.CallsPerSecond,
+	})
+	return err
+}
+
+func (s *Server) compile(cfg policy.Config) (*policy.Evaluator, error) {
+	rules, err := policy.New(cfg)
+	if err == nil && s.opts.Accept != nil {
+		err = s.opts.Accept(rules)
+	}
+	return rules, err
+}
+
+func (s *Server) addDocker() (err error) {
+	if s.docker, err = dockerx.New(s.cfg.Docker); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.docker.Close)
+	return s.gate.Register(s.docker.Tools()...)
+}
+
+func (s *Server) addHost() (err error) {
+	cfg := s.cfg.Host
+	cfg.Timeout = cmp.Or(cfg.Timeout, s.cfg.HostTools.Timeout)
+	cfg.Audited, cfg.Logger = s.cfg.Audit.Enabled || s.opts.Audit != nil, s.logger
+	if s.executor, err = hostexec.New(s.gate, cfg); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.executor.Close)
+	if s.cfg.Policy.HostTools {
+		if s.scripts, err = hosttools.NewApprover(s.cfg.HostTools); err != nil {
+			return fmt.Errorf("host_access.host_tools: %w", err)
+		}
+	}
+	return s.gate.Register(append(s.executor.Tools(), s.scripts.Tools(s.executor)...)...)
+}
+
+func (s *Server) addSSH() error {
+	cfg := s.cfg.SSH
+	cfg.Logger = s.logger
+	backend := sshx.New(cfg)
+	s.closers = append(s.closers, backend.Close)
+	return s.gate.Register(backend.Tools()...)
+}
+
+// Register adds tools, or none of them if one is invalid or its name is taken.
+// Each is denied until a rule allows it.
+func (s *Server) Register(tools ...gate.Tool) error {
+	if err := s.gate.Register(tools...); err != nil {
+		return err
+	}
+	for _, tool := range tools {
+		s.addActions(policy.Action(tool.Info().Name), tool.Info().Action)
+	}
+	s.mcp.ToolsChanged()
+	return nil
+}
+
+// Call calls a tool in-process, as the caller in ctx: see [gate.Gate.Call] and [gate.WithCaller].
+func (s *Server) Call(ctx context.Context, tool string, args any) (gate.Result, error) {
+	return s.gate.Call(ctx, tool, args)
+}
+
+// Gate returns the gate that holds the server's tools, policy and masker.
+func (s *Server) Gate() *gate.Gate { return s.gate }
+
+// Docker returns the container back end, which can say how the engine is.
+func (s *Server) Docker() *dockerx.Backend { return s.docker }
+
+// Warnings lists the rules in force that grant more than they seem to, or can never match.
+func (s *Server) Warnings() []policy.Warning {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return append(s.gate.Policy().Warnings(), s.unknownActions(&s.current)...)
+}
+
+// Close stops every call, job, session and connection, and closes the audit log.
+func (s *Server) Close() error { return s.close() }

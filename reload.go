@@ -1,0 +1,65 @@
+package hostmcp
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/internal/configfile"
+)
+
+// Reload puts cfg's policy and masking in force, without dropping clients or
+// jobs. It returns the keys that cfg also changes, but that take a restart.
+// After an error, nothing has changed.
+func (s *Server) Reload(cfg Config) (needRestart []string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if cfg, err = cfg.Resolve(); err != nil {
+		return nil, err
+	}
+	// What was set up at the start stays as it is, though some of it can be switched off.
+	fixed, inForce := s.cfg.Policy, cfg.Policy
+	inForce.Workspace, inForce.Profile = fixed.Workspace, fixed.Profile
+	inForce.HostTools = inForce.HostTools && fixed.HostTools
+	inForce.SSH.Enabled = inForce.SSH.Enabled && fixed.SSH.Enabled
+	inForce.BlockedPaths.HostPaths = slices.Concat(fixed.BlockedPaths.HostPaths, inForce.BlockedPaths.HostPaths)
+	rules, err := s.compile(inForce)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.gate.Masker().Reconfigure(cfg.Masking); err != nil {
+		return nil, err
+	}
+	s.gate.SetPolicy(rules)
+	s.current = s.cfg
+	s.current.Policy, s.current.Masking, s.current.doc = inForce, cfg.Masking, cfg.doc
+	s.mcp.ToolsChanged()
+	s.recordPolicy(context.Background(), "reloaded")
+	return differingKeys(s.current, cfg), nil
+}
+
+func differingKeys(a, b Config) []string {
+	var keys []string
+	others := configfile.Keys(b)
+	for i, key := range configfile.Keys(a) {
+		// The policy's own lists are the very ones just loaded.
+		if !strings.HasPrefix(key.Path, "security.") && !reflect.DeepEqual(key.Default, others[i].Default) {
+			keys = append(keys, key.Path)
+		}
+	}
+	if !maps.EqualFunc(a.plugins, b.plugins, configfile.Section.Equal) {
+		keys = append(keys, "plugins")
+	}
+	return keys
+}
+
+func (s *Server) recordPolicy(ctx context.Context, what string) {
+	// Record logs its own failure.
+	_ = s.gate.Record(ctx, audit.Event{
+		Type: audit.SecurityPolicy, Result: audit.Success,
+		Details: audit.Details{Path: s.cfg.File, State: what},
+	})
+}

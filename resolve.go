@@ -1,0 +1,129 @@
+package hostmcp
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/hostexec/sshx"
+	"github.com/hostmcp/hostmcp/internal/configpath"
+	"github.com/hostmcp/hostmcp/internal/realpath"
+	"github.com/hostmcp/hostmcp/masking"
+	"github.com/hostmcp/hostmcp/policy"
+)
+
+const (
+	minResultBytes = 256
+	maxResultBytes = 64 << 20
+)
+
+// source locates key, with its line if the config came from a file.
+func (c *Config) source(key string) policy.Source {
+	source := policy.Source{File: c.File, Key: key}
+	if c.doc != nil {
+		source.Line = c.doc.Line(key)
+	}
+	return source
+}
+
+func (c *Config) fault(key, format string, args ...any) error {
+	return &policy.ConfigError{Source: c.source(key), Problem: fmt.Sprintf(format, args...)}
+}
+
+// located adds the file and line to a block's complaints, each of which starts with its key.
+func (c *Config) located(err error) (errs []error) {
+	if err == nil {
+		return nil
+	}
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		key, problem, _ := strings.Cut(line, " ")
+		errs = append(errs, c.fault(strings.TrimSuffix(key, ":"), "%s", strings.TrimPrefix(problem, "is ")))
+	}
+	return errs
+}
+
+// check reports the values that no server could use. It does no I/O.
+func (c *Config) check() error {
+	errs := slices.Concat(c.located(c.Server.Validate()), c.located(c.Audit.Validate()))
+	if n := c.Limits.MaxResultBytes; n != 0 && (n < minResultBytes || n > maxResultBytes) {
+		errs = append(errs, c.fault("server.max_result_bytes", "%d is out of range: use %d to %d", n, minResultBytes, maxResultBytes))
+	}
+	if c.Limits.Wait < 0 {
+		errs = append(errs, c.fault("server.wait_seconds", "it cannot be negative"))
+	}
+	if c.Limits.CallsPerSecond < 0 {
+		errs = append(errs, c.fault("server.max_calls_per_second", "it cannot be negative"))
+	}
+	_, err := masking.New(c.Masking)
+	if bad, ok := errors.AsType[*masking.PatternError](err); ok {
+		err = c.fault("security.output_masking.patterns["+strconv.Itoa(bad.Index)+"]", "%v", bad.Err)
+	}
+	return errors.Join(append(errs, err)...)
+}
+
+// Resolve returns c as [New] uses it: checked, with "~" expanded and every path
+// absolute, and with the state directory and audit file among the blocked
+// paths. It refuses a workspace that contains either.
+func (c Config) Resolve() (Config, error) {
+	if err := c.check(); err != nil {
+		return c, err
+	}
+	if c.StateDir != "" {
+		if c.HostTools.ApprovedDir == "" || c.HostTools.ApprovedDir == "~/.hostmcp/host-tools" {
+			c.HostTools.ApprovedDir = filepath.Join(c.StateDir, "host-tools")
+		}
+		if c.SSH.KeyDir == sshx.DefaultConfig().KeyDir {
+			c.SSH.KeyDir = filepath.Join(c.StateDir, "keys")
+		}
+		c.SSH.PinFile = cmp.Or(c.SSH.PinFile, filepath.Join(c.StateDir, "ssh_pins"))
+	}
+	for _, path := range []*string{
+		&c.StateDir, &c.Policy.Workspace, &c.Audit.File, &c.Server.Socket,
+		&c.HostTools.ApprovedDir, &c.SSH.KnownHosts, &c.SSH.KeyDir,
+	} {
+		if *path == "" {
+			continue
+		}
+		absolute, err := filepath.Abs(configpath.WithHome(*path, c.Policy.Home))
+		if err != nil {
+			return c, fmt.Errorf("place %s: %w", *path, err)
+		}
+		*path = absolute
+	}
+	c.HostTools.Workspace = c.Policy.Workspace
+
+	return c, c.protectOwnFiles()
+}
+
+func (c *Config) protectOwnFiles() error {
+	var private []string
+	inWorkspace := func(path string) bool { return c.Policy.Workspace != "" && realpath.Through(c.Policy.Workspace, path) }
+	if c.StateDir != "" {
+		if inWorkspace(c.StateDir) {
+			return c.fault("host_access.workspace_root", "the workspace %s contains the state directory %s, which the agent could then change: "+
+				"use a project's directory as the workspace, or set HOSTMCP_HOME to a place outside it", c.Policy.Workspace, c.StateDir)
+		}
+		private = append(private, c.StateDir)
+	}
+	if c.Audit.Enabled {
+		if inWorkspace(c.Audit.File) {
+			return c.fault("audit.file", "the workspace %s contains the audit file %s, which the agent could then change: "+
+				"keep it outside, as in ~/.hostmcp/audit.log", c.Policy.Workspace, c.Audit.File)
+		}
+		private = append(private, c.Audit.File)
+		for n := range c.Audit.Keep {
+			private = append(private, c.Audit.File+"."+strconv.Itoa(n+1))
+		}
+	}
+	if c.Policy.HostTools && c.HostTools.ApprovedDir != "" {
+		private = append(private, c.HostTools.ApprovedDir)
+	}
+	blocked := slices.Concat(c.Policy.BlockedPaths.HostPaths, private)
+	slices.Sort(blocked)
+	c.Policy.BlockedPaths.HostPaths = slices.Compact(blocked)
+	return nil
+}

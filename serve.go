@@ -1,0 +1,98 @@
+package hostmcp
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+
+	"github.com/hostmcp/hostmcp/internal/state"
+	"github.com/hostmcp/hostmcp/mcpserver"
+)
+
+const generalInstructions = "These tools reach outside your sandbox, under a policy that a person set. " +
+	"A refusal names its rule and says what is allowed: do not work around it. Secrets in results are masked."
+
+func (s *Server) addTransports() (err error) {
+	opts := mcpserver.Options{
+		Config: s.cfg.Server, Authenticate: s.opts.Authenticate, Instructions: s.instructions, Health: s.engineState,
+		Logger: s.logger, Verbosity: s.opts.Verbosity, Version: s.opts.Version,
+	}
+	if opts.Authenticate == nil && s.cfg.StateDir != "" {
+		opts.Authenticate = state.At(s.cfg.StateDir).Tokens().Lookup
+	}
+	s.mcp, err = mcpserver.New(s.gate, opts)
+	return err
+}
+
+func (s *Server) instructions(context.Context) string {
+	if s.scripts == nil || !s.gate.Policy().Config().HostTools {
+		return generalInstructions
+	}
+	return generalInstructions + "\n\n" + s.scripts.Instructions()
+}
+
+func (s *Server) engineState(ctx context.Context) mcpserver.EngineState {
+	status, err := s.docker.Status(ctx)
+	return mcpserver.EngineState{Up: err == nil, Version: status.Version}
+}
+
+// Handler returns the routes /mcp, /sse, /message and /health, for a server of
+// your own: see [mcpserver.Server.Handler]. Unless server.auth is on,
+// authenticating callers is then up to you.
+func (s *Server) Handler() http.Handler { return s.mcp.Handler() }
+
+// Listen opens the configured address, and the bridge and socket if they are on.
+func (s *Server) Listen(ctx context.Context) ([]net.Listener, error) {
+	if err := s.cfg.checkAuth(); err != nil {
+		return nil, err
+	}
+	return s.mcp.Listen(ctx)
+}
+
+// Serve serves HTTP on the listeners, or with none on those of [Server.Listen].
+// When ctx ends, it gives the calls under way 2 seconds and returns nil.
+// It first begins a new audit file, unless another process has the log open.
+func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
+	err := s.cfg.checkAuth()
+	if err == nil && len(listeners) == 0 {
+		listeners, err = s.mcp.Listen(ctx)
+	}
+	if err != nil {
+		for _, listener := range listeners {
+			_ = listener.Close()
+		}
+		return err
+	}
+	if s.auditLog != nil {
+		if _, err := s.auditLog.RotateIfAlone(); err != nil {
+			s.logger.Warn("the audit log was not rotated", "error", err)
+		}
+	}
+	s.recordPolicy(ctx, "loaded")
+	return s.mcp.Serve(ctx, listeners...)
+}
+
+// ServeStdio serves one client, the caller in ctx, until in or ctx ends.
+func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
+	s.recordPolicy(ctx, "loaded")
+	return s.mcp.ServeStdio(ctx, in, out)
+}
+
+// checkAuth keeps the strongest toolsets from every other process that can reach loopback.
+func (c *Config) checkAuth() error {
+	var key string
+	switch {
+	case c.Server.Auth:
+		return nil
+	case c.Docker.AgentTools:
+		key = "docker.agent_tools"
+	case c.Policy.Profile.Enabled:
+		key = "host_access.profile.enabled"
+	case c.Policy.SSH.Enabled:
+		key = "ssh.enabled"
+	default:
+		return nil
+	}
+	return c.fault(key, "over HTTP these tools need a token: set server.auth.enabled: true and run `hostmcp token create NAME`, or serve with --stdio")
+}
