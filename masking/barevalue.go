@@ -37,6 +37,11 @@ var closer = chars(`)]},;`)
 // Passwords hold any punctuation, so it ends a value only where it reads as syntax.
 func (s *scanner) endOfWord(a assignment, start, limit int) int {
 	text := upTo(s.text, limit)
+	if s.isEnvLine(a) {
+		end := nonBlank.skip(text, start)
+		s.dependsOn(start, end)
+		return end
+	}
 	inQuery := oneOf(s.byteAt(a.name.Start-1), "?&")
 	depth, end := 0, start
 scan:
@@ -67,6 +72,14 @@ scan:
 	}
 	s.dependsOn(start, end)
 	return end
+}
+
+var nonBlank = allBut(" \t")
+
+// isEnvLine reports whether a is NAME=value at the start of a line, as env prints it.
+func (s *scanner) isEnvLine(a assignment) bool {
+	return a.link == equals && a.value == a.name.End+1 && a.name.Start == afterTimestamp(s.text) &&
+		envNameChar.all(s.text[a.name.Start:a.name.End])
 }
 
 // closes reports whether the quote or bracket at text[at] ends something that
@@ -121,7 +134,7 @@ func (s *scanner) isBareSecret(a assignment, start, end int) bool {
 		return true
 	case a.link == element:
 		return s.byteAt(end) == '<' && value[0] != '<'
-	case isExpression(value) || s.isVariable(a, value, s.byteAt(end)):
+	case a.link == declares, isExpression(value) && !s.isEnvLine(a), s.isVariable(a, value, s.byteAt(end)):
 		return false
 	}
 	return !a.spaced || !s.isProse(a, start, end)
@@ -139,7 +152,7 @@ func (s *scanner) isVariable(a assignment, value []byte, next byte) bool {
 		return false
 	}
 	name := s.text[a.name.Start:a.name.End]
-	if a.link == declares || a.quoted && a.link == colon && next != 0 {
+	if a.quoted && a.link == colon && next != 0 {
 		return true
 	}
 	if !a.spaced {

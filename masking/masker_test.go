@@ -73,6 +73,9 @@ func TestValuesAreMaskedAndKeysKept(t *testing.T) {
 		`password=«secret»`,
 		`DB_PASSWORD=«a&b;c,d)e"f»`,
 		`PWD=«hunter2x»`,
+		`DB_PASSWORD=«ab.c(d),ef=g"]»`,
+		`set password=«hunter2(»`,
+		`credential=«key:hunter2x» password=«agent»`,
 		`token=«abc» secret: «abc» credential=«abc» apikey=«abc» secret-key=«abc» passwd:«abc»`,
 		`aws_access_key_id = «abc123»`,
 		`AWS_SECRET_ACCESS_KEY=«/{b64:39}»`,
@@ -107,6 +110,7 @@ func TestOrdinaryTextIsUnchanged(t *testing.T) {
 		"", "\n", "\xff\xfe\x00", `PWD=/app`, `password = os.environ["X"]`, `max_tokens=4096`,
 		`Failed password for root`, `task-abcdefghijklmnopqrstuvwx`, `password=`, `password=""`,
 		`commit 9fceb02d0ae598e95dc970b74767f19372d61af8`, `123e4567-e89b-12d3-a456-426614174000`,
+		`creds := defaults.Creds`, `append(env, "PWD="+dir)`,
 		"Password: \nWelcome", "redis://cache:6379\nFATAL out of memory\nbob@example.test",
 	)
 }
@@ -300,14 +304,15 @@ func TestJSON(t *testing.T) {
 	m.Add(`kn"own-1`)
 	body := newFiller(1).fill("{b64:64}")
 	for in, want := range map[string]string{
-		`{ "z": 1.50, "a": [ 1e400, {}, [], [[]], null, "\u00e9<" ] }`: `{"z":1.50,"a":[1e400,{},[],[[]],null,"\u00e9<"]}`,
-		`{"pass\u0077ord":"two words","token":null,"max_tokens":9}`:    `{"pass\u0077ord":"[MASKED]","token":null,"max_tokens":9}`,
-		`{"password":1234,"secret":{"name":"db"},"api_key":["a1"]}`:    `{"password":"[MASKED]","secret":{"name":"db"},"api_key":["[MASKED]"]}`,
-		`["--password","x","y","--token","--debug","--secret=a b"]`:    `["--password","[MASKED]","y","--token","--debug","--secret=[MASKED]"]`,
-		`{"Env":["DB_PASSWORD=two words","PWD=/app"]}`:                 `{"Env":["DB_PASSWORD=[MASKED]","PWD=/app"]}`,
-		`[{"name":"DB_PASSWORD","value":"x"},{"value":"y"}]`:           `[{"name":"DB_PASSWORD","value":"[MASKED]"},{"value":"y"}]`,
-		`{"kn\"own-1":"a\npin: 1\nb","c":"C:\\Users\\ann\\x"}`:         `{"[MASKED]":"a\n[MASKED]\nb","c":"[HOST_PATH]\\x"}`,
-		`{"a":["` + keyHeader + `","` + body + `"],"b":"c"}`:           `{"a":["` + keyHeader + `","[MASKED]"],"b":"c"}`,
+		`{ "z": 1.50, "a": [ 1e400, {}, [], [[]], null, "\u00e9<" ] }`:              `{"z":1.50,"a":[1e400,{},[],[[]],null,"\u00e9<"]}`,
+		`{"pass\u0077ord":"two words","token":null,"max_tokens":9}`:                 `{"pass\u0077ord":"[MASKED]","token":null,"max_tokens":9}`,
+		`{"password":1234,"secret":{"name":"db"},"api_key":["a1"]}`:                 `{"password":"[MASKED]","secret":{"name":"db"},"api_key":["[MASKED]"]}`,
+		`["--password","x","y","--token","--debug","--secret=a b"]`:                 `["--password","[MASKED]","y","--token","--debug","--secret=[MASKED]"]`,
+		`{"Env":["DB_PASSWORD=two words","PWD=/app"]}`:                              `{"Env":["DB_PASSWORD=[MASKED]","PWD=/app"]}`,
+		`[{"name":"DB_PASSWORD","value":"x"},{"value":"y"}]`:                        `[{"name":"DB_PASSWORD","value":"[MASKED]"},{"value":"y"}]`,
+		`{"kn\"own-1":"a\npin: 1\nb","c":"C:\\Users\\ann\\x"}`:                      `{"[MASKED]":"a\n[MASKED]\nb","c":"[HOST_PATH]\\x"}`,
+		`{"a":["` + keyHeader + `","` + body + `"],"b":"c"}`:                        `{"a":["` + keyHeader + `","[MASKED]"],"b":"c"}`,
+		`{"credential":["key:C:\\Users\\ann\\id,agent","agent","pw:0123456789ab"]}`: `{"credential":["key:[HOST_PATH]\\id,agent","agent","pw:0123456789ab"]}`,
 		`"token=abc"`: `"token=[MASKED]"`,
 		`7`:           `7`,
 	} {

@@ -114,6 +114,25 @@ func BenchmarkWriter(b *testing.B) {
 	}
 }
 
+func BenchmarkAwkwardText(b *testing.B) {
+	m := mustNew(b, Config{Patterns: classicPatterns, Homes: []string{"/home/ann"}}).WithHostPaths()
+	for _, tt := range []struct{ name, unit string }{
+		{"one-clean-line", "ordinary "},
+		{"one-line-of-secrets", "password=hunter2x "},
+		{"home-paths", "at /home/ann/app/index.js:1\n"},
+	} {
+		text := bytes.Repeat([]byte(tt.unit), 10<<20/len(tt.unit))
+		b.Run(tt.name, func(b *testing.B) {
+			spent := cpuTimeOf(func() {
+				for b.Loop() {
+					m.Append(nil, text)
+				}
+			})
+			b.ReportMetric(float64(b.N*len(text))/1e6/spent.Seconds(), "cpu-MB/s")
+		})
+	}
+}
+
 func TestCleanTextAllocatesNothing(t *testing.T) {
 	text := append(logText(64<<10, false), "\x1b[32mINFO\x1b[0m max_tokens=5 password: null\n"...)
 	m := mustNew(t, Config{Homes: []string{"/home/ann"}}).WithHostPaths()

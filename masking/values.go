@@ -27,6 +27,7 @@ var (
 		req request res response ctx props data body user form var local module secrets input`)
 
 	expressionChar = chars(alnums + "_.$:?>-")
+	argumentChar   = chars(alnums + "_.,:=$&*()[]<>\"'")
 	fillerChar     = chars("*xX.#-_?•…")
 )
 
@@ -37,7 +38,8 @@ func (rs *ruleset) isSecret(kind secrecy, value []byte) bool {
 		return false
 	case len(value) > maxInnocent:
 		return kind != doubtful || isGenerated(value[:maxInnocent])
-	case absent.has(value) || isPlaceholder(value) || bytes.HasPrefix(value, rs.markers[asHome]):
+	case absent.has(value) || isPlaceholder(value) || bytes.HasPrefix(value, rs.markers[asHome]),
+		kind == credential && rs.isLabel(value):
 		return false
 	case kind == password:
 		return !isPath(value) || bytes.Count(value, []byte("/")) < 2
@@ -49,6 +51,17 @@ func (rs *ruleset) isSecret(kind secrecy, value []byte) bool {
 	const longestCount = 4
 	isCount := len(value) <= longestCount && digit.all(value)
 	return !isCount && (alnum.any(value) || len(value) > longestCount)
+}
+
+// isLabel reports whether value says which credential an SSH connection uses:
+// key:PATH, agent, or pw: and a short digest.
+func (rs *ruleset) isLabel(value []byte) bool {
+	const digestLen = 12
+	if path, ok := bytes.CutPrefix(value, []byte("key:")); ok && len(path) > 0 {
+		return isPath(path) || bytes.HasPrefix(path, rs.markers[asHome])
+	}
+	digest, ok := bytes.CutPrefix(value, []byte("pw:"))
+	return ok && len(digest) == digestLen && hexDigit.all(digest) || string(value) == "agent"
 }
 
 // isPlaceholder reports whether value stands for a secret that is elsewhere:
@@ -131,7 +144,10 @@ func isExpression(value []byte) bool {
 	dot := bytes.IndexByte(name, '.')
 	if oneOf(byteAt(value, end), "([<") {
 		argument := byteAt(value, end+1)
-		return argument == 0 || quote[argument] || argument == ')' || dot > 0 || !digit.any(value) && len(name) > 2
+		if argument == 0 || quote[argument] || argument == ')' {
+			return dot > 0 || !digit.any(name)
+		}
+		return (dot > 0 || !digit.any(value)) && len(name) > 2 && argumentChar.all(value[end:])
 	}
 	if dot <= 0 || end < len(value) {
 		return false
