@@ -1,0 +1,141 @@
+package patch
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bluekeyes/go-gitdiff/gitdiff"
+)
+
+// maxComparisons bounds the search for one file's hunks.
+const maxComparisons = 50_000_000
+
+// ErrExposes means that a change would stop a value from being masked.
+var ErrExposes = errors.New("the change would expose a value that is now masked; leave the lines around it as they are")
+
+// Apply returns the file's new content. Hunks are matched against mask(old)
+// alone, so neither success nor an error depends on what is masked. The lines
+// that the patch leaves alone are carried over unmasked. mask must keep the
+// number of lines.
+func (f File) Apply(old string, mask func(string) string) (string, error) {
+	raw := slices.Collect(strings.Lines(old))
+	e := &edit{shown: slices.Collect(strings.Lines(mask(old))), raw: raw, budget: maxComparisons}
+	if len(e.shown) != len(raw) {
+		return "", errors.New("masking changed the number of lines")
+	}
+	for i, hunk := range f.hunks {
+		if err := e.apply(hunk); err != nil {
+			return "", fmt.Errorf("hunk #%d (%s) does not apply: %w", i+1, strings.TrimSpace(hunk.Header()), err)
+		}
+	}
+	e.carry(len(raw))
+	for i := range len(e.out) - 1 {
+		if !strings.HasSuffix(e.out[i], "\n") {
+			return "", errors.New(`a line with no line break would not be the last; check the "\ No newline at end of file" lines`)
+		}
+	}
+	content := strings.Join(e.out, "")
+	if f.New == "" && content != "" {
+		return "", errors.New("the patch deletes the file, but does not hold all of its lines")
+	}
+	if len(e.hidden) > 0 {
+		after := slices.Collect(strings.Lines(mask(content)))
+		for line, shown := range e.hidden {
+			if line >= len(after) || after[line] != shown {
+				return "", ErrExposes
+			}
+		}
+	}
+	return content, nil
+}
+
+// edit is one pass over a file.
+type edit struct {
+	raw, shown []string
+	next       int // the first old line not yet used
+	drift      int // how far the last hunk was from where it said
+	budget     int
+
+	out    []string
+	hidden map[int]string // how the carried lines that hold a mask were shown, by index in out
+}
+
+func (e *edit) apply(hunk *gitdiff.TextFragment) error {
+	var want []string
+	for _, line := range hunk.Lines {
+		if line.Old() {
+			want = append(want, line.Line)
+		}
+	}
+	stated := int(min(hunk.OldPosition, int64(len(e.raw))+1))
+	if len(want) > 0 {
+		stated-- // a hunk that only adds names the line before it
+	}
+	at, err := e.locate(want, stated+e.drift)
+	if err != nil {
+		return err
+	}
+	e.drift = at - stated
+	e.carry(at)
+	for _, line := range hunk.Lines {
+		switch line.Op {
+		case gitdiff.OpContext:
+			e.carry(e.next + 1)
+		case gitdiff.OpDelete:
+			e.next++
+		case gitdiff.OpAdd:
+			e.out = append(e.out, line.Line)
+		}
+	}
+	return nil
+}
+
+// carry keeps the old lines before end.
+func (e *edit) carry(end int) {
+	for ; e.next < end; e.next++ {
+		if e.raw[e.next] != e.shown[e.next] {
+			if e.hidden == nil {
+				e.hidden = map[int]string{}
+			}
+			e.hidden[len(e.out)] = e.shown[e.next]
+		}
+		e.out = append(e.out, e.raw[e.next])
+	}
+}
+
+// locate finds the place nearest to start where the lines are. If there is
+// none, the error describes the place that came closest.
+func (e *edit) locate(want []string, start int) (int, error) {
+	if len(want) == 0 && (start < e.next || start > len(e.shown)) {
+		return 0, fmt.Errorf("it has no context, and its line is out of order or beyond the file's %d", len(e.shown))
+	}
+	start = min(max(start, e.next), len(e.shown))
+	best, bestLength := start, 0
+	for distance := 0; start-distance >= e.next || start+distance <= len(e.shown); distance++ {
+		for _, at := range [...]int{start + distance, start - distance} {
+			if at < e.next || at > len(e.shown) {
+				continue
+			}
+			length := 0
+			for length < len(want) && at+length < len(e.shown) && e.shown[at+length] == want[length] {
+				length++
+			}
+			if length == len(want) {
+				return at, nil
+			}
+			if length > bestLength {
+				best, bestLength = at, length
+			}
+			if e.budget -= length + 1; e.budget < 0 {
+				return 0, errors.New("it is too far from the line that it names")
+			}
+		}
+	}
+	line := best + bestLength
+	if line == len(e.shown) {
+		return 0, fmt.Errorf("it expects %.200q where the file ends, after line %d", want[bestLength], line)
+	}
+	return 0, fmt.Errorf("it expects %.200q where line %d reads %.200q", want[bestLength], line+1, e.shown[line])
+}

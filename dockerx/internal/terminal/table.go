@@ -1,0 +1,159 @@
+package terminal
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hostmcp/hostmcp/masking"
+)
+
+const (
+	// MaxSessions bounds the sessions of all callers together.
+	MaxSessions = 8
+	// DefaultIdleTime is how long a session lasts with no call.
+	DefaultIdleTime = 10 * time.Minute
+)
+
+var (
+	// ErrFull means that [MaxSessions] programs are running.
+	ErrFull = fmt.Errorf("at most %d interactive sessions can be open; end one with docker_interactive_close", MaxSessions)
+	// ErrUnknown means that the caller has no session with an id.
+	ErrUnknown = errors.New("unknown session_id: the session has exited, expired or been closed")
+)
+
+// Table holds sessions. Its zero value is ready, and safe for concurrent use.
+type Table struct {
+	// IdleTime replaces [DefaultIdleTime].
+	IdleTime time.Duration
+
+	mu       sync.Mutex
+	sessions []*Session // oldest first
+	starting int
+}
+
+// Open calls start with a context that lasts as long as the session. Its end
+// must kill the program.
+func (t *Table) Open(ctx context.Context, info Info, masker *masking.Masker, start func(context.Context) (Program, error)) (*Session, error) {
+	if !t.reserve() {
+		return nil, ErrFull
+	}
+	life, kill := context.WithCancel(context.WithoutCancel(ctx))
+	detach := context.AfterFunc(ctx, kill)
+	program, err := start(life)
+	detach()
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.starting--; err != nil {
+		kill()
+		return nil, err
+	}
+	s := &Session{
+		Info: info, ID: newID(), input: program.Input, kill: kill, used: time.Now(),
+		typing: make(chan struct{}, 1), news: make(chan struct{}, 1), done: make(chan struct{}),
+	}
+	s.masked = masker.NewWriter(&s.unread)
+	s.text.out = s.masked
+	s.expiry = time.AfterFunc(t.idleTime(), func() { t.Remove(s) })
+	t.sessions = append(t.sessions, s)
+	go s.run(program)
+	return s, nil
+}
+
+func (t *Table) idleTime() time.Duration { return cmp.Or(t.IdleTime, DefaultIdleTime) }
+
+// reserve makes room, if need be at the cost of an ended session's last output.
+func (t *Table) reserve() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.sessions)+t.starting >= MaxSessions {
+		i := slices.IndexFunc(t.sessions, (*Session).ended)
+		if i < 0 {
+			return false
+		}
+		t.drop(t.sessions[i])
+	}
+	t.starting++
+	return true
+}
+
+// newID returns a random UUID.
+func newID() string {
+	var b [16]byte
+	_, _ = rand.Read(b[:]) // never fails
+	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+}
+
+// Find returns one of owner's own sessions.
+func (t *Table) Find(owner, id string) (*Session, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, s := range t.sessions {
+		if s.ID == id && s.Owner == owner {
+			return s, nil
+		}
+	}
+	return nil, ErrUnknown
+}
+
+// Touch starts a session's idle time afresh.
+func (t *Table) Touch(s *Session) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s.used = time.Now(); slices.Contains(t.sessions, s) {
+		s.expiry.Reset(t.idleTime())
+	}
+}
+
+// Listed is a session in a list.
+type Listed struct {
+	*Session
+	Idle time.Duration
+}
+
+// List returns owner's sessions, oldest first.
+func (t *Table) List(owner string) []Listed {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var list []Listed
+	for _, s := range t.sessions {
+		if s.Owner == owner {
+			list = append(list, Listed{s, time.Since(s.used)})
+		}
+	}
+	return list
+}
+
+// Remove forgets a session, and starts to kill its program.
+func (t *Table) Remove(s *Session) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.drop(s)
+}
+
+func (t *Table) drop(s *Session) {
+	t.sessions = slices.DeleteFunc(t.sessions, func(other *Session) bool { return other == s })
+	s.expiry.Stop()
+	s.kill()
+}
+
+// Close removes a session and waits. An error says why its program may not be gone.
+func (t *Table) Close(ctx context.Context, s *Session) error {
+	t.Remove(s)
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-s.done:
+	}
+	if errors.Is(s.err, context.Canceled) {
+		return nil
+	}
+	return s.err
+}

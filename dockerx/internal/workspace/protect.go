@@ -1,0 +1,113 @@
+package workspace
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/hostmcp/hostmcp/internal/realpath"
+	"github.com/hostmcp/hostmcp/policy"
+)
+
+// ownConfig is where the configuration is looked for when nothing names it.
+const ownConfig = ".sandbox/config"
+
+// runsUnasked reports whether Git, editors, shells or agents on the host run
+// commands from a file or directory of this name.
+func runsUnasked(name string) bool {
+	switch name {
+	case ".git", ".githooks", ".husky", ".pre-commit-config.yaml", ".envrc", ".vscode", ".idea", ".devcontainer",
+		".devcontainer.json", ".claude", ".gemini", ".codex", ".cursor", ".mcp.json":
+		return true
+	}
+	return false
+}
+
+// Protection knows the host's files that an agent must not change. Names are
+// compared as the most lenient file system would.
+type Protection struct {
+	workspace []string
+	paths     [][]string // absolute
+	endings   [][]string // at any depth of the workspace
+}
+
+// NewProtection protects paths, and the files that cfg takes rules from or runs.
+func NewProtection(cfg policy.Config, paths []string) Protection {
+	var p Protection
+	paths = slices.Clone(paths)
+	for _, entry := range cfg.Profile.Allow {
+		paths = append(paths, entry.Executable)
+	}
+	if dir, err := realpath.Resolve(cfg.Workspace); err == nil && cfg.Workspace != "" {
+		p.workspace = fold(dir)
+		endings, imports := []string{ownConfig}, cfg.BlockedPaths.Import
+		if imports.Enabled {
+			endings = slices.Concat(endings, imports.ScanFiles, imports.Claude.Files, imports.Gemini.Files)
+		}
+		for _, ending := range endings {
+			if !filepath.IsAbs(ending) {
+				p.endings, ending = append(p.endings, fold(ending)), filepath.Join(dir, ending)
+			}
+			paths = append(paths, ending)
+		}
+	}
+	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) }) {
+		p.paths = append(p.paths, fold(path))
+		if resolved, err := realpath.Resolve(path); err == nil {
+			p.paths = append(p.paths, fold(resolved))
+		}
+		if parent, err := realpath.Resolve(filepath.Dir(path)); err == nil { // path may be a link
+			p.paths = append(p.paths, fold(filepath.Join(parent, filepath.Base(path))))
+		}
+	}
+	return p
+}
+
+// DecidesPolicy reports whether a real path is, or lies in, one that policy comes from or runs.
+func (p Protection) DecidesPolicy(path string) bool {
+	names := fold(path)
+	if slices.ContainsFunc(p.paths, func(protected []string) bool { return startsWith(names, protected) }) {
+		return true
+	}
+	for inside := p.below(names); len(inside) > 0; inside = inside[1:] {
+		if slices.ContainsFunc(p.endings, func(ending []string) bool { return startsWith(inside, ending) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// Leads reports whether a link at a real path could redirect a protected one.
+func (p Protection) Leads(path string) bool {
+	names := fold(path)
+	return slices.ContainsFunc(p.paths, func(protected []string) bool { return startsWith(protected, names) })
+}
+
+// RunsUnasked reports whether programs on the host take commands from a real path in the workspace.
+func (p Protection) RunsUnasked(path string) bool {
+	return slices.ContainsFunc(p.below(fold(path)), runsUnasked)
+}
+
+func (p Protection) below(names []string) []string {
+	if !startsWith(names, p.workspace) {
+		return nil
+	}
+	return names[len(p.workspace):]
+}
+
+func startsWith(names, start []string) bool {
+	return len(start) > 0 && len(names) >= len(start) && slices.Equal(names[:len(start)], start)
+}
+
+// fold splits a path, and drops the case and Unicode form that macOS ignores,
+// and the final dots and spaces that Windows does.
+func fold(path string) []string {
+	names := strings.Split(cases.Fold().String(norm.NFD.String(filepath.ToSlash(filepath.Clean(path)))), "/")
+	for i, name := range names {
+		names[i] = strings.TrimRight(name, ". ")
+	}
+	return names
+}

@@ -1,0 +1,254 @@
+// Package workspace is the host's side of a copy. Nothing that it does leaves
+// the workspace, and nothing follows a link: [Workspace.Locate] resolves the
+// caller's path once, and all else takes real paths and fails if they have changed.
+package workspace
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/hostmcp/hostmcp/internal/realpath"
+)
+
+// maxDirEntries bounds the names read from one directory.
+const maxDirEntries = 200_000
+
+var (
+	// ErrOutside means that a path is not in the workspace, whether or not it exists.
+	ErrOutside = errors.New("it is outside the workspace")
+
+	errNotDir  = errors.New("it is not a directory")
+	errNotFile = errors.New("it is not a regular file")
+)
+
+// Workspace is a directory of the host. Paths are absolute.
+type Workspace struct{ dir string }
+
+// New returns the workspace at an absolute path.
+func New(dir string) (Workspace, error) {
+	if dir == "" {
+		return Workspace{}, errors.New("there is no workspace to copy to or from; start the server with --workspace")
+	}
+	resolved, err := realpath.Resolve(dir)
+	return Workspace{resolved}, err
+}
+
+// Locate returns the real location of a path that is absolute or starts at the workspace.
+func (w Workspace) Locate(path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		path = w.dir + string(filepath.Separator) + path
+	}
+	resolved, err := realpath.Resolve(path)
+	if err != nil || !realpath.Inside(w.dir, resolved) {
+		return "", ErrOutside // the error could describe what lies outside
+	}
+	return resolved, nil
+}
+
+// Names returns the elements of a path below the workspace.
+func (w Workspace) Names(path string) ([]string, error) {
+	rel, err := filepath.Rel(w.dir, path)
+	switch {
+	case err != nil || !filepath.IsLocal(rel):
+		return nil, ErrOutside
+	case rel == ".":
+		return nil, nil
+	}
+	return strings.Split(rel, string(filepath.Separator)), nil
+}
+
+// openDir opens a directory one element at a time. An [os.Root] alone would
+// follow a link that stays inside it, perhaps to a blocked or protected place.
+func (w Workspace) openDir(names []string, create bool) (*os.Root, error) {
+	dir, err := os.OpenRoot(w.dir)
+	for i := 0; i < len(names) && err == nil; i++ {
+		parent := dir
+		dir, err = descend(parent, names[i], create)
+		_ = parent.Close()
+	}
+	return dir, err
+}
+
+func descend(parent *os.Root, name string, create bool) (*os.Root, error) {
+	if create {
+		if err := parent.Mkdir(name, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+			return nil, err
+		}
+	}
+	seen, err := parent.Lstat(name)
+	if err != nil {
+		return nil, err
+	}
+	if !seen.IsDir() {
+		return nil, fmt.Errorf("%s: %w", name, errNotDir)
+	}
+	dir, err := parent.OpenRoot(name)
+	if err != nil {
+		return nil, err
+	}
+	if opened, err := dir.Stat("."); err != nil || !os.SameFile(seen, opened) {
+		_ = dir.Close()
+		return nil, fmt.Errorf("%s: %w", name, errNotDir)
+	}
+	return dir, nil
+}
+
+// at calls use with the directory that holds path, and path's name in it.
+func at[T any](w Workspace, path string, create bool, use func(dir *os.Root, name string) (T, error)) (T, error) {
+	var none T
+	names, err := w.Names(path)
+	if err != nil {
+		return none, err
+	}
+	if len(names) == 0 {
+		names = []string{"."}
+	}
+	dir, err := w.openDir(names[:len(names)-1], create)
+	if err != nil {
+		return none, err
+	}
+	defer dir.Close()
+	return use(dir, names[len(names)-1])
+}
+
+// Lstat describes what is at path.
+func (w Workspace) Lstat(path string) (fs.FileInfo, error) {
+	return at(w, path, false, (*os.Root).Lstat)
+}
+
+// Readlink returns a link's target.
+func (w Workspace) Readlink(path string) (string, error) {
+	return at(w, path, false, (*os.Root).Readlink)
+}
+
+// Open opens a regular file.
+func (w Workspace) Open(path string) (*os.File, error) {
+	return at(w, path, false, func(dir *os.Root, name string) (*os.File, error) {
+		seen, err := dir.Lstat(name)
+		if err != nil {
+			return nil, err
+		}
+		if !seen.Mode().IsRegular() {
+			return nil, errNotFile
+		}
+		file, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a FIFO may have taken its place
+		if err != nil {
+			return nil, err
+		}
+		if opened, err := file.Stat(); err != nil || !os.SameFile(seen, opened) {
+			_ = file.Close()
+			return nil, errNotFile
+		}
+		return file, nil
+	})
+}
+
+// List returns the names in a directory, sorted.
+func (w Workspace) List(path string) ([]string, error) {
+	return at(w, path, false, func(parent *os.Root, name string) ([]string, error) {
+		dir, err := descend(parent, name, false)
+		if err != nil {
+			return nil, err
+		}
+		defer dir.Close()
+		file, err := dir.Open(".")
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		names, err := file.Readdirnames(maxDirEntries + 1)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		if len(names) > maxDirEntries {
+			return nil, fmt.Errorf("it holds more than %d entries", maxDirEntries)
+		}
+		slices.Sort(names)
+		return names, nil
+	})
+}
+
+// Mkdir makes a directory and its parents.
+func (w Workspace) Mkdir(path string) error {
+	names, err := w.Names(path)
+	if err != nil {
+		return err
+	}
+	dir, err := w.openDir(names, true)
+	if err != nil {
+		return err
+	}
+	return dir.Close()
+}
+
+// Symlink makes a link, unless the same one is there.
+func (w Workspace) Symlink(target, path string) error {
+	_, err := at(w, path, true, func(dir *os.Root, name string) (any, error) {
+		if old, err := dir.Readlink(name); err == nil && old == target {
+			return nil, nil
+		}
+		return nil, dir.Symlink(target, name)
+	})
+	return err
+}
+
+// Draft is a file that appears, whole, only at Commit.
+type Draft struct {
+	*os.File
+	dir        *os.Root
+	name, temp string
+}
+
+// Create starts a file that will replace path, and makes its parents. A file
+// that is replaced keeps its mode. The caller must call Discard.
+func (w Workspace) Create(path string, executable bool) (*Draft, error) {
+	return at(w, path, true, func(parent *os.Root, name string) (_ *Draft, err error) {
+		mode := fs.FileMode(0o644)
+		if executable {
+			mode = 0o755
+		}
+		old, missing := parent.Lstat(name)
+		if missing == nil {
+			if !old.Mode().IsRegular() {
+				return nil, fmt.Errorf("%s is in the way: %w", name, errNotFile)
+			}
+			mode = old.Mode().Perm()
+		}
+		d := &Draft{name: name, temp: ".hostmcp-" + rand.Text()}
+		if d.dir, err = parent.OpenRoot("."); err != nil {
+			return nil, err
+		}
+		d.File, err = d.dir.OpenFile(d.temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+		if err == nil && missing == nil {
+			err = d.Chmod(mode) // whatever the umask
+		}
+		if err != nil {
+			d.Discard()
+			return nil, err
+		}
+		return d, nil
+	})
+}
+
+// Commit puts the file in its place.
+func (d *Draft) Commit() error {
+	if err := d.Close(); err != nil {
+		return err
+	}
+	return d.dir.Rename(d.temp, d.name)
+}
+
+// Discard removes what was not committed.
+func (d *Draft) Discard() {
+	_ = d.Close()
+	_ = d.dir.Remove(d.temp)
+	_ = d.dir.Close()
+}
