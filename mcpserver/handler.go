@@ -28,8 +28,13 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		_ = out.control.SetReadDeadline(time.Now().Add(bodyTimeout))
 	}
 	refused := s.admit(ctx, out, r)
-	if errors.Is(context.Cause(ctx), errRevoked) && !out.started {
+	switch {
+	case out.started:
+		return
+	case errors.Is(context.Cause(ctx), errRevoked):
 		refused = s.unauthorized(r, errRevoked.Error())
+	case refused == nil && (ctx.Err() != nil || s.life.Err() != nil):
+		refused = closing() // rather than an empty success
 	}
 	if refused != nil {
 		out.refuse(refused, r)
@@ -99,10 +104,17 @@ func methodsOf(route string) string {
 // routeOf returns the path without the prefix at which a ServeMux has mounted the handler.
 func routeOf(r *http.Request) string {
 	route := strings.TrimSuffix(r.URL.Path, "/")
-	if first := strings.Index(r.Pattern, "/"); first >= 0 && methodsOf(route) == "" {
-		return strings.TrimPrefix(route, r.Pattern[first:strings.LastIndex(r.Pattern, "/")])
+	asked, mounted := strings.Split(route, "/")[1:], strings.Split(r.Pattern, "/")[1:]
+	last := len(asked) - 1
+	if last < 1 || len(mounted) != len(asked) {
+		return route
 	}
-	return route
+	for i, part := range mounted[:last] {
+		if part != asked[i] && !strings.HasPrefix(part, "{") {
+			return route
+		}
+	}
+	return "/" + asked[last]
 }
 
 func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {

@@ -48,6 +48,8 @@ func tooLarge() *refusal {
 	return overLimit(http.StatusRequestEntityTooLarge, "a request may be at most %d MiB; send less at a time", maxMessageBytes>>20)
 }
 
+func closing() *refusal { return refuse(http.StatusServiceUnavailable, "%v", gate.ErrClosed) }
+
 // answering makes r the reply to the request with this id.
 func (r *refusal) answering(id jsonrpc.ID, code int64) *refusal {
 	r.id, r.Code = id, code

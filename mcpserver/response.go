@@ -76,7 +76,8 @@ func (w *response) refuse(refused *refusal, r *http.Request) {
 		h.Set("WWW-Authenticate", "Bearer")
 	case http.StatusTooManyRequests:
 		h.Set("Retry-After", "1")
-	case http.StatusRequestEntityTooLarge:
+	}
+	if r.ContentLength < 0 || r.ContentLength > largeBodyBytes {
 		// Many clients read no reply until they have sent everything, and would
 		// see only a broken pipe if the connection closed now.
 		h.Set("Connection", "close")

@@ -143,7 +143,7 @@ func (s *Server) enter(ctx context.Context) (_ context.Context, leave func(), _ 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.life.Err() != nil {
-		return nil, nil, refuse(http.StatusServiceUnavailable, "%v", gate.ErrClosed)
+		return nil, nil, closing()
 	}
 	if s.active >= maxRequests {
 		return nil, nil, overLimit(http.StatusTooManyRequests, "%d open requests; try again shortly", maxRequests)
