@@ -21,6 +21,7 @@ const (
 
 type listArgs struct {
 	All bool `json:"all" arg:"default=true" jsonschema:"Include stopped containers"`
+	hiddenSizeArg
 }
 
 type listedContainer struct {
@@ -42,17 +43,17 @@ func (b *Backend) listContainers() gate.Tool {
 		Description: "List the containers you may access, with state and ports. Start here.",
 	}, func(_ context.Context, call *gate.Call, in listArgs) (gate.Plan, error) {
 		return gate.Plan{
-			Output: masking.Inspect, More: "Pass all=false for the running containers only.",
+			Output: masking.Inspect, MaxBytes: in.limit(call), More: "Pass all=false, or a larger max_bytes.",
 			Run: func(ctx context.Context) (gate.Result, error) {
-				listed, err := b.list(ctx, call, in.All)
+				listed, err := b.list(ctx, call, in)
 				return gate.Result{Data: listed}, err
 			},
 		}, nil
 	})
 }
 
-func (b *Backend) list(ctx context.Context, call *gate.Call, all bool) ([]listedContainer, error) {
-	found, err := b.engine.List(ctx, all)
+func (b *Backend) list(ctx context.Context, call *gate.Call, in listArgs) ([]listedContainer, error) {
+	found, err := b.engine.List(ctx, in.All)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +70,7 @@ func (b *Backend) list(ctx context.Context, call *gate.Call, all bool) ([]listed
 			State: c.State, Status: c.Status, Created: c.Created, Labels: c.Labels, Ports: c.Ports,
 		}
 	}
-	if jsonSize(listed) > call.MaxResultBytes() {
+	if jsonSize(listed) > in.limit(call) {
 		for i := range listed {
 			if c := &listed[i]; len(c.Labels) > 0 {
 				c.Labels, c.LabelsCut = nil, "see inspect_container"
@@ -102,17 +103,22 @@ func (b *Backend) learnSecrets(ctx context.Context, masker *masking.Masker, cont
 	return inspections.Wait()
 }
 
+type inspectArgs struct {
+	containerArg
+	hiddenSizeArg
+}
+
 func (b *Backend) inspectContainer() gate.Tool {
 	return gate.NewTool(gate.ToolInfo{
 		Name: "inspect_container", Action: policy.ContainerInspect, ReadOnly: true, Idempotent: true,
 		Description: "Show a container's Docker inspect data: exit code, health, environment, mounts, network.",
-	}, func(ctx context.Context, call *gate.Call, in containerArg) (gate.Plan, error) {
+	}, func(ctx context.Context, call *gate.Call, in inspectArgs) (gate.Plan, error) {
 		t, err := b.resolve(ctx, call, in.Container, policy.Request{Action: policy.ContainerInspect})
 		if err != nil {
 			return gate.Plan{}, err
 		}
 		plan := t.plan()
-		plan.Output, plan.More = masking.Inspect, "The user can raise server.max_result_bytes."
+		plan.Output, plan.MaxBytes, plan.More = masking.Inspect, in.limit(call), "Pass a larger max_bytes."
 		plan.Run = func(context.Context) (gate.Result, error) { return gate.Result{Data: t.Raw}, nil }
 		return plan, nil
 	})

@@ -105,6 +105,7 @@ func TestListInspectAndCensus(t *testing.T) {
 	equal(t, fmt.Sprint(len(listed), " ", listed[0].ID, listed[0].Name, listed[0].State, len(listed[0].Labels)), "1 "+up.ID[:12]+up.Name+"running1")
 	small := setup{policy: rules, gate: gate.Options{MaxResultBytes: 1000}}.start(t)
 	contains(t, small.ok("list_containers", nil), up.Name, down.Name, "labels_cut")
+	lacks(t, small.ok("list_containers", args{"max_bytes": 9000}), "labels_cut")
 	equal(t, newAgent(t, "security: {allowed_containers: [none]}").ok("list_containers", nil), "[]")
 
 	var details struct{ ID, Name string }

@@ -11,12 +11,13 @@ import (
 
 type optionalContainer struct {
 	Container string `json:"container,omitempty" jsonschema:"Container name or ID; omit for all"`
+	hiddenSizeArg
 }
 
 // answer is the plan of a tool that only describes the policy.
-func answer(result gate.Result) gate.Plan {
+func answer(result gate.Result, maxBytes int) gate.Plan {
 	return gate.Plan{
-		OwnState: true, More: "Ask about one container.",
+		OwnState: true, MaxBytes: maxBytes, More: "Pass a larger max_bytes.",
 		Run: func(context.Context) (gate.Result, error) { return result, nil },
 	}
 }
@@ -63,7 +64,7 @@ func (b *Backend) getAllowedCommands() gate.Tool {
 			if out.Containers = mapOrEmpty(config.ExecWhitelist); out.DangerousEnabled {
 				out.DangerousContainers = mapOrEmpty(config.Dangerous.Commands)
 			}
-			return answer(gate.Result{Data: out}), nil
+			return answer(gate.Result{Data: out}, in.limit(call)), nil
 		}
 		subject, err := b.subject(ctx, call, in.Container)
 		if err != nil {
@@ -73,7 +74,7 @@ func (b *Backend) getAllowedCommands() gate.Tool {
 		if out.Container, out.Allowed = subject.Target, listOrEmpty(whitelist); out.DangerousEnabled {
 			out.Dangerous = listOrEmpty(dangerous)
 		}
-		return answer(gate.Result{Data: out}), nil
+		return answer(gate.Result{Data: out}, in.limit(call)), nil
 	})
 }
 
@@ -111,7 +112,7 @@ func getSecurityPolicy() gate.Tool {
 	return gate.NewTool(gate.ToolInfo{
 		Name: "get_security_policy", ReadOnly: true, Idempotent: true,
 		Description: "Show the policy in force: mode, allowed containers, permissions, whitelist and rules.",
-	}, func(_ context.Context, call *gate.Call, _ struct{}) (gate.Plan, error) {
+	}, func(_ context.Context, call *gate.Call, in hiddenSizeArg) (gate.Plan, error) {
 		config := call.Policy().Config()
 		out := securityPolicy{
 			Mode: config.Mode, AllowedContainers: listOrEmpty(config.AllowedContainers),
@@ -123,9 +124,7 @@ func getSecurityPolicy() gate.Tool {
 				out.Rules = append(out.Rules, rule.Effect.String()+" "+rule.Text)
 			}
 		}
-		plan := answer(gate.Result{Text: "Current Security Policy:\n", Data: out})
-		plan.More = "Ask get_allowed_commands about one container."
-		return plan, nil
+		return answer(gate.Result{Text: "Current Security Policy:\n", Data: out}, in.limit(call)), nil
 	})
 }
 
@@ -150,14 +149,14 @@ func (b *Backend) getBlockedPaths() gate.Tool {
 	}, func(ctx context.Context, call *gate.Call, in optionalContainer) (gate.Plan, error) {
 		blocker := call.Policy().Blocker()
 		if in.Container == "" {
-			return answer(gate.Result{Data: blockedPaths{All: showBlocked(blocker.Rules("", nil))}}), nil
+			return answer(gate.Result{Data: blockedPaths{All: showBlocked(blocker.Rules("", nil))}}, in.limit(call)), nil
 		}
 		subject, err := b.subject(ctx, call, in.Container)
 		if err != nil {
 			return gate.Plan{}, err
 		}
 		own := showBlocked(blocker.Rules(subject.Target, subject.Mounts))
-		return answer(gate.Result{Data: blockedPaths{Container: subject.Target, Own: own}}), nil
+		return answer(gate.Result{Data: blockedPaths{Container: subject.Target, Own: own}}, in.limit(call)), nil
 	})
 }
 

@@ -29,6 +29,13 @@ type sizeArg struct {
 	MaxBytes int `json:"max_bytes,omitempty" arg:"min=0,max=4194304,clamp" jsonschema:"Result size limit, up to 4 MiB"`
 }
 
+// hiddenSizeArg is sizeArg for the CLI, which needs a listing whole.
+type hiddenSizeArg struct {
+	MaxBytes int `json:"max_bytes,omitempty" arg:"min=0,max=4194304,clamp,hidden"`
+}
+
+func (a hiddenSizeArg) limit(call *gate.Call) int { return sizeArg(a).limit(call) }
+
 // minResultBytes leaves room for a heading and a notice of what was cut.
 const minResultBytes = 256
 
