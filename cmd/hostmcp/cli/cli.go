@@ -8,17 +8,25 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/hostmcp/hostmcp"
 )
+
+// secondSignalAfter is when a second Ctrl-C starts to kill the process. Before
+// that it is taken for the same one, passed on by a wrapper.
+const secondSignalAfter = time.Second
 
 // Main runs the command in os.Args on the standard streams, and returns the
 // status to exit with: 1 for a refusal or failure, 2 for a fault in the usage or
 // the config, or that of the command it ran. It handles the process's signals.
-func Main() int {
+func Main(plugins ...hostmcp.Plugin) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(secondSignalAfter, stop) })()
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, plugins: plugins}
 	return a.run(ctx, os.Args[1:])
 }
 
@@ -26,6 +34,7 @@ func Main() int {
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
+	plugins        []hostmcp.Plugin
 	where          configFlags
 }
 
@@ -67,12 +76,18 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 	}
 	add(groupSetUp, "Set up and serve:",
+		a.serveCommand(),
+		a.initCommand(),
+		a.trustCommand(),
 		a.tokenCommand(),
 	)
 	add(groupOversee, "Oversee the agent:",
 		a.approvalsCommand(),
 		a.approveCommand(),
 		a.denyCommand(),
+		a.toolsCommand(),
+		a.policyCommand(),
+		a.auditCommand(),
 	)
 	add(groupContainers, "Use containers:")
 	root.AddCommand(a.versionCommand(), a.completionCommand())

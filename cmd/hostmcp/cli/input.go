@@ -40,6 +40,11 @@ func (r interruptible) Read(p []byte) (int, error) {
 	}
 }
 
+// canAsk reports whether a person would see a question, and could answer it.
+func (a *app) canAsk() bool {
+	return isTerminal(a.stdin) && isTerminal(a.stderr) && inForeground(a.stdin)
+}
+
 // confirm asks a question, to which only "y" or "yes" agrees. It leaves the
 // next line of a piped input for the next question.
 func (a *app) confirm(ctx context.Context, question string) (bool, error) {

@@ -1,0 +1,228 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hostmcp/hostmcp/internal/state"
+)
+
+//go:embed presets
+var presetFiles embed.FS
+
+// A preset is a starting config, on the port that its users already know.
+type preset struct {
+	name string
+	port int
+	// auth is set if its tools need a token over HTTP.
+	auth bool
+	// firstEdit is what a person must fill in.
+	firstEdit string
+}
+
+func presets() []preset {
+	const containers = "name your containers in security.allowed_containers"
+	return []preset{
+		{"sandbox", 18080, false, containers},
+		{"docker-agent", 18080, true, containers},
+		{"host-bridge", 17834, true, "list your programs in host_access.profile.allow"},
+		{"ssh-ops", 8765, true, "list your hosts in ssh.hosts"},
+	}
+}
+
+func (a *app) initCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Write a short config to start from, and trust it",
+		Long: `Write a short config to WORKSPACE/.sandbox/config/hostmcp.yaml, and trust it as written.
+
+Presets:
+  sandbox       debug containers, run listed commands in them and approved host scripts
+  docker-agent  work inside containers: any command, file changes and terminals
+  host-bridge   run a fixed list of host programs
+  ssh-ops       look after SSH hosts, where changes need approval`,
+		Example: examples(`
+  hostmcp init
+  hostmcp init --workspace ~/src/shop --port 18081
+  HOSTMCP_TOKEN=$(hostmcp init --preset ssh-ops --token)`),
+		Args: takes(0, 0),
+	}
+	var names []string
+	for _, p := range presets() {
+		names = append(names, p.name)
+	}
+	flags := cmd.Flags()
+	name := flags.String("preset", names[0], "start from `NAME`: "+strings.Join(names, ", "))
+	port := flags.Int("port", 0, "the `PORT` to serve on (default 18080; host-bridge 17834; ssh-ops 8765)")
+	token := flags.Bool("token", false, "require a token, and print a new one alone on stdout")
+	force := flags.Bool("force", false, "replace an existing config, keeping it as FILE.bak")
+	completeFlag(cmd, "preset", names...)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		i := slices.Index(names, *name)
+		if i < 0 {
+			return usagef("--preset %q: choose one of %s", *name, strings.Join(names, ", "))
+		}
+		if flags.Changed("port") && (*port < 1 || *port > maxPort) {
+			return usagef("--port %d: use 1 to %d", *port, maxPort)
+		}
+		chosen := presets()[i]
+		chosen.port, chosen.auth = cmp.Or(*port, chosen.port), chosen.auth || *token
+		return a.initialize(chosen, *token, *force)
+	}
+	return cmd
+}
+
+func (a *app) initialize(p preset, withToken, force bool) error {
+	c, err := a.draftConfig(p)
+	if err != nil {
+		return err
+	}
+	if err := a.writeConfig(c, force); err != nil {
+		return err
+	}
+	if err := a.trustAsWritten(c); err != nil {
+		return fmt.Errorf("%s is written, but not trusted: %w", c.path, err)
+	}
+	tell := a.printf
+	if withToken {
+		tell = a.notef
+	}
+	tell("Wrote and trusted %s. Next:", c.path)
+	tell("  1. Edit it: %s.", p.firstEdit)
+	tell("  2. Run `%s`, which shows your edit and asks you to trust it.", a.where.command("serve"))
+	if withToken {
+		return a.createToken(unusedTokenName())
+	} else if p.auth {
+		tell("  3. Give the agent a token from `hostmcp token create NAME`, unless you serve with --stdio.")
+	}
+	return nil
+}
+
+// draftConfig fills in a preset, and checks that it can be served from here.
+func (a *app) draftConfig(p preset) (*config, error) {
+	path, err := a.where.path()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := stateDir()
+	if err != nil {
+		return nil, err
+	}
+	values := struct {
+		Port                              int
+		Auth                              bool
+		AuditFile, Workspace, Environment string
+	}{p.port, p.auth, "~/.hostmcp/audit.log", ".", strings.Join(usualVariables(), ", ")}
+	if os.Getenv("HOSTMCP_HOME") != "" {
+		values.AuditFile = strconv.Quote(dir.Path("audit.log"))
+	}
+	if a.where.config != "" || a.where.workspaceRoot != "" {
+		workspace, err := filepath.Abs(cmp.Or(a.where.workspaceRoot, a.where.workspace, projectOf(path)))
+		if err != nil {
+			return nil, err
+		}
+		values.Workspace = strconv.Quote(workspace)
+	}
+	var text bytes.Buffer
+	templates, err := template.ParseFS(presetFiles, "presets/*.tmpl")
+	if err == nil {
+		err = templates.ExecuteTemplate(&text, p.name+".tmpl", values)
+	}
+	if err == nil && a.where.workspace != "" {
+		err = os.MkdirAll(a.where.workspace, 0o755)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c, err := a.where.parse(source{path: path, data: text.Bytes()}, forAgent)
+	if err != nil {
+		return nil, err
+	}
+	return c, c.checkStateIsPrivate()
+}
+
+// usualVariables are what build tools need of the environment. None holds a secret.
+func usualVariables() []string {
+	names := []string{"PATH", "HOME", "USER", "SHELL", "LANG", "LC_ALL", "TERM", "TMPDIR", "TZ", "DOCKER_HOST", "DOCKER_CONTEXT"}
+	if runtime.GOOS == "windows" {
+		names = append(names, "SYSTEMROOT", "COMSPEC", "PATHEXT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP")
+	}
+	return names
+}
+
+// writeConfig follows no link out of the project, since the agent may have left one.
+func (a *app) writeConfig(c *config, force bool) error {
+	base, name := projectOf(c.path), filepath.FromSlash(defaultConfigPath)
+	if base == "" {
+		base, name = filepath.Split(c.path)
+	}
+	if err := os.MkdirAll(base, 0o755); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(base)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if err := root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return fmt.Errorf("write %s: %w", c.path, err)
+	}
+	_, err = root.Lstat(name)
+	exists := !errors.Is(err, fs.ErrNotExist)
+	if exists && !force {
+		return fmt.Errorf("%s already exists: edit it, or replace it with --force", c.path)
+	}
+
+	// A sandbox reads the port from it, perhaps as another user.
+	draft := name + "." + rand.Text()
+	defer root.Remove(draft) //nolint:errcheck // it is gone unless a step failed
+	if err = root.WriteFile(draft, c.data, 0o644); err == nil && exists {
+		if err = root.Rename(name, name+".bak"); err == nil {
+			a.notef("The old config is now %s.bak.", c.path)
+		}
+	}
+	if err == nil {
+		err = root.Rename(draft, name)
+	}
+	if err != nil {
+		return fmt.Errorf("write %s: %w", c.path, err)
+	}
+	return nil
+}
+
+// trustAsWritten trusts the file. It accepts the loss of no imported rule, since it shows none.
+func (a *app) trustAsWritten(c *config) error {
+	imported, err := c.imported()
+	if err != nil {
+		a.warnf("serve will not start until this is mended: %v", err)
+	}
+	r, err := c.compare(imported)
+	if err != nil {
+		return err
+	}
+	r.snapshot.Imported = append(r.snapshot.Imported, r.Lost...)
+	return c.state.Trust(r.snapshot)
+}
+
+func unusedTokenName() string {
+	tokens, _ := listTokens() // creating one reports the same faults
+	name := "agent"
+	for n := 2; slices.ContainsFunc(tokens, func(t state.Token) bool { return t.Name == name }); n++ {
+		name = "agent-" + strconv.Itoa(n)
+	}
+	return name
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"io"
+	"log/slog"
+	"math"
+	"os"
+	"path"
+	"strings"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/exp/zapslog"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/hostmcp/hostmcp/internal/privatefile"
+	"github.com/hostmcp/hostmcp/internal/termsafe"
+)
+
+// openLog returns serve's logger, which does not mask: the server adds that.
+func (f *serveFlags) openLog(console io.Writer, level slog.Level) (logger *slog.Logger, closeLog func(), err error) {
+	if f.logFile == "" {
+		return newLogger(level, console), func() {}, nil
+	}
+	file, err := openLogFile(f.logFile)
+	if err != nil {
+		return nil, nil, usagef("--log-file: %w", err)
+	}
+	closeLog = func() { _ = file.Close() }
+	switch {
+	case f.stdio && sameFile(file, os.Stdout) && !sameFile(file, os.Stderr):
+		closeLog()
+		return nil, nil, usagef("--log-file %s is stdout, which --stdio needs for the protocol", f.logFile)
+	case f.logAlsoStdout:
+		return newLogger(level, file, console), closeLog, nil
+	}
+	return newLogger(level, file), closeLog, nil
+}
+
+// openLogFile refuses a link, with which the agent could turn a log in the
+// workspace into lines of its own in another file.
+func openLogFile(name string) (*os.File, error) {
+	if strings.HasPrefix(path.Clean(name), "/dev/") {
+		if file, err := os.OpenFile(name, os.O_WRONLY|os.O_APPEND, 0); !os.IsNotExist(err) {
+			return file, err
+		}
+	}
+	file, _, err := privatefile.Open(name, os.O_WRONLY|os.O_APPEND|os.O_CREATE)
+	return file, err
+}
+
+func sameFile(a, b *os.File) bool {
+	first, err := a.Stat()
+	if err != nil {
+		return false
+	}
+	second, err := b.Stat()
+	return err == nil && os.SameFile(first, second)
+}
+
+func newLogger(level slog.Level, outputs ...io.Writer) *slog.Logger {
+	encoder := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{
+		TimeKey: "time", LevelKey: "level", MessageKey: "msg", ConsoleSeparator: " ",
+		EncodeTime:     zapcore.ISO8601TimeEncoder,
+		EncodeLevel:    zapcore.CapitalLevelEncoder,
+		EncodeDuration: zapcore.StringDurationEncoder,
+	})
+	// slog's levels are four times zap's.
+	enabled := zap.LevelEnablerFunc(func(l zapcore.Level) bool { return slog.Level(4*int(l)) >= level })
+	core := zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(safeLines(outputs))), enabled)
+	return slog.New(zapslog.NewHandler(core, zapslog.AddStacktraceAt(math.MaxInt)))
+}
+
+// safeLines writes each entry as one escaped line, to every output that takes it.
+type safeLines []io.Writer
+
+func (outputs safeLines) Write(entry []byte) (int, error) {
+	line := termsafe.Line(strings.TrimSuffix(string(entry), "\n")) + "\n"
+	for _, out := range outputs {
+		_, _ = io.WriteString(out, line) // there is nowhere to report it
+	}
+	return len(entry), nil
+}

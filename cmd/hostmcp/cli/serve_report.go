@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hostmcp/hostmcp/hosttools"
+	"github.com/hostmcp/hostmcp/internal/termsafe"
+	"github.com/hostmcp/hostmcp/policy"
+)
+
+const (
+	censusTimeout = 10 * time.Second
+	// maxNamesShown bounds the containers that serve names at its start.
+	maxNamesShown = 20
+)
+
+// say writes lines for the person in one piece, so that the log cannot split them.
+func (s *serving) say(lines ...string) {
+	var text strings.Builder
+	for _, line := range lines {
+		text.WriteString(termsafe.Line(line) + "\n")
+	}
+	_, _ = io.WriteString(s.console, text.String()) // serving matters more than a closed console
+}
+
+// announce says what is served and where, and warns of what is risky.
+func (s *serving) announce(c *config, listeners []net.Listener) {
+	for _, warning := range s.warnings(c) {
+		s.warnf("%s", s.server.Gate().Masker().String(warning))
+	}
+	var places []string
+	for _, listener := range listeners {
+		if address := listener.Addr(); address.Network() == "unix" {
+			places = append(places, "unix://"+address.String())
+		} else {
+			places = append(places, "http://"+address.String()+"/mcp")
+		}
+	}
+	where := cmp.Or(strings.Join(places, " and "), "stdio")
+	file, log := c.path, "off"
+	if c.absent {
+		file = "none, so this workspace's containers, read-only"
+	}
+	if cfg, err := c.Resolve(); err == nil && c.Audit.Enabled {
+		log = cfg.Audit.File
+	}
+	lines := []string{
+		fmt.Sprintf("hostmcp %s is serving on %s", buildVersion(), where),
+		"  Config:     " + file,
+		"  Workspace:  " + c.Policy.Workspace,
+		"  Audit log:  " + log,
+	}
+	if s.prompts() {
+		lines = append(lines, "  Approvals:  asked for here, or with `hostmcp approvals`")
+	}
+	if len(listeners) > 0 {
+		lines = append(lines, registration(listeners[0].Addr(), c.Server.Auth)...)
+	}
+	s.say(lines...)
+	if s.flags.logFile != "" {
+		s.log.Info("serving", "on", where, "version", buildVersion(), "config", file, "workspace", c.Policy.Workspace)
+	}
+}
+
+// registration gives the command that tells an agent of the server.
+func registration(address net.Addr, auth bool) []string {
+	tcp, ok := address.(*net.TCPAddr)
+	if !ok {
+		return nil
+	}
+	command := func(host string) string {
+		line := "  claude mcp add --transport http hostmcp http://" + net.JoinHostPort(host, strconv.Itoa(tcp.Port)) + "/mcp"
+		if auth {
+			line += ` --header "Authorization: Bearer $HOSTMCP_TOKEN"`
+		}
+		return line
+	}
+	local := tcp.IP.String()
+	if tcp.IP.IsUnspecified() {
+		local = "127.0.0.1"
+	}
+	return []string{
+		"To register it on this machine, or in a Docker Desktop sandbox:",
+		command(local),
+		command("host.docker.internal"),
+		"For a sandbox on Linux, or another agent, see `hostmcp connect --help`.",
+	}
+}
+
+func (s *serving) warnings(c *config) (warnings []string) {
+	add := func(when bool, format string, args ...any) {
+		if when {
+			warnings = append(warnings, fmt.Sprintf(format, args...))
+		}
+	}
+	for _, warning := range s.server.Warnings() {
+		add(true, "%s", warning)
+	}
+	rules, flags := c.Policy, s.flags
+	add(flags.dev && rules.HostTools, "--dev runs staged scripts without approval, so the agent can run anything on this host")
+	add(flags.dev && !rules.HostTools, "--dev does nothing while host_access.host_tools.enabled is false")
+	add(flags.hostDangerously && !rules.HostCommands.Enabled, "--host-dangerously does nothing while host_access.host_commands.enabled is false")
+	add(rules.HostCommands.Enabled && rules.HostCommands.Dangerous.Enabled, "dangerous mode is on for host commands")
+	add(rules.Dangerous.Enabled && len(rules.Dangerous.Commands) > 0, "dangerous mode is on for the containers %s", strings.Join(slices.Sorted(maps.Keys(rules.Dangerous.Commands)), ", "))
+	add(c.Masking.Disabled, "output masking is off, so secrets reach the agent and the logs")
+	if c.Server.Auth && !flags.stdio {
+		tokens, err := c.state.Tokens().List()
+		add(err != nil, "no token is valid: %v", err)
+		add(err == nil && len(tokens) == 0, "server.auth is on and there is no token: make one with `hostmcp token create NAME`")
+	}
+	if scripts, err := c.scripts(); err == nil && rules.HostTools && !flags.dev {
+		entries, _ := scripts.Status() // the tools report a fault themselves
+		waiting := slices.DeleteFunc(entries, func(e hosttools.Entry) bool { return e.State != hosttools.Pending && e.State != hosttools.Changed })
+		add(len(waiting) > 0, "%s to review: run `%s`", count(len(waiting), "host script"), s.where.command("tools", "sync"))
+	}
+	return warnings
+}
+
+// reportContainers says what the agent can see, once the engine answers.
+func (s *serving) reportContainers(ctx context.Context, c *config) {
+	if c.Policy.Permissions == (policy.Permissions{}) {
+		return
+	}
+	asking, cancel := context.WithTimeout(ctx, censusTimeout)
+	defer cancel()
+	census, err := s.server.Docker().Census(asking, s.server.Gate().Policy())
+	switch {
+	case ctx.Err() != nil:
+		return
+	case err != nil:
+		s.warnf("container tools will work once Docker does: %s", s.server.Gate().Masker().String(err.Error()))
+		return
+	}
+	names := strings.Join(census.Shown[:min(len(census.Shown), maxNamesShown)], ", ")
+	if more := len(census.Shown) - maxNamesShown; more > 0 {
+		names += fmt.Sprintf(" and %d more", more)
+	}
+	lines := []string{"Visible containers: " + cmp.Or(names, "none")}
+	if census.Hidden > 0 {
+		remedy := "list them in security.allowed_containers"
+		if c.absent {
+			remedy = "write a config with `hostmcp init`"
+		}
+		lines = append(lines, fmt.Sprintf("%s hidden. To allow more, pass --allow GLOB, or %s.", count(census.Hidden, "other container"), remedy))
+	}
+	s.say(lines...)
+}

@@ -1,0 +1,7 @@
+package cli
+
+// Windows has no job control, and no SIGPIPE.
+
+func inForeground(any) bool { return true }
+
+func outliveTerminal() {}

@@ -1,0 +1,176 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hostmcp/hostmcp/hosttools"
+	"github.com/hostmcp/hostmcp/internal/state"
+)
+
+func (a *app) toolsCommand() *cobra.Command {
+	return group("tools", "Review and approve the scripts that the agent may run on the host", `
+  hostmcp tools sync
+  hostmcp tools list
+  hostmcp tools revoke build.sh`,
+		a.toolsSyncCommand(), a.toolsListCommand(), a.toolsRevokeCommand())
+}
+
+func (c *config) scripts() (*hosttools.Approver, error) {
+	cfg, err := c.Resolve()
+	if err != nil {
+		return nil, usageError{err}
+	}
+	scripts, err := hosttools.NewApprover(cfg.HostTools)
+	if err != nil {
+		return nil, usagef("host_access.host_tools: %w", err)
+	}
+	return scripts, nil
+}
+
+func (a *app) trustedScripts(ctx context.Context) (*config, *hosttools.Approver, error) {
+	c, err := a.trustedConfig(ctx, forAgent)
+	if err != nil {
+		return nil, nil, err
+	}
+	scripts, err := c.scripts()
+	return c, scripts, err
+}
+
+func (a *app) toolsSyncCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "sync",
+		Short: "Show each new or changed script, and ask whether to approve it",
+		Long: `Show each new script whole and each changed one as a difference, and ask whether to
+approve it. Exactly the bytes shown are copied out of the agent's reach, and only
+that copy runs. With no workspace flag, it first asks whether the workspace is right.`,
+		Example: examples(`
+  hostmcp tools sync --workspace .
+  hostmcp tools sync --yes    # only for scripts that you wrote`),
+		Args: takes(0, 0),
+	}
+	yes := cmd.Flags().BoolP("yes", "y", false, "answer yes to every question about the workspace and its scripts")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		c, err := a.trustedConfig(cmd.Context(), forAgent)
+		if err != nil {
+			return err
+		}
+		return a.syncScripts(cmd.Context(), c, *yes)
+	}
+	return cmd
+}
+
+// syncScripts returns exit status 0 if the person says that the workspace is wrong.
+func (a *app) syncScripts(ctx context.Context, c *config, yes bool) error {
+	scripts, err := c.scripts()
+	if err != nil {
+		return err
+	}
+	if !c.Policy.HostTools {
+		a.warnf("approved scripts will not run until host_access.host_tools.enabled is true")
+	}
+	if named := a.where.workspace != "" || a.where.workspaceRoot != ""; !named && !yes {
+		a.notef("The workspace is %s.", c.Policy.Workspace)
+		if right, err := a.confirm(ctx, "Review its scripts?"); err != nil {
+			return err
+		} else if !right {
+			a.notef("Nothing has changed. Name the workspace with --workspace DIR.")
+			return exitStatus(0)
+		}
+	}
+	return scripts.Sync(interruptible{ctx, a.stdin}, a.stdout, hosttools.SyncOptions{Yes: yes})
+}
+
+func (a *app) toolsListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the scripts: approved, pending, changed or deleted",
+		Example: "  hostmcp tools list --json",
+		Args:    takes(0, 0),
+	}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		c, scripts, err := a.trustedScripts(cmd.Context())
+		if err != nil {
+			return err
+		}
+		entries, err := scripts.Status()
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return a.printJSON(append([]hosttools.Entry{}, entries...))
+		}
+		return a.printScripts(c, scripts, entries)
+	}
+	return cmd
+}
+
+func (a *app) printScripts(c *config, scripts *hosttools.Approver, entries []hosttools.Entry) error {
+	mode := "only reviewed copies run"
+	if !c.Policy.HostTools {
+		mode = "off, until host_access.host_tools.enabled is true"
+	}
+	a.printf("Mode:        %s", mode)
+	a.printf("Project ID:  %s", scripts.ProjectID())
+	a.printf("Staging:     %s", strings.Join(scripts.StagingDirs(), ", "))
+	a.printf("Copies:      %s", scripts.Dir())
+	a.printf("")
+	if len(entries) == 0 {
+		a.printf("No scripts. Put one in the staging directory, and run `%s`.", a.where.command("tools", "sync"))
+		return nil
+	}
+	var rows [][]string
+	for _, entry := range entries {
+		status := string(entry.State)
+		if entry.Common {
+			status += " (common)"
+		}
+		rows = append(rows, []string{entry.Name, status, cmp.Or(entry.Problem, entry.Description)})
+	}
+	return a.printTable([]string{"NAME", "STATE", "DESCRIPTION"}, rows)
+}
+
+func (a *app) toolsRevokeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "revoke NAME",
+		Short:             "Withdraw a script's approval at once",
+		Example:           "  hostmcp tools revoke build.sh",
+		Args:              takes(1, 1),
+		ValidArgsFunction: completeFirst(a.approvedScripts),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			_, scripts, err := a.trustedScripts(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if err := scripts.Revoke(args[0]); err != nil {
+				return err
+			}
+			a.printf("Withdrew %s.", args[0])
+			return nil
+		},
+	}
+}
+
+// approvedScripts completes a name. It cannot ask for trust, so without it there are none.
+func (a *app) approvedScripts(*cobra.Command) (names []string) {
+	c, err := a.readConfig(forAgent)
+	if err != nil {
+		return nil
+	}
+	if r, err := c.verdict(); err != nil || r.Status != state.Trusted {
+		return nil
+	}
+	scripts, err := c.scripts()
+	if err != nil {
+		return nil
+	}
+	approved, _ := scripts.Scripts()
+	for _, script := range approved {
+		names = append(names, script.Name)
+	}
+	return names
+}
