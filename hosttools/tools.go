@@ -19,6 +19,11 @@ type runArgs struct {
 	gate.JobArgs
 }
 
+type listArgs struct {
+	// MaxBytes is for the command line, which wants the listing uncut.
+	MaxBytes int `json:"max_bytes,omitempty" arg:"hidden,min=0,max=4194304,clamp"`
+}
+
 type listing struct {
 	Tools []Script `json:"tools"`
 	Count int      `json:"count"`
@@ -64,8 +69,8 @@ func (a *Approver) findFor(call *gate.Call, req policy.Request) (file, error) {
 	return a.find(req.Target)
 }
 
-func (a *Approver) planList(_ context.Context, call *gate.Call, _ struct{}) (gate.Plan, error) {
-	return gate.Plan{OwnState: true, Run: func(context.Context) (gate.Result, error) {
+func (a *Approver) planList(_ context.Context, call *gate.Call, in listArgs) (gate.Plan, error) {
+	return gate.Plan{OwnState: true, MaxBytes: in.MaxBytes, Run: func(context.Context) (gate.Result, error) {
 		scripts, err := a.Scripts()
 		scripts = slices.DeleteFunc(scripts, func(s Script) bool {
 			_, refused := call.Decide(request(s.Name))
