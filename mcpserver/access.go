@@ -8,18 +8,21 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/fit"
+	"github.com/hostmcp/hostmcp/internal/termsafe"
 )
 
 // checkSource refuses a request that a web page could have made a browser send.
 func (s *Server) checkSource(r *http.Request) *refusal {
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
 	if !s.opts.allowsHost(r.Host, local) {
-		return refuse(http.StatusForbidden, "the host name %s is not allowed; if it is this server's, add it to server.allowed_hosts", s.clean(r.Host, maxNameBytes))
+		return refuse(http.StatusForbidden, "the host name %s is not allowed; if it is this server's, add it to server.allowed_hosts", quoteBack(r.Host))
 	}
 	origins := r.Header["Origin"]
 	for _, origin := range origins {
 		if !s.opts.allowsOrigin(origin) {
-			return refuse(http.StatusForbidden, "the origin %s is not allowed; if you trust it, add it to server.allowed_origins", s.clean(origin, maxNameBytes))
+			return refuse(http.StatusForbidden, "the origin %s is not allowed; if you trust it, add it to server.allowed_origins", quoteBack(origin))
 		}
 	}
 	// Browsers send no Origin for an image or a frame, either of which could hold a stream open.
@@ -28,6 +31,9 @@ func (s *Server) checkSource(r *http.Request) *refusal {
 	}
 	return nil
 }
+
+// quoteBack is for a stranger's own text. Masking it would tell them when they had guessed a secret.
+func quoteBack(text string) string { return termsafe.Line(fit.Start(text, maxNameBytes)) }
 
 // allowsHost judges the Host header of a request that arrived at local, which may be nil.
 func (c Config) allowsHost(header string, local net.Addr) bool {
@@ -90,7 +96,7 @@ func splitHost(text string) (name, port string) {
 
 func isLoopback(name string) bool {
 	ip, err := netip.ParseAddr(name)
-	return name == "localhost" || err == nil && ip.IsLoopback()
+	return name == "localhost" || err == nil && ip.IsLoopback() && ip.Zone() == ""
 }
 
 type webOrigin struct{ scheme, name, port string }

@@ -21,6 +21,8 @@ func TestHostAndOriginOnEveryRoute(t *testing.T) {
 		f.send(method, path, "", "Origin: https://other.example").expect(t, http.StatusForbidden, "server.allowed_origins")
 		f.send(method, path, "", "Sec-Fetch-Site: cross-site").expect(t, http.StatusForbidden, "server.allowed_origins")
 	}
+	f.gate.Masker().Add("guessed-right")
+	f.send(http.MethodGet, "/", "", "Host: guessed-right").expect(t, http.StatusForbidden, "guessed-right")
 	preflight := f.send(http.MethodOptions, "/mcp", "", "Origin: http://localhost:6274").expect(t, http.StatusOK)
 	contains(t, asJSON(preflight.header), `"Access-Control-Allow-Origin":["http://localhost:6274"]`, "Authorization")
 }
@@ -32,7 +34,7 @@ func TestHostList(t *testing.T) {
 		"localhost": true, "LOCALHOST.:1": true, "127.0.0.2:9": true, "[::1]:9": true, "[::1]": true, "192.0.2.1:9": true,
 		"host.container.internal": true, "host.containers.internal:1": true, "box.example": true,
 		"dev.example:1": true, "api.example:8443": true, "a.b.corp.example": true, "[2001:db8::1]:1": true,
-		"": false, "api.example": false, "corp.example": false, "evilcorp.example": false, "192.0.2.2": false, "unix": false,
+		"": false, "api.example": false, "corp.example": false, "evilcorp.example": false, "192.0.2.2": false, "unix": false, "[::1%other.example]": false,
 		"localhost.other.example": false, "127.0.0.1.other.example": false, "localhost:other.example": false, "other.example@localhost": false,
 	} {
 		if got := config.allowsHost(header, tcp); got != want {

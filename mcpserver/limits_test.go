@@ -110,15 +110,29 @@ func TestSessionLimits(t *testing.T) {
 }
 
 func TestIdleSessionsEnd(t *testing.T) {
-	f := newFixture(t, Options{})
-	f.limits.idle, f.limits.handshake, f.limits.sseIdle = time.Second, time.Second, time.Second
-	silent, idle, working := f.serve().sse(), f.sse().shakeHands(), f.sse().shakeHands()
+	f := start(t, Options{})
+	pass := func(d time.Duration) {
+		for _, sess := range f.sessions.all() {
+			sess.mu.Lock()
+			sess.lastUsed = sess.lastUsed.Add(-d)
+			sess.expiry.Reset(0)
+			sess.mu.Unlock()
+		}
+	}
+	silent, idle, working := f.sse(), f.sse().shakeHands(), f.sse().shakeHands()
 	working.tell(callOf(1, "wait", "{}"))
+	f.awaitWaiting(1)
 	session := f.session()
+	contains(t, idle.ask(ping), `"result"`) // the handshake is behind it
+
+	pass(f.limits.handshake)
 	silent.expectEnd()
-	idle.expectEnd()
-	f.awaitSessions(1)
+	f.awaitSessions(3)
+	pass(f.limits.idle)
+	f.awaitSessions(2)
 	f.post(ping, session).expect(t, http.StatusOK)
+	pass(f.limits.sseIdle)
+	idle.expectEnd()
 	close(f.release)
 	contains(t, working.next(), "released")
 }
@@ -133,7 +147,7 @@ func (f *fixture) dial() net.Conn {
 // The socket's buffers are small and fixed, so that one reply fills them.
 func TestClientThatNeverReadsHoldsNothing(t *testing.T) {
 	f := newFixture(t, Options{Config: Config{Socket: testenv.ShortDir(t) + "/s"}})
-	f.limits.write = 500 * time.Millisecond
+	f.limits.write = 2 * time.Second
 	f.serve()
 	stuck := func(request string) net.Conn {
 		conn, err := net.Dial("unix", f.opts.Socket)

@@ -61,8 +61,7 @@ func (s *Server) loggedParams(ctx context.Context, req mcp.Request) (params any,
 		return req.GetParams(), true
 	}
 	logged := mcp.CallToolParamsRaw{Name: call.Params.Name}
-	tool, _ := findTool(ctx, s.gate, call.Params.Name)
-	logged.Arguments, whole = tool.RecordedArgs(call.Params.Arguments)
+	logged.Arguments, whole = findTool(ctx, s.gate, call.Params.Name).RecordedArgs(call.Params.Arguments)
 	// The refusal of an unknown tool or of invalid arguments repeats no value.
 	return logged, whole || logged.Arguments == nil
 }

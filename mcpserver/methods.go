@@ -108,6 +108,15 @@ func (s *Server) dispatch(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
+func (s *Server) callTool(ctx context.Context, req *mcp.CallToolRequest) mcp.Result {
+	answer := call(ctx, s.gate, req)
+	if originOf(ctx).client().shortLines {
+		answer = shorten(answer)
+	}
+	revision, _ := req.Params.Meta[mcp.MetaKeyProtocolVersion].(string)
+	return newToolResult(answer, revision)
+}
+
 func (s *Server) instructions(ctx context.Context) string {
 	if s.opts.Instructions == nil {
 		return ""

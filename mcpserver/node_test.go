@@ -99,7 +99,6 @@ func TestWithNode(t *testing.T) {
 	for _, scenario := range []string{"server-initialize", "ping", "tools-list", "server-sse-multiple-streams", "dns-rebinding-protection"} {
 		t.Run("conformance/"+scenario, func(t *testing.T) {
 			out := node(t, t.TempDir(), "", nil, conformance, "server", "--url", open.url+"/mcp", "--scenario", scenario)
-			t.Log(out)
 			contains(t, out, ", 0 failed, 0 warnings")
 			lacks(t, out, "Passed: 0/")
 		})

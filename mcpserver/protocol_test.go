@@ -2,6 +2,7 @@ package mcpserver
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -207,4 +208,16 @@ func TestPanicInAnOptionIsContained(t *testing.T) {
 	contains(t, f.logged(), "boom")
 	f.awaitSessions(0)
 	f.post(ping).expect(t, http.StatusOK, `"result":{}`)
+}
+
+func TestOurResultEncodesAsTheSDKsDoes(t *testing.T) {
+	for _, answer := range []gate.Result{
+		{},
+		{Text: "<a>\n", IsError: true},
+		{Text: "{}", Data: json.RawMessage(`{"a":1}`), Images: []gate.Image{{MIMEType: "image/png", Data: []byte{1}}}},
+	} {
+		if got, want := asJSON(newToolResult(answer, oldestRevision)), asJSON(sdkResult(answer)); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
 }

@@ -34,6 +34,10 @@ func (w *response) Write(data []byte) (n int, err error) {
 		w.fail(errRevoked)
 	}
 	err = w.timed(func() (err error) {
+		if !w.started && w.Header().Get("Content-Type") == "application/json" {
+			// A JSON body is written whole. With its length known, it needs no last chunk.
+			w.Header().Set("Content-Length", strconv.Itoa(len(data)))
+		}
 		w.started = true
 		n, err = w.ResponseWriter.Write(data)
 		return err

@@ -134,13 +134,15 @@ func (s *Server) openSession(ctx context.Context, transport string, l *link) (*s
 		s.finish(evicted, "evicted")
 	}
 	if transport != transportStdio {
-		s.expireWhenIdle(sess)
+		sess.mu.Lock()
+		sess.expiry = time.AfterFunc(min(s.limits.handshake, s.limits.idle), func() { s.expire(sess) })
+		sess.mu.Unlock()
 	}
 	return sess, nil
 }
 
-// expireWhenIdle ends the session if its time is up, and else looks again when it may be.
-func (s *Server) expireWhenIdle(sess *session) {
+// expire ends the session if it has been idle too long, and else looks again when it may have.
+func (s *Server) expire(sess *session) {
 	sess.mu.Lock()
 	left := s.limits.idle
 	if sess.link != nil && sess.greeted {
@@ -151,18 +153,13 @@ func (s *Server) expireWhenIdle(sess *session) {
 	if sess.busy == 0 {
 		left -= time.Since(sess.lastUsed)
 	}
-	select {
-	case <-sess.ended:
-	default:
-		sess.expiry = time.AfterFunc(left, func() {
-			if left <= 0 {
-				s.endSession(sess, "idle")
-			} else {
-				s.expireWhenIdle(sess)
-			}
-		})
+	if left > 0 && sess.expiry != nil {
+		sess.expiry.Reset(left)
 	}
 	sess.mu.Unlock()
+	if left <= 0 {
+		s.endSession(sess, "idle")
+	}
 }
 
 // use keeps the session from being idle until done is called.
@@ -204,6 +201,7 @@ func (s *Server) finish(sess *session, reason string) {
 	close(sess.ended)
 	if sess.expiry != nil {
 		sess.expiry.Stop()
+		sess.expiry = nil
 	}
 	sess.mu.Unlock()
 	c, greeted := sess.peer()

@@ -11,12 +11,8 @@ import (
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
-const (
-	// progressQueue is how many progress messages wait for a slow client. More are dropped.
-	progressQueue = 32
-	// shortLineBytes keeps a reply, with its envelope, within a line of 64 KiB.
-	shortLineBytes = 60 << 10
-)
+// progressQueue is how many progress messages wait for a slow client. More are dropped.
+const progressQueue = 32
 
 // AddTools adds to server the tools that g has turned on for the caller in
 // ctx, replacing any of the same name. Call it again after g gains tools.
@@ -32,7 +28,7 @@ func AddTools(ctx context.Context, server *mcp.Server, g *gate.Gate) {
 		}
 		caller.Client = fit.Start(g.Masker().String(clientName(req)), maxNameBytes)
 		caller.Session = req.Session.ID()
-		return call(gate.WithCaller(ctx, caller), g, req), nil
+		return sdkResult(call(gate.WithCaller(ctx, caller), g, req)), nil
 	}
 	for _, tool := range g.Tools(ctx) {
 		server.AddTool(describe(tool, Underscore), handler)
@@ -59,25 +55,19 @@ func describe(tool gate.Tool, names ToolNames) *mcp.Tool {
 	return described
 }
 
-// findTool returns the listed tool that has this name or alias.
-func findTool(ctx context.Context, g *gate.Gate, name string) (gate.Tool, bool) {
+// findTool returns the listed tool that has this name or alias, or else the zero Tool.
+func findTool(ctx context.Context, g *gate.Gate, name string) gate.Tool {
 	for _, tool := range g.Tools(ctx) {
 		if info := tool.Info(); name != "" && (info.Name == name || info.Alias == name) {
-			return tool, true
+			return tool
 		}
 	}
-	return gate.Tool{}, false
+	return gate.Tool{}
 }
 
-func (s *Server) callTool(ctx context.Context, req *mcp.CallToolRequest) mcp.Result {
-	result := call(ctx, s.gate, req)
-	if originOf(ctx).client().shortLines {
-		shorten(result)
-	}
-	return result
-}
-
-func call(ctx context.Context, g *gate.Gate, req *mcp.CallToolRequest) *mcp.CallToolResult {
+// call returns the gate's answer, with Data only if it is to go out as
+// structured content. Some clients drop the text when there is any.
+func call(ctx context.Context, g *gate.Gate, req *mcp.CallToolRequest) gate.Result {
 	if token := req.Params.GetProgressToken(); token != nil {
 		caller := gate.CallerFrom(ctx)
 		var flush func()
@@ -86,16 +76,10 @@ func call(ctx context.Context, g *gate.Gate, req *mcp.CallToolRequest) *mcp.Call
 		ctx = gate.WithCaller(ctx, caller)
 	}
 	answer, _ := g.Call(ctx, req.Params.Name, req.Params.Arguments) // the answer holds the error's text
-	result := &mcp.CallToolResult{IsError: answer.IsError, Content: []mcp.Content{&mcp.TextContent{Text: answer.Text}}}
-	for _, image := range answer.Images {
-		result.Content = append(result.Content, &mcp.ImageContent{MIMEType: image.MIMEType, Data: image.Data})
+	if answer.Data != nil && (answer.IsError || findTool(ctx, g, req.Params.Name).OutputSchema() == nil) {
+		answer.Data = nil
 	}
-	if answer.Data != nil && !answer.IsError {
-		if tool, ok := findTool(ctx, g, req.Params.Name); ok && tool.OutputSchema() != nil {
-			result.StructuredContent = answer.Data
-		}
-	}
-	return result
+	return answer
 }
 
 // relayProgress sends from a goroutine of its own, so that a slow client never
@@ -119,18 +103,5 @@ func relayProgress(ctx context.Context, to *mcp.ServerSession, token any) (repor
 	return report, func() {
 		close(queue)
 		<-sent
-	}
-}
-
-// shorten leaves only the text, cut so that it fits in a short line once escaped.
-func shorten(result *mcp.CallToolResult) {
-	text := result.Content[0].(*mcp.TextContent)
-	result.Content, result.StructuredContent = result.Content[:1], nil
-	whole := text.Text
-	for limit := min(len(whole), shortLineBytes); ; limit = limit * 3 / 4 {
-		text.Text = fit.Text(whole, limit, "This client reads at most 64 KiB at a time: ask for less, or use `hostmcp client`.")
-		if escaped, _ := json.Marshal(text.Text); len(escaped) <= shortLineBytes {
-			return
-		}
 	}
 }

@@ -1,0 +1,59 @@
+package mcpserver
+
+import (
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/hostmcp/hostmcp/internal/fit"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+// shortLineBytes keeps a reply, with its envelope, within a line of 64 KiB.
+const shortLineBytes = 60 << 10
+
+// toolResult is [mcp.CallToolResult] on the wire. That type nests two custom
+// encoders, each of which scans the whole text again: for 100 lines of log,
+// more work than all the rest of a call.
+type toolResult struct {
+	mcp.ResultBase
+	Content           []content `json:"content"`
+	StructuredContent any       `json:"structuredContent,omitempty"`
+	IsError           bool      `json:"isError,omitempty"`
+	ResultType        string    `json:"resultType,omitempty"`
+}
+
+type content struct {
+	Type     string  `json:"type"`
+	Text     *string `json:"text,omitempty"`
+	MIMEType string  `json:"mimeType,omitempty"`
+	Data     []byte  `json:"data,omitzero"`
+}
+
+func newToolResult(answer gate.Result, revision string) *toolResult {
+	result := &toolResult{Content: []content{{Type: "text", Text: &answer.Text}}, StructuredContent: answer.Data, IsError: answer.IsError}
+	for _, image := range answer.Images {
+		result.Content = append(result.Content, content{Type: "image", MIMEType: image.MIMEType, Data: image.Data})
+	}
+	if revision >= statelessRevision {
+		result.ResultType = "complete"
+	}
+	return result
+}
+
+// sdkResult is for an embedder's server, whose middleware expects the SDK's type.
+func sdkResult(answer gate.Result) *mcp.CallToolResult {
+	result := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: answer.Text}}, StructuredContent: answer.Data, IsError: answer.IsError}
+	for _, image := range answer.Images {
+		result.Content = append(result.Content, &mcp.ImageContent{MIMEType: image.MIMEType, Data: image.Data})
+	}
+	return result
+}
+
+// shorten leaves only the text, cut so that it fits in a short line once escaped.
+func shorten(answer gate.Result) gate.Result {
+	for limit := shortLineBytes; ; limit = limit * 3 / 4 {
+		text := fit.Text(answer.Text, limit, "This client reads at most 64 KiB at a time: ask for less.")
+		if escaped, _ := fit.Marshal(text); len(escaped) <= shortLineBytes {
+			return gate.Result{Text: text, IsError: answer.IsError}
+		}
+	}
+}
