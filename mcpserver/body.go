@@ -25,7 +25,7 @@ func (s *Server) readBody(w *response, r *http.Request) (body []byte, release fu
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), s.limits.queue)
 		defer cancel()
-		if s.largeBodies.Acquire(ctx, share) != nil {
+		if !reserve(ctx, s.largeBodies, share) {
 			return nil, nil, overLimit(http.StatusTooManyRequests, "%d MiB of large requests at once; try again shortly", largeBodyBudget>>20)
 		}
 		release = func() { s.largeBodies.Release(share) }

@@ -1,6 +1,11 @@
 package mcpserver
 
-import "time"
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+)
 
 const (
 	// maxMessageBytes leaves room for a 5 MiB file, escaped or in base64.
@@ -50,4 +55,9 @@ func defaultLimits() limits {
 		write: 10 * time.Second, queue: 5 * time.Second, handshake: 5 * time.Minute,
 		idle: time.Hour, sseIdle: 24 * time.Hour, keepAlive: 30 * time.Second,
 	}
+}
+
+// reserve waits for room until ctx ends. Unlike Acquire, it never refuses while there is room.
+func reserve(ctx context.Context, room *semaphore.Weighted, n int64) bool {
+	return room.TryAcquire(n) || room.Acquire(ctx, n) == nil
 }

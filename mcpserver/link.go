@@ -80,7 +80,7 @@ func (l *link) submit(ctx context.Context, requests []request, batch bool) (answ
 }
 
 func (l *link) expect(ctx context.Context, calls []request, x *exchange) *refusal {
-	if l.room.Acquire(ctx, int64(len(calls))) != nil {
+	if !reserve(ctx, l.room, int64(len(calls))) {
 		return overLimit(http.StatusTooManyRequests, "%d unanswered requests in one session; read the replies first", maxPending)
 	}
 	l.mu.Lock()
