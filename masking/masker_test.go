@@ -110,7 +110,7 @@ func TestOrdinaryTextIsUnchanged(t *testing.T) {
 		"", "\n", "\xff\xfe\x00", `PWD=/app`, `password = os.environ["X"]`, `max_tokens=4096`,
 		`Failed password for root`, `task-abcdefghijklmnopqrstuvwx`, `password=`, `password=""`,
 		`commit 9fceb02d0ae598e95dc970b74767f19372d61af8`, `123e4567-e89b-12d3-a456-426614174000`,
-		`creds := defaults.Creds`, `append(env, "PWD="+dir)`,
+		"unexpected token `newline' in commit 9fceb02d0ae598e95dc9", `creds := defaults.Creds`, `append(env, "PWD="+dir)`,
 		"Password: \nWelcome", "redis://cache:6379\nFATAL out of memory\nbob@example.test",
 	)
 }

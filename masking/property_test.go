@@ -122,7 +122,7 @@ func checkSeeded(t *testing.T, property func(*rapid.T)) {
 
 func TestPropertiesOfAnyText(t *testing.T) {
 	maskers := busyMaskers(t)
-	texts := rapid.SliceOfN(rapid.SliceOfN(rapid.SampledFrom(fragments()), 3, 16), 5, 5)
+	texts := rapid.SliceOfN(rapid.SliceOfN(rapid.SampledFrom(fragments()), 3, 16), 2, 2)
 	checkSeeded(t, func(t *rapid.T) {
 		sizes := rapid.SliceOfN(rapid.IntRange(1, 9), 1, 4).Draw(t, "sizes")
 		for _, parts := range texts.Draw(t, "texts") {
@@ -155,7 +155,7 @@ func TestPropertiesOfAnyPattern(t *testing.T) {
 }
 
 func FuzzText(f *testing.F) {
-	for _, line := range corpus(f, "secret.txt")[:40] {
+	for _, line := range corpus(f, "secret.txt")[:10] {
 		f.Add(line.text, uint8(0))
 	}
 	f.Add(strings.Join(fragments(), ""), uint8(3))

@@ -36,6 +36,8 @@ func (rs *ruleset) isSecret(kind secrecy, value []byte) bool {
 	switch {
 	case kind == public || len(value) == 0:
 		return false
+	case kind == doubtful && bytes.Count(value, []byte(" ")) > 1:
+		return false // a sentence, or the text after a quote that was never closed
 	case len(value) > maxInnocent:
 		return kind != doubtful || isGenerated(value[:maxInnocent])
 	case absent.has(value) || isPlaceholder(value) || bytes.HasPrefix(value, rs.markers[asHome]),
