@@ -36,7 +36,7 @@ func blockedTree(image enginetest.Image) enginetest.Options {
 			"/app/.env": kept, "/app/server.key": kept, "/app/private/a.txt": kept, "/secrets/db.txt": kept,
 			"/app/tests/t": "a test\n", "/app/notes.txt": "one\nhello world\na..b\n", "/app/empty": "",
 			"/app/src/main.go": "X marks it\n", "/app/linked/plain": "X\n", "/var/log/app.log": "started\n",
-			"/app/--help": "dashes\n", "/app/binary": "\x7fELF\x00\x01", "/app/it's \"é\"\n$(x)": "odd\n",
+			"/app/--help": "dashes\n", "/app/binary": "\x7fELF\x00\x01", "/app/it's \"é\"\n$(x)": "odd\n", "/app/end\n": "newline\n", "/app/end": "other",
 		},
 		Links: map[string]string{
 			"/app/current": ".env", "/app/data": "/secrets", "/app/chain": "current", "/app/dangling": "/secrets/none",
@@ -84,7 +84,7 @@ func TestFilesAreJudgedByTheirRealPath(t *testing.T) {
 
 		for path, want := range map[string]string{
 			"/app/tests/t": "a test\n", "good": "one\nhello world\na..b\n", "empty": "", "--help": "dashes\n",
-			"deep/../log/app.log": "started\n", "it's \"é\"\n$(x)": "odd\n",
+			"deep/../log/app.log": "started\n", "it's \"é\"\n$(x)": "odd\n", "end\n": "newline\n",
 		} {
 			equal(t, a.ok("read_file", at(path)), "Contents of "+c.Name+":"+path+"\n\n"+want)
 		}

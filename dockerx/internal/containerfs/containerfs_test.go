@@ -120,6 +120,13 @@ func TestAShellWithoutItsToolsFallsBackToTheArchive(t *testing.T) {
 	f.wantFile(t, "/a", "a")
 }
 
+func TestAContainerThatHasJustStoppedIsStillRead(t *testing.T) {
+	f := start(t, time.Hour, enginetest.Options{Files: map[string]string{"/a": "a"}})
+	f.wantFile(t, "/a", "a")
+	f.started.Kill()
+	f.wantFile(t, "/a", "a")
+}
+
 func TestASwapAfterTheJudgementGainsNothing(t *testing.T) {
 	dir := t.TempDir()
 	f := start(t, time.Hour, enginetest.Options{Binds: []string{dir + ":/app"}, Files: map[string]string{"/vault/file": "kept"}})

@@ -29,15 +29,20 @@ const (
 )
 
 const (
-	// A FIFO is left unopened, since opening it would wait for a writer. So is a
-	// device, unless $3 is set. "true" goes first because a failed "exec" ends the shell.
+	// openScript opens $1 as descriptor $2, and prints its type and its real path.
+	// A FIFO is left unopened, since that would wait for a writer, and so is a
+	// device unless $3 is set. "true" goes first because a failed "exec" ends the
+	// shell. The kernel's name for the file is of no worth if the file has been
+	// deleted, or is another container's, so the name must still lead to it. The
+	// second readlink is for a name that ends in a newline, which $() drops.
 	openScript process.Script = `{ [ -f "$1" ] || [ -d "$1" ] || { [ -n "$3" ] && [ -c "$1" ]; }; } &&
-		true <"$1" && eval "exec $2<\"\$1\"" && tool readlink "/proc/self/fd/$2"`
-
-	// The kernel's name for an open file is of no worth if the file has been
-	// deleted, or belongs to another container: the name must still lead to it.
-	confirmScript process.Script = `[ "$1" -ef "/proc/self/fd/$2" ] &&
-		if [ -f "/proc/self/fd/$2" ]; then echo f; elif [ -d "/proc/self/fd/$2" ]; then echo d; else echo c; fi`
+		true <"$1" && eval "exec $2<\"\$1\"" && set -- "/proc/self/fd/$2" &&
+		_real=$(` + process.ExecTool + ` readlink "$1") && {
+			[ "$_real" -ef "$1" ] || { _real=$(tool readlink -n "$1"; echo .); _real=${_real%.}; }
+			if ! [ "$_real" -ef "$1" ]; then _type=l
+			elif [ -f "$1" ]; then _type=f; elif [ -d "$1" ]; then _type=d; else _type=c; fi
+			printf '%s%s\n' "$_type" "$_real"
+		}`
 
 	lookScript process.Script = `if [ -L "$1" ]; then echo l; tool readlink "$1"
 		elif [ -d "$1" ]; then echo d; elif [ -f "$1" ]; then echo f
@@ -124,22 +129,18 @@ func (l *Live) Hold(ctx context.Context, descriptor int, path string) (node Node
 func (l *Live) open(ctx context.Context, descriptor int, path, devices string) (node Node, held bool, err error) {
 	fd := strconv.Itoa(descriptor)
 	for range openAttempts {
-		realPath, opened, err := l.ask(ctx, openScript, path, fd, devices)
+		answer, opened, err := l.ask(ctx, openScript, path, fd, devices)
 		if err != nil {
 			return Node{}, false, err
 		}
-		if !opened {
+		if !opened || answer == "" {
 			node, err := l.Resolve(ctx, path)
 			return node, false, err
 		}
-		kind, confirmed, err := l.ask(ctx, confirmScript, realPath, fd)
-		if err != nil {
-			return Node{}, false, err
+		if node = (Node{answer[1:], Type(answer[0])}); node.Type != Link && strings.HasPrefix(node.Path, "/") {
+			return node, true, nil
 		}
-		if confirmed && kind != "" && strings.HasPrefix(realPath, "/") {
-			return Node{realPath, Type(kind[0])}, true, nil
-		}
-		node = Node{strings.TrimSuffix(realPath, " (deleted)"), Link} // whose Problem is ErrChanged
+		node = Node{strings.TrimSuffix(node.Path, " (deleted)"), Link} // whose Problem is ErrChanged
 	}
 	return node, false, nil
 }

@@ -3,6 +3,7 @@ package containerfs
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -22,6 +23,8 @@ const (
 	// shells before starting another. It is about what starting one costs.
 	maxTurnWait = 100 * time.Millisecond
 )
+
+var errNotStarted = errors.New("cannot start a shell")
 
 // Pool lends out file systems, and keeps their shells open between calls. A
 // shell holds no knowledge of files, so keeping one cannot make a judgement
@@ -60,7 +63,7 @@ func NewPool(e *engine.Engine, runner *process.Runner, idleTime time.Duration) *
 func (p *Pool) Use(ctx context.Context, c *engine.Container, use func(FS) error) error {
 	if c.Running() {
 		err := p.UseLive(ctx, c, func(live *Live) error { return use(live) })
-		if !errors.Is(err, process.ErrNoShell) && !errors.Is(err, errNoTools) {
+		if !p.callsForArchive(ctx, c, err) {
 			return err
 		}
 	}
@@ -73,6 +76,19 @@ func (p *Pool) Use(ctx context.Context, c *engine.Container, use func(FS) error)
 			return err
 		}
 	}
+}
+
+// callsForArchive reports whether err shows that c has no shell to be read with.
+// One that keeps crashing may have stopped since it was inspected.
+func (p *Pool) callsForArchive(ctx context.Context, c *engine.Container, err error) bool {
+	if errors.Is(err, process.ErrNoShell) || errors.Is(err, errNoTools) {
+		return true
+	}
+	if !errors.Is(err, errNotStarted) {
+		return false
+	}
+	now, err := p.engine.Inspect(ctx, c.ID)
+	return err == nil && (!now.Running() || now.Run() != c.Run())
 }
 
 // UseLive calls use with a shell of its own. If a kept shell has died unseen,
@@ -88,9 +104,9 @@ func (p *Pool) UseLive(ctx context.Context, c *engine.Container, use func(*Live)
 			return err
 		}
 	}
-	shell, err := p.runner.StartShell(ctx, c, engine.Command{})
+	shell, err := p.runner.StartShell(ctx, c, engine.Command{Dir: "/"})
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: %w", errNotStarted, err)
 	}
 	return p.lend(NewLive(c, shell), use)
 }

@@ -94,7 +94,8 @@ func (s Source) findLead(ctx context.Context, f *fetch, w Window, extra int) err
 
 // readAhead fills head, and reports whether that took the whole response.
 func (f *fetch) readAhead() (entries int, whole bool, err error) {
-	for size := 0; size < maxHeadBytes; {
+	for size, full := 0, false; !full; {
+		full = size >= maxHeadBytes // one read more, since a huge line may have been the last
 		line, err := f.next()
 		if errors.Is(err, io.EOF) {
 			return entries, true, nil

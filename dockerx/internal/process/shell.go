@@ -17,8 +17,13 @@ import (
 // maxStderrBytes bounds what is kept of one script's error output.
 const maxStderrBytes = 4 << 10
 
-// prelude defines "tool", which runs a system program whatever PATH says.
-const prelude = `tool() { PATH=/usr/bin:/bin:/usr/sbin:/sbin:/usr/local/bin LC_ALL=C.UTF-8 LANGUAGE= "$@"; }` + "\n"
+const (
+	systemPath = "PATH=/usr/bin:/bin:/usr/sbin:/sbin:/usr/local/bin"
+	// prelude defines "tool", which runs a system program whatever PATH says.
+	prelude = `tool() { ` + systemPath + ` LC_ALL=C.UTF-8 LANGUAGE= "$@"; }` + "\n"
+	// ExecTool is "tool" for the only command of a subshell. It saves a fork.
+	ExecTool = systemPath + "; exec"
+)
 
 // ErrShellGone means that a shell ended in the middle of a script.
 var ErrShellGone = errors.New("the shell in the container ended")
