@@ -1,7 +1,26 @@
-.PHONY: test lint
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64 windows_arm64
+FLAGS     := -trimpath -ldflags "-s -w -X $(shell go list -m)/cmd/hostmcp/cli.version=$(VERSION)"
+
+.PHONY: build install test lint dist
+
+build:
+	CGO_ENABLED=0 go build $(FLAGS) -o hostmcp ./cmd/hostmcp
+
+# Installs into GOBIN, or else ~/go/bin.
+install:
+	CGO_ENABLED=0 go install $(FLAGS) ./cmd/hostmcp
 
 test:
 	.ci/test
 
 lint:
 	golangci-lint run ./...
+
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		export GOOS=$${platform%_*} GOARCH=$${platform#*_} CGO_ENABLED=0; \
+		go build $(FLAGS) -o dist/hostmcp_$$platform$$(go env GOEXE) ./cmd/hostmcp; \
+	done
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) hostmcp_* >checksums.txt
