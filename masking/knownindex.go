@@ -1,9 +1,13 @@
 package masking
 
 import (
+	"bytes"
 	"math/bits"
 	"sort"
 )
+
+// maxTelling is how many bytes of a known value a flush can confirm.
+const maxTelling = 12
 
 // A knownIndex finds any number of strings in one pass. It is never changed once built.
 type knownIndex struct {
@@ -43,10 +47,21 @@ func (s *scanner) findKnown() {
 	for found := ix.next(s.text, 0); found.Start < found.End; found = ix.next(s.text, found.Start+1) {
 		s.mask(found.Start, found.End)
 	}
-	for start := max(len(s.text)-ix.longest, 0); s.open && start < s.hold; start++ {
+	if !s.open {
+		return
+	}
+	earliest := max(len(s.text)-ix.longest, 0)
+	for start := earliest; start < s.hold; start++ {
 		if ix.begins(s.text[start:]) {
 			s.holdFrom(start)
 		}
+	}
+	// What is held tells a program whether its output begins a known value. So
+	// that it cannot spell one out, a long unfinished word is held either way.
+	word := s.text[earliest:]
+	word = word[bytes.LastIndexAny(word, " \t")+1:]
+	if len(word) > maxTelling && alnum.all(word[len(word)-1:]) {
+		s.holdFrom(len(s.text) - len(word))
 	}
 }
 

@@ -101,3 +101,18 @@ func TestSecretLongerThanAWindowTakesItsLine(t *testing.T) {
 	}
 	checkProperties(t, new(Masker), text, []int{10000})
 }
+
+func TestFlushDoesNotSpellOutAKnownValue(t *testing.T) {
+	const value = "zebraCrossing9AtTheOldMill"
+	m := mustNew(t, Config{})
+	m.Add(value)
+	for n := maxTelling; n < len(value)-1; n++ {
+		for _, guess := range []string{value[:n+1], value[:n] + "7"} {
+			var out strings.Builder
+			w := m.NewWriter(&out)
+			if _, err := io.WriteString(w, "try "+guess); err != nil || w.Flush() != nil || out.String() != "try " {
+				t.Errorf("%q: released %q", guess, out.String())
+			}
+		}
+	}
+}
