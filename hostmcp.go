@@ -57,8 +57,8 @@ type Options struct {
 	Version string
 }
 
-// Server is the built-in tools and any plugins behind one gate. It is safe for
-// concurrent use, and shares nothing with any other Server.
+// Server is the built-in tools and any plugins behind one gate. Make one with
+// [New]. It is safe for concurrent use, and shares nothing with any other Server.
 type Server struct {
 	cfg    Config // as it was at the start
 	opts   Options

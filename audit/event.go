@@ -49,21 +49,22 @@ const (
 	Failed  Result = "error"
 )
 
-// An Event is one thing that happened. Only Type is required.
+// An Event is one thing that happened. Only Type is required. As JSON it has
+// the names that a [File] uses, but its duration is in nanoseconds.
 type Event struct {
-	Time      time.Time // zero means now
-	Type      Type
-	Tool      string
-	Container string
-	Target    string // what was acted on, if not a container: a host, script or program
-	Result    Result
-	Caller    string // who asked, as authenticated
-	Client    string // the name the client gave itself; proves nothing
-	Session   string
-	CallID    string // shared by all the events of one call
-	Duration  time.Duration
-	Error     string // the cause of a failure, or the reason for a refusal
-	Details   Details
+	Time      time.Time     `json:"time,omitzero"` // zero means now
+	Type      Type          `json:"event_type"`
+	Tool      string        `json:"tool,omitempty"`
+	Container string        `json:"container,omitempty"`
+	Target    string        `json:"target,omitempty"` // what was acted on, if not a container: a host, script or program
+	Result    Result        `json:"result,omitempty"`
+	Caller    string        `json:"caller,omitempty"`      // who asked, as authenticated
+	Client    string        `json:"client_name,omitempty"` // the name the client gave itself; proves nothing
+	Session   string        `json:"session_id,omitempty"`
+	CallID    string        `json:"call_id,omitempty"` // shared by all the events of one call
+	Duration  time.Duration `json:"duration_ns,omitempty"`
+	Error     string        `json:"error,omitempty"` // the cause of a failure, or the reason for a refusal
+	Details   Details       `json:"details,omitzero"`
 }
 
 // Details holds the parts of an [Event] that depend on the tool.

@@ -9,7 +9,6 @@ package dockerx
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 
@@ -25,8 +24,9 @@ import (
 var ErrUnavailable = engine.ErrUnavailable
 
 // Config says which engine to use and which tools to offer. What the tools may
-// do is for [policy.Config] to say. The zero value finds the engine as the
-// Docker CLI would. Keys are relative to the docker section of the file.
+// do is for [policy.Config] to say. Set Host, or set Getenv to [os.Getenv]
+// to find the engine as the Docker CLI would: the zero value reaches none. Keys
+// are relative to the docker section of the file.
 type Config struct {
 	// Host is the engine's address: unix://PATH, tcp://HOST:PORT, ssh://USER@HOST
 	// or npipe://PIPE. If empty, it comes from DOCKER_HOST, DOCKER_CONTEXT, the
@@ -41,15 +41,15 @@ type Config struct {
 	NoPersistentReader bool `config:"!persistent_reader"`
 
 	// Getenv reads the DOCKER_* variables, and HOME for the Docker CLI's
-	// contexts and certificates. Nil means [os.Getenv].
+	// contexts and certificates. Nil reads nothing.
 	Getenv func(string) string
-	// Sockets are the addresses tried when nothing names an engine. Nil means
-	// those of Docker, rootless Docker, Colima, OrbStack and Podman.
+	// Sockets are the addresses tried when nothing names an engine. With Getenv,
+	// nil means those of Docker, rootless Docker, Colima, OrbStack and Podman.
 	Sockets []string
 }
 
-// Backend is the connection to one engine, and the tools that use it. It is
-// safe for concurrent use.
+// Backend is the connection to one engine, and the tools that use it. Make
+// one with [New]. It is safe for concurrent use.
 type Backend struct {
 	config  Config
 	engine  *engine.Engine
@@ -72,10 +72,7 @@ func New(config Config) (*Backend, error) {
 		}
 	}
 	discovery := engine.Discovery{Host: config.Host, Getenv: config.Getenv, Sockets: slices.Clone(config.Sockets)}
-	if discovery.Getenv == nil {
-		discovery.Getenv = os.Getenv
-	}
-	if discovery.Sockets == nil {
+	if discovery.Sockets == nil && discovery.Getenv != nil {
 		discovery.Sockets = engine.UsualSockets(discovery.Getenv)
 	}
 	readerLife := containerfs.DefaultIdleTime

@@ -25,12 +25,15 @@ import (
 
 const defaultTimeout = time.Minute
 
+var errNoGate = errors.New("hostexec: an Executor needs a gate: pass one from gate.New to New")
+
 // Config is what an [Executor] needs beyond its gate's policy. Its keys are
 // those below host_access. The zero value is ready to use.
 type Config struct {
 	// Env says which of the server's environment variables host commands and scripts get.
 	Env Env `config:"env"`
-	// Environ is the environment to choose from, as NAME=VALUE. Nil means this process's.
+	// Environ is the environment to choose from, as NAME=VALUE, such as
+	// [os.Environ]. With none, programs get only a PATH of the system's directories.
 	Environ []string
 	// Timeout ends a host command. Zero means a minute. Profile entries have their own.
 	Timeout time.Duration
@@ -40,7 +43,8 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Executor is the audited executor. It is safe for concurrent use.
+// Executor is the audited executor. It is safe for concurrent use. Make one
+// with [New]: the zero value runs nothing.
 type Executor struct {
 	gate    *gate.Gate
 	config  Config
@@ -57,7 +61,7 @@ type Executor struct {
 // at each call. The values of secret-named variables become known to g's masker.
 func New(g *gate.Gate, config Config) (*Executor, error) {
 	if g == nil {
-		return nil, errors.New("hostexec: an Executor needs a gate: make one with gate.New")
+		return nil, errNoGate
 	}
 	if config.Timeout < 0 {
 		return nil, errors.New("hostexec: the timeout is negative; use 0 for the default")
@@ -67,9 +71,6 @@ func New(g *gate.Gate, config Config) (*Executor, error) {
 	}
 	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	if config.Environ == nil {
-		config.Environ = os.Environ()
-	}
 	rules := g.Policy().Config()
 	e := &Executor{gate: g, config: config, runner: proc.NewRunner(), workspace: rules.Workspace}
 	e.realWorkspace, _ = realpath.Resolve(e.workspace) // checkWorkspace reports a failure
@@ -100,13 +101,21 @@ func (e *Executor) checkWorkspace() error {
 // Tools returns exec_host_command, host_list_commands, host_exec and log_tail.
 // The gate hides and refuses those that the policy turns off.
 func (e *Executor) Tools() []gate.Tool {
+	if e.gate == nil {
+		return nil
+	}
 	return []gate.Tool{e.commandTool(), e.listProfileTool(), e.profileTool(), logTool()}
 }
 
 // Close ends the commands that still run, and what finished ones left in the
 // background. It returns once they are gone. Close the gate first, so that its
 // jobs end as cancelled.
-func (e *Executor) Close() error { return e.runner.Close() }
+func (e *Executor) Close() error {
+	if e.gate == nil {
+		return nil
+	}
+	return e.runner.Close()
+}
 
 type runArgs struct {
 	Argv []string `json:"argv" arg:"min=1"`
@@ -120,6 +129,9 @@ type runArgs struct {
 // far is returned too.
 func (e *Executor) Run(ctx context.Context, argv ...string) (gate.JobOutput, error) {
 	out := gate.JobOutput{ExitCode: -1}
+	if e.gate == nil {
+		return out, errNoGate
+	}
 	tool := gate.NewTool(gate.ToolInfo{Name: "hostexec_run"}, func(ctx context.Context, call *gate.Call, _ runArgs) (gate.Plan, error) {
 		plan, err := e.Plan(ctx, call, argv...)
 		if err != nil {
@@ -139,6 +151,9 @@ func (e *Executor) Run(ctx context.Context, argv ...string) (gate.JobOutput, err
 // Plan returns the plan that exec_host_command would make for argv, for a tool
 // of your own to return. Its Job's Render may be replaced.
 func (e *Executor) Plan(ctx context.Context, call *gate.Call, argv ...string) (gate.Plan, error) {
+	if e.gate == nil {
+		return gate.Plan{}, errNoGate
+	}
 	return e.planCommand(ctx, call, argv, false)
 }
 

@@ -71,6 +71,9 @@ func tryHost(t testing.TB, s setup) (*host, error) {
 	must(t, os.Mkdir(h.ws, 0o700))
 	h.gate, err = gate.New(gate.Options{Policy: h.policy(s.yaml), Audit: h, Approver: h, Wait: s.wait})
 	must(t, err)
+	if s.config.Environ == nil {
+		s.config.Environ = os.Environ()
+	}
 	if h.Executor, err = hostexec.New(h.gate, s.config); err != nil {
 		return nil, err
 	}

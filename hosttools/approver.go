@@ -29,9 +29,13 @@ const commonDir = "_common"
 // ErrNotFound means that no approved script has the name asked for.
 var ErrNotFound = errors.New("tool not found")
 
+// errZeroApprover keeps an Approver with no directories from using the current one.
+var errZeroApprover = errors.New("this Approver has no workspace: make one with NewApprover")
+
 // Approver keeps the approved scripts of one workspace. It reads the
 // directories afresh on each call, so what another process approves or revokes
-// holds at once. It is safe for concurrent use.
+// holds at once. It is safe for concurrent use. Make one with [NewApprover]: the
+// zero value approves and runs nothing.
 type Approver struct {
 	config    Config
 	projectID string
@@ -164,6 +168,9 @@ func (a *Approver) live(want func(name string) bool) (files []file, err error) {
 
 // approved reads the wanted files of one approved directory.
 func (a *Approver) approved(dir string, want func(name string) bool) (files []file, err error) {
+	if a.projectID == "" {
+		return nil, errZeroApprover
+	}
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("reading the approved scripts: %w", err)

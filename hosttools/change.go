@@ -172,6 +172,9 @@ func (a *Approver) Approve(c Change) error {
 // Revoke withdraws the approval of a script or helper, or returns
 // [ErrNotFound]. The copy moves to the folder .withdrawn, where nothing runs.
 func (a *Approver) Revoke(name string) error {
+	if a.projectID == "" {
+		return errZeroApprover
+	}
 	if err := checkName(name); err != nil {
 		return err
 	}

@@ -55,8 +55,8 @@ type EngineState struct {
 	Version string
 }
 
-// Server serves one gate to any number of clients. It is safe for concurrent
-// use, and shares nothing with any other Server.
+// Server serves one gate to any number of clients. Make one with [New]. It is
+// safe for concurrent use, and shares nothing with any other Server.
 type Server struct {
 	gate   *gate.Gate
 	opts   Options

@@ -16,7 +16,7 @@ const maxBlockedPathBytes = 16 << 10
 
 // PathBlocker says which paths are kept from the caller, in containers, on the
 // host and on SSH hosts. It reads files only while it is made, and is safe for
-// concurrent use. The zero value has no rules: use [NewPathBlocker].
+// concurrent use. Make one with [NewPathBlocker]: the zero value blocks every path.
 type PathBlocker struct {
 	rules         []blockRule // of several hits, the first is reported
 	exact, folded pathglob.Set
@@ -83,6 +83,9 @@ func (b *PathBlocker) Check(req Request) *BlockedPath {
 	}
 	if len(req.Path)+len(req.Dir) > maxBlockedPathBytes || strings.Contains(req.Path, "\x00") {
 		return &BlockedPath{Container: "*", Pattern: "**", Reason: "invalid_path", Path: req.Path}
+	}
+	if len(b.rules) == 0 { // NewPathBlocker always adds the built-in ones
+		return &BlockedPath{Container: "*", Pattern: "**", Reason: "no_rules", Path: req.Path}
 	}
 	for _, names := range b.readings(req) {
 		r := b.judge(req, names, false)

@@ -135,8 +135,8 @@ type Rule struct {
 	Commands []string `config:"command"`
 	// Paths are globs of paths, in which ** crosses directories.
 	Paths []string `config:"path"`
-	// Clients are globs of caller names: a token's name, or "local".
-	Clients []string `config:"client"`
+	// Callers are globs of who asks: a token's name, or "local".
+	Callers []string `config:"client"`
 	// Reason is shown to the caller and to the human who is asked.
 	Reason string `config:"reason"`
 }

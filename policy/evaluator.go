@@ -124,7 +124,7 @@ func (e *Evaluator) Rules() []RuleInfo {
 func (e *Evaluator) Config() Config { return e.cfg }
 
 // Blocker returns the blocked paths in force.
-func (e *Evaluator) Blocker() *PathBlocker { return e.blocker }
+func (e *Evaluator) Blocker() *PathBlocker { return cmp.Or(e.blocker, &PathBlocker{}) }
 
 // Warnings lists the rules that grant more than they seem to, or can never match.
 func (e *Evaluator) Warnings() []Warning { return slices.Clone(e.warnings) }

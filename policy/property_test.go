@@ -35,7 +35,7 @@ func anyRule() *rapid.Generator[Rule] {
 			Effect:   rapid.SampledFrom([]Effect{Allow, Allow, Ask, Deny}).Draw(t, "effect"),
 			Actions:  someOf(ContainerExec, HostExec, FileRead, "file.*", "*.exec", "db.query").Draw(t, "actions"),
 			Targets:  someOf("api", "a*", "*i", "*p*", "?pi", "{api,db}", "[a-d]b", `\a*`, "h{o,a}st", "*").Draw(t, "targets"),
-			Clients:  someOf("local", "ci*").Draw(t, "clients"),
+			Callers:  someOf("local", "ci*").Draw(t, "clients"),
 			Commands: someOf("cat *", "cat d/*", "cat d/e/*", "git push*", "git * x", "/bin/git *", "G*", "*", "./b/*", "cat *.md").Draw(t, "commands"),
 			Paths:    someOf("/w/d", "/w/d/**", "*.md", "**/e/**", "d/", "/w/{d,x}/*", "/").Draw(t, "paths"),
 		}

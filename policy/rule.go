@@ -98,7 +98,7 @@ const emptyFieldProblem = "the field is empty: give it a value, or remove it to 
 
 func (r Rule) fields() []ruleField {
 	return []ruleField{
-		{"action", asStrings(r.Actions)}, {"target", r.Targets}, {"client", r.Clients},
+		{"action", asStrings(r.Actions)}, {"target", r.Targets}, {"client", r.Callers},
 		{"path", r.Paths}, {"command", r.Commands},
 	}
 }

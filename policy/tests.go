@@ -27,8 +27,8 @@ type Test struct {
 	Dir string `config:"dir"`
 	// Mounts are the container's bind mounts.
 	Mounts []Mount
-	// Client is the caller's name. Empty means "local".
-	Client string `config:"client"`
+	// Caller is a token's name. Empty means "local".
+	Caller string `config:"client"`
 	// Dangerously is the call's dangerously flag.
 	Dangerously bool `config:"dangerously"`
 	// Confirmed is the call's confirmed flag.
@@ -42,7 +42,7 @@ type Test struct {
 // String describes the request on one line.
 func (t Test) String() string {
 	parts := []string{strings.TrimSpace(string(t.Action) + " " + t.Target)}
-	for _, field := range [][2]string{{"command", t.Command}, {"script", t.Script}, {"path", t.Path}, {"dir", t.Dir}, {"client", t.Client}} {
+	for _, field := range [][2]string{{"command", t.Command}, {"script", t.Script}, {"path", t.Path}, {"dir", t.Dir}, {"client", t.Caller}} {
 		if field[1] != "" {
 			parts = append(parts, fmt.Sprintf("%s=%q", field[0], field[1]))
 		}
@@ -86,7 +86,7 @@ func (t Test) namesProgram() bool {
 // request returns what the real tool would ask, or why it would refuse the command.
 func (t Test) request() (Request, error) {
 	req := Request{
-		Caller: t.Client, Action: t.Action, Target: t.Target, Script: t.Script, Path: t.Path, Dir: t.Dir,
+		Caller: t.Caller, Action: t.Action, Target: t.Target, Script: t.Script, Path: t.Path, Dir: t.Dir,
 		Mounts: t.Mounts, Dangerous: t.Dangerously, Confirmed: t.Confirmed,
 	}
 	var err error

@@ -56,8 +56,8 @@ type Options struct {
 	CallsPerSecond int
 }
 
-// Gate holds tools and guards calls to them. It is safe for concurrent use,
-// and shares nothing with any other Gate.
+// Gate holds tools and guards calls to them. Make one with [New]. It is safe
+// for concurrent use, and shares nothing with any other Gate.
 type Gate struct {
 	opts      Options
 	policy    atomic.Pointer[policy.Evaluator]
@@ -142,8 +142,8 @@ func (g *Gate) Tools(ctx context.Context) []Tool {
 // Policy returns the policy in force for callers that have none of their own.
 func (g *Gate) Policy() *policy.Evaluator { return g.policy.Load() }
 
-// SetPolicy replaces the policy for calls that start from now on. It must not be nil.
-func (g *Gate) SetPolicy(rules *policy.Evaluator) { g.policy.Store(rules) }
+// SetPolicy replaces the policy for calls that start from now on. Nil allows nothing.
+func (g *Gate) SetPolicy(rules *policy.Evaluator) { g.policy.Store(cmp.Or(rules, &policy.Evaluator{})) }
 
 // Masker returns the gate's masker, to which known secrets can be added.
 func (g *Gate) Masker() *masking.Masker { return g.opts.Masker }

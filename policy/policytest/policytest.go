@@ -55,8 +55,8 @@ type Case struct {
 	Dir string
 	// Mounts are the container's bind mounts.
 	Mounts []policy.Mount
-	// Client is the caller's name.
-	Client string
+	// Caller is who asks. Empty means [policy.LocalCaller].
+	Caller string
 	// Dangerously and Confirmed are the call's flags of those names.
 	Dangerously, Confirmed bool
 
@@ -67,7 +67,7 @@ type Case struct {
 func (c Case) test() policy.Test {
 	return policy.Test{
 		Action: c.Action, Target: c.Target, Command: c.Command, Script: c.Script, Path: c.Path, Dir: c.Dir,
-		Mounts: c.Mounts, Client: c.Client, Dangerously: c.Dangerously, Confirmed: c.Confirmed,
+		Mounts: c.Mounts, Caller: c.Caller, Dangerously: c.Dangerously, Confirmed: c.Confirmed,
 	}
 }
 

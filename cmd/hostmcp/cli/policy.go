@@ -145,7 +145,7 @@ target are not followed, and its mounts are known only through --mount.`,
 	flags.StringVar(&request.Script, "script", "", "shell `TEXT`, as docker_exec takes it")
 	flags.StringVar(&request.Path, "path", "", "the `FILE` to act on")
 	flags.StringVar(&request.Dir, "dir", "", "the `DIR` where relative paths start")
-	flags.StringVar(&request.Client, "client", "", "the caller: a token's `NAME` (default local)")
+	flags.StringVar(&request.Caller, "client", "", "the caller: a token's `NAME` (default local)")
 	flags.BoolVar(&request.Dangerously, "dangerously", false, "as a call with dangerously=true")
 	flags.BoolVar(&request.Confirmed, "confirmed", false, "as a call with confirmed=true")
 	mounts := flags.StringArray("mount", nil, "a bind mount of the container, as `HOST_DIR:DIR` (repeatable)")

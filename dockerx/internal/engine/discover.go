@@ -81,6 +81,9 @@ func (d Discovery) endpoints() ([]endpoint, error) {
 		return []endpoint{found}, nil
 	}
 
+	if d.Getenv == nil && d.Sockets == nil {
+		return nil, errors.New("none is configured: set dockerx.Config's Host, or its Getenv to os.Getenv")
+	}
 	var present []endpoint
 	for _, host := range d.Sockets {
 		if path, ok := strings.CutPrefix(host, "unix://"); ok {
