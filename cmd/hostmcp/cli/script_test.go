@@ -15,13 +15,6 @@ import (
 	"github.com/hostmcp/hostmcp/internal/testenv"
 )
 
-// TestMain puts this binary on the PATH as hostmcp, for scripts and exec.Command alike.
-func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){
-		"hostmcp": func() { os.Exit(Main()) },
-	})
-}
-
 func TestScripts(t *testing.T) { testscript.Run(t, scriptParams(t, "testdata/script")) }
 
 // scriptParams runs each script in a HOME of its own outside $WORK, with

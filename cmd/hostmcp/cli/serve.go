@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -88,8 +89,11 @@ func (a *app) serve(ctx context.Context, flags *serveFlags) (err error) {
 
 	var listeners []net.Listener
 	if !flags.stdio {
-		if listeners, err = s.server.Listen(ctx); err != nil {
+		listeners, err = s.server.Listen(ctx)
+		if _, refusedBySystem := errors.AsType[*net.OpError](err); refusedBySystem {
 			return err
+		} else if err != nil {
+			return usageError{err}
 		}
 	}
 	s.announce(c, listeners)
@@ -103,9 +107,7 @@ func (a *app) serve(ctx context.Context, flags *serveFlags) (err error) {
 	if flags.stdio {
 		return s.server.ServeStdio(ctx, a.stdin, a.stdout)
 	}
-	if s.prompts() {
-		helpers.Go(func() { approvals.Prompt{Source: s.desk, Lines: a.lines(ctx), Out: a.stderr, By: person()}.Run(ctx) })
-	}
+	helpers.Go(func() { s.prompt(ctx) })
 	return s.server.Serve(ctx, listeners...)
 }
 
@@ -135,6 +137,20 @@ func openDesk(c *config) (*approvals.Desk, error) {
 		return nil, err
 	}
 	return approvals.Open(dir)
+}
+
+// prompt asks about approvals whenever serve has the terminal, which it can lose
+// and regain through the shell's job control.
+func (s *serving) prompt(ctx context.Context) {
+	for ctx.Err() == nil && isTerminal(s.stdin) {
+		if s.prompts() {
+			approvals.Prompt{Source: s.desk, Lines: s.lines(ctx), Out: s.stderr, By: person()}.Run(ctx)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(minRest):
+		}
+	}
 }
 
 // prompts reports whether approvals are asked for in serve's own terminal.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"strings"
+	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/exp/zapslog"
@@ -60,9 +61,11 @@ func sameFile(a, b *os.File) bool {
 func newLogger(level slog.Level, outputs ...io.Writer) *slog.Logger {
 	encoder := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{
 		TimeKey: "time", LevelKey: "level", MessageKey: "msg", ConsoleSeparator: " ",
-		EncodeTime:     zapcore.ISO8601TimeEncoder,
-		EncodeLevel:    zapcore.CapitalLevelEncoder,
-		EncodeDuration: zapcore.StringDurationEncoder,
+		EncodeTime:  zapcore.ISO8601TimeEncoder,
+		EncodeLevel: zapcore.CapitalLevelEncoder,
+		EncodeDuration: func(d time.Duration, out zapcore.PrimitiveArrayEncoder) {
+			out.AppendString(d.Round(10 * time.Microsecond).String())
+		},
 	})
 	// slog's levels are four times zap's.
 	enabled := zap.LevelEnablerFunc(func(l zapcore.Level) bool { return slog.Level(4*int(l)) >= level })

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -81,7 +83,19 @@ func (a *app) syncScripts(ctx context.Context, c *config, yes bool) error {
 			return exitStatus(0)
 		}
 	}
-	return scripts.Sync(interruptible{ctx, a.stdin}, a.stdout, hosttools.SyncOptions{Yes: yes})
+	var answers io.Reader = interruptible{ctx, a.stdin}
+	if !isTerminal(a.stdin) {
+		answers = io.TeeReader(answers, newlinesTo{a.stdout})
+	}
+	return scripts.Sync(answers, a.stdout, hosttools.SyncOptions{Yes: yes})
+}
+
+// newlinesTo passes on only newlines, to end a question's line as a terminal's echo would.
+type newlinesTo struct{ out io.Writer }
+
+func (w newlinesTo) Write(p []byte) (int, error) {
+	_, err := w.out.Write(bytes.Repeat([]byte("\n"), bytes.Count(p, []byte("\n"))))
+	return len(p), err
 }
 
 func (a *app) toolsListCommand() *cobra.Command {

@@ -1,0 +1,29 @@
+package cli_test
+
+import (
+	"context"
+	"os"
+
+	"github.com/hostmcp/hostmcp"
+	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+// This is the whole main function of a hostmcp that has one more tool.
+func ExampleMain() {
+	os.Exit(cli.Main(hostmcp.Plugin{Name: "greeter", Setup: func(env *hostmcp.PluginEnv) ([]gate.Tool, error) {
+		settings := struct {
+			Word string `config:"word"`
+		}{Word: "Hello"}
+		type args struct {
+			Name string `json:"name"`
+		}
+		greet := gate.NewTool(gate.ToolInfo{Name: "greet", Description: "Greets someone.", ReadOnly: true},
+			func(_ context.Context, _ *gate.Call, in args) (gate.Plan, error) {
+				return gate.Plan{Run: func(context.Context) (gate.Result, error) {
+					return gate.Result{Text: settings.Word + ", " + in.Name}, nil
+				}}, nil
+			})
+		return []gate.Tool{greet}, env.DecodeConfig(&settings)
+	}}))
+}
