@@ -14,11 +14,11 @@ import (
 )
 
 // A server polls its config and the files it imports from, since file events
-// do not cross every mount. It rests restFactor times as long as a look took.
+// do not cross every mount. It rests restFactor times as long as a look takes.
 const (
 	minRest    = 250 * time.Millisecond
-	maxRest    = 5 * time.Second
-	restFactor = 100
+	maxRest    = 2 * time.Second
+	restFactor = 20
 )
 
 // reloader keeps a server's policy in step with what is trusted. Only the
@@ -38,6 +38,7 @@ func (r *reloader) judge(rules *policy.Evaluator) error { return r.accept(rules)
 
 // run returns when ctx ends, or when a SIGHUP means that the terminal has closed.
 func (r *reloader) run(ctx context.Context, hangUps <-chan os.Signal) {
+	var lastLook time.Duration
 	for rest := minRest; ; {
 		asked := false
 		select {
@@ -53,7 +54,9 @@ func (r *reloader) run(ctx context.Context, hangUps <-chan os.Signal) {
 		start := time.Now()
 		r.report(&r.fileProblem, "not reloaded, so the old policy stays in force", r.followFile(asked))
 		r.report(&r.importProblem, "the imported rules stay in force", r.followImports())
-		rest = min(max(restFactor*time.Since(start), minRest), maxRest)
+		look := time.Since(start)
+		rest = min(max(restFactor*min(look, lastLook), minRest), maxRest) // one slow look, such as a reload, does not count
+		lastLook = look
 	}
 }
 
