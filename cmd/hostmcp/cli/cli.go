@@ -80,6 +80,9 @@ func (a *app) rootCommand() *cobra.Command {
 		a.initCommand(),
 		a.trustCommand(),
 		a.tokenCommand(),
+		a.connectCommand(),
+		a.doctorCommand(),
+		a.skillCommand(),
 	)
 	add(groupOversee, "Oversee the agent:",
 		a.approvalsCommand(),
@@ -89,7 +92,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.policyCommand(),
 		a.auditCommand(),
 	)
-	add(groupContainers, "Use containers:")
+	add(groupContainers, "Use containers:", append(a.directCommands(), a.clientCommand())...)
 	root.AddCommand(a.versionCommand(), a.completionCommand())
 	return root
 }

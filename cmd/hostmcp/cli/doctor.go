@@ -1,0 +1,203 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/remote"
+	"github.com/hostmcp/hostmcp/internal/termsafe"
+)
+
+// A grade is how a check went.
+type grade string
+
+const (
+	gradeOK   grade = "ok"
+	gradeWarn grade = "warn"
+	gradeFail grade = "fail"
+)
+
+// finding is the outcome of one check.
+type finding struct {
+	Check  string `json:"check"`
+	Status grade  `json:"status"`
+	Detail string `json:"detail"`
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// doctor gathers findings, and unless they go out as JSON prints each as it comes.
+type doctor struct {
+	*client
+	asJSON   bool
+	findings []finding
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	d := &doctor{client: &client{app: a}}
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the set-up, on the host or inside a sandbox, and say what to mend",
+		Long: `On the host, check the config, its trust and rules, the engine, the containers, the
+port, the tokens and the audit file. In a sandbox, or given a URL, check the way to
+the server. The exit status is 1 if a check fails.`,
+		Example: examples(`
+  hostmcp doctor
+  hostmcp doctor --url unix:///run/hostmcp/hostmcp.sock`),
+		Args: takes(0, 0),
+	}
+	d.addFlags(cmd)
+	asJSON := jsonFlag(cmd)
+	sandbox := cmd.Flags().Bool("sandbox", false, "check only the way to the server, or with =false only the host (default: guess)")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		d.asJSON = *asJSON
+		host, way := d.guessPlace(fileExists)
+		if cmd.Flags().Changed("sandbox") {
+			host, way = !*sandbox, *sandbox
+		}
+		if host {
+			d.checkHost(cmd.Context())
+		}
+		if way {
+			if err := d.checkWay(cmd.Context()); err != nil {
+				return err
+			}
+		}
+		return errors.Join(cmd.Context().Err(), d.conclude())
+	}
+	return cmd
+}
+
+// guessPlace says whether to check the host, and whether the way to a server.
+// A container that has an engine of its own counts as a host.
+func (d *doctor) guessPlace(exists func(path string) bool) (host, way bool) {
+	if d.where != (configFlags{}) {
+		return true, d.url != ""
+	}
+	url, _ := d.givenURL()
+	contained := exists("/.dockerenv") || exists("/run/.containerenv")
+	engine := os.Getenv("DOCKER_HOST") != "" || exists("/var/run/docker.sock")
+	way = url != "" || contained && !engine
+	return !way, way
+}
+
+func fileExists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func (d *doctor) okf(check, format string, args ...any) {
+	d.add(finding{Check: check, Status: gradeOK, Detail: fmt.Sprintf(format, args...)})
+}
+
+func (d *doctor) warn(check, detail, remedy string) { d.add(finding{check, gradeWarn, detail, remedy}) }
+
+// fail takes the remedy of a diagnosed error over the one given.
+func (d *doctor) fail(check string, err error, remedy string) {
+	detail := err.Error()
+	if problem, ok := errors.AsType[*remote.Problem](err); ok {
+		detail, remedy = problem.Cause, problem.Remedy
+	}
+	d.add(finding{check, gradeFail, detail, remedy})
+}
+
+func (d *doctor) add(f finding) {
+	if d.findings = append(d.findings, f); d.asJSON {
+		return
+	}
+	shade := map[grade]colour{gradeOK: green, gradeWarn: yellow, gradeFail: red}[f.Status]
+	text := termsafe.Text(strings.TrimSpace(f.Detail + "\n" + f.Remedy))
+	const indent = "\n                  "
+	fmt.Fprintf(d.stdout, "%s  %-10s  %s\n", paint(d.stdout, shade, fmt.Sprintf("%-4s", f.Status)), f.Check, strings.ReplaceAll(text, "\n", indent))
+}
+
+func (d *doctor) conclude() error {
+	if d.asJSON {
+		if err := d.printJSON(d.findings); err != nil {
+			return err
+		}
+	}
+	first := slices.IndexFunc(d.findings, func(f finding) bool { return f.Status == gradeFail })
+	switch {
+	case first < 0:
+		return nil
+	case d.findings[first].Check == "config":
+		return exitStatus(statusUsage)
+	}
+	return exitStatus(statusFailure)
+}
+
+// checkWay follows a client's path to the server, as far as it leads.
+func (d *doctor) checkWay(ctx context.Context) error {
+	endpoint, err := d.endpoint()
+	if err == nil {
+		d.checkEndpoint(ctx, endpoint)
+	}
+	return err
+}
+
+func (d *doctor) checkEndpoint(ctx context.Context, endpoint remote.Endpoint) {
+	const readLog = "Read the server's log on the host."
+	health, err := endpoint.Health(ctx)
+	if err != nil {
+		d.fail("server", err, readLog)
+		return
+	}
+	d.okf("server", "%s answers", endpoint)
+
+	session, err := d.connect(ctx, endpoint)
+	if problem, ok := errors.AsType[*remote.Problem](err); ok && problem.Kind == remote.Unauthorized {
+		d.fail("token", err, "")
+		return
+	} else if err != nil {
+		d.fail("session", err, readLog)
+		return
+	}
+	defer session.Close()
+	if endpoint.Token == "" {
+		d.okf("token", "none is needed")
+	} else {
+		d.okf("token", "not refused")
+	}
+	tools, err := session.Tools(ctx)
+	if err != nil {
+		d.fail("tools", err, readLog)
+		return
+	}
+	d.okf("tools", "%s offers %s", session.Server(), count(len(tools), "tool"))
+
+	if !slices.ContainsFunc(tools, func(tool remote.Tool) bool { return tool.Name == "list_containers" }) {
+		return
+	}
+	if health.Engine == "down" {
+		d.fail("engine", errors.New("the server cannot reach Docker"), "On the host, start Docker, or run `hostmcp doctor` there. The server needs no restart.")
+		return
+	}
+	containers, _, err := fetch[[]listedContainer](ctx, session, "list_containers", whole(""))
+	var names []string
+	for _, c := range containers {
+		names = append(names, c.Name)
+	}
+	switch {
+	case err != nil:
+		d.fail("containers", err, readLog)
+	case len(names) == 0:
+		d.warn("containers", "none is allowed to this client", "On the host, start the project's containers, or add them to security.allowed_containers.")
+	default:
+		d.okf("containers", "%d allowed: %s", len(names), some(names))
+	}
+}
+
+// some joins the first of many names, in order.
+func some(names []string) string {
+	const shown = 12
+	if names = slices.Sorted(slices.Values(names)); len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
+}

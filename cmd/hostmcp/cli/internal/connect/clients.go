@@ -1,0 +1,142 @@
+package connect
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/shell"
+)
+
+// desktop is the one client that starts the server itself.
+const desktop = "desktop"
+
+// The token reaches a command through the shell, so that it is never printed.
+const (
+	headerOption = ` --header "Authorization: Bearer $` + tokenVar + `"`
+	envOption    = ` --env "` + tokenVar + `=$` + tokenVar + `"`
+)
+
+type client struct {
+	where string // a format that takes the place
+	entry func(route) string
+}
+
+func clients() map[string]client {
+	return map[string]client{
+		"claude": {"Run this %s:", claude},
+		"gemini": {"Run this %s:", gemini},
+		"codex":  {"Run this %s:", codex},
+		"cursor": {"Merge this into .cursor/mcp.json, or ~/.cursor/mcp.json %s:", cursor},
+		"vscode": {"Merge this into the project's .vscode/mcp.json %s:", vscode},
+	}
+}
+
+// Clients returns the names that [Steps] knows.
+func Clients() []string {
+	return slices.Sorted(slices.Values(append(slices.Collect(maps.Keys(clients())), desktop)))
+}
+
+// ifToken returns option where the route needs a token.
+func (r route) ifToken(option string) string {
+	if r.token {
+		return option
+	}
+	return ""
+}
+
+// claude takes every word after --header or --env as one more, so they follow the name.
+func claude(r route) string {
+	if r.url != "" {
+		return "claude mcp add --transport http " + serverName + " " + shell.Quote(r.url) + r.ifToken(headerOption)
+	}
+	return "claude mcp add --transport stdio " + serverName + r.ifToken(envOption) + " -- " + shell.Join(r.command)
+}
+
+// gemini would by default write the token into the project.
+func gemini(r route) string {
+	const add = "gemini mcp add --scope user"
+	if r.url != "" {
+		return add + " --transport http" + r.ifToken(headerOption) + " " + serverName + " " + shell.Quote(r.url)
+	}
+	return add + r.ifToken(envOption) + " " + serverName + " " + shell.Quote(r.command[0]) + " -- " + shell.Join(r.command[1:])
+}
+
+func codex(r route) string {
+	const add = "codex mcp add " + serverName
+	if r.url != "" {
+		return add + " --url " + shell.Quote(r.url) + r.ifToken(" --bearer-token-env-var "+tokenVar)
+	}
+	return add + r.ifToken(envOption) + " -- " + shell.Join(r.command)
+}
+
+// settings is a client's JSON file.
+type settings struct {
+	MCPServers map[string]server `json:"mcpServers,omitempty"`
+	Servers    map[string]server `json:"servers,omitempty"`
+}
+
+type server struct {
+	Type    string            `json:"type,omitempty"`
+	URL     string            `json:"url,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+	Command string            `json:"command,omitempty"`
+	Args    []string          `json:"args,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+}
+
+func (s settings) String() string {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(s) // only strings
+	return strings.TrimSpace(out.String())
+}
+
+// server leaves the token to the editor's own expansion of variables.
+func (r route) server() server {
+	const token = "${env:" + tokenVar + "}"
+	if r.url != "" {
+		s := server{Type: "http", URL: r.url}
+		if r.token {
+			s.Headers = map[string]string{"Authorization": "Bearer " + token}
+		}
+		return s
+	}
+	s := server{Type: "stdio", Command: r.command[0], Args: r.command[1:], Env: r.env}
+	if r.token {
+		s.Env = map[string]string{tokenVar: token}
+	}
+	return s
+}
+
+func cursor(r route) string {
+	s := r.server()
+	if r.url != "" {
+		s.Type = "" // it finds the transport itself
+	}
+	return settings{MCPServers: map[string]server{serverName: s}}.String()
+}
+
+func vscode(r route) string {
+	return settings{Servers: map[string]server{serverName: r.server()}}.String()
+}
+
+func desktopGuide(s Setup) Guide {
+	file := "claude_desktop_config.json (Settings, Developer, Edit Config)"
+	switch s.OS {
+	case "darwin":
+		file = "~/Library/Application Support/Claude/claude_desktop_config.json"
+	case "windows":
+		file = `%APPDATA%\Claude\claude_desktop_config.json`
+	}
+	entry := route{command: s.Serve, env: s.Env}.server()
+	entry.Type = ""
+	return Guide{
+		Before: []string{"Claude Desktop starts the server itself, with no terminal to ask on. After each change\nto a config in the workspace, run: hostmcp trust"},
+		Where:  "Merge this into " + file + ",\nand restart Claude Desktop:",
+		Entry:  settings{MCPServers: map[string]server{serverName: entry}}.String(),
+	}
+}

@@ -1,0 +1,135 @@
+// Package connect writes the steps that connect an MCP client to a hostmcp
+// server. It only makes text: see [Steps].
+package connect
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/shell"
+)
+
+const (
+	serverName = "hostmcp"
+	// mountPoint is where a sandbox sees the socket's directory.
+	mountPoint = "/run/hostmcp"
+	hostAlias  = "host.docker.internal"
+	tokenVar   = "HOSTMCP_TOKEN"
+)
+
+// Setup is what the steps depend on.
+type Setup struct {
+	// OS is the host's, as in runtime.GOOS.
+	OS string
+	// Local says that the client runs on the host, not in a sandbox.
+	Local bool
+	// Host, Port, Socket, Bridge and Auth are the server's settings. Socket is absolute.
+	Host         string
+	Port         int
+	Socket       string
+	Bridge, Auth bool
+	// Serve is the command that serves this config over stdio, and Env what it needs.
+	Serve []string
+	Env   map[string]string
+}
+
+// Guide is what a person must do.
+type Guide struct {
+	// Before are the preparations, a paragraph each.
+	Before []string
+	// Where says what to do with Entry.
+	Where string
+	// Entry is the shell command or JSON that registers the server.
+	Entry string
+}
+
+// String returns the guide with all but its entry as comments.
+func (g Guide) String() string {
+	var out strings.Builder
+	for i, step := range append(g.Before[:len(g.Before):len(g.Before)], g.Where) {
+		if i > 0 {
+			out.WriteString("#\n")
+		}
+		fmt.Fprintf(&out, "# %d. %s\n", i+1, strings.ReplaceAll(step, "\n", "\n#    "))
+	}
+	return out.String() + g.Entry + "\n"
+}
+
+// route is how a client reaches the server: at a URL, or through a command.
+type route struct {
+	url     string
+	command []string
+	env     map[string]string
+	token   bool
+}
+
+// Steps returns the guide for one of [Clients].
+func Steps(name string, s Setup) (Guide, error) {
+	if name == desktop {
+		return desktopGuide(s), nil
+	}
+	c, ok := clients()[name]
+	if !ok {
+		return Guide{}, fmt.Errorf("unknown client %q: choose one of %s", name, strings.Join(Clients(), ", "))
+	}
+	r, before := s.route()
+	place := "in the sandbox"
+	if s.Local {
+		place = "on this machine"
+	}
+	if r.token = s.Auth; r.token {
+		before = append(before, fmt.Sprintf("On the host, make a token, and set %s to it %s:\n  hostmcp token create %s", tokenVar, place, name))
+	}
+	return Guide{Before: before, Where: fmt.Sprintf(c.where, place), Entry: c.entry(r)}, nil
+}
+
+const startServer = "On the host, start the server: hostmcp serve"
+
+func (s Setup) route() (route, []string) {
+	address, _ := netip.ParseAddr(s.Host)
+	loopback := s.Host == "" || s.Host == "localhost" || address.IsLoopback()
+	switch {
+	case s.Local && (s.Host == "" || address.IsUnspecified()):
+		return s.at("127.0.0.1"), []string{startServer}
+	case s.Local:
+		return s.at(s.Host), []string{startServer}
+	case s.Socket != "" && s.OS == "linux": // elsewhere the engine is in a VM, which a socket does not cross
+		return s.throughSocket()
+	case !loopback && !address.IsUnspecified() && !s.Bridge:
+		return s.at(s.Host), []string{startServer}
+	case s.OS != "linux":
+		return s.at(hostAlias), []string{startServer}
+	}
+	first := startServer
+	if loopback && !s.Bridge {
+		first = `On Linux a container cannot reach the host's 127.0.0.1, which is all that this config
+listens on. Unless you use Docker Desktop, add one of these and run this command again:
+  server.socket: ~/.hostmcp-socket/hostmcp.sock   (the sandbox then needs no network)
+  server.bridge: true                             (with server.auth.enabled: true)
+For a client outside a container, use --local. Then start the server: hostmcp serve`
+	}
+	entry := hostAlias + ":host-gateway"
+	return s.at(hostAlias), []string{first, fmt.Sprintf(`Give the sandbox a name for the host:
+  docker run          --add-host=%[1]s
+  Compose             extra_hosts: ["%[1]s"]
+  devcontainer.json   "runArgs": ["--add-host=%[1]s"]`, entry)}
+}
+
+func (s Setup) at(host string) route {
+	return route{url: "http://" + net.JoinHostPort(host, strconv.Itoa(s.Port)) + "/mcp"}
+}
+
+func (s Setup) throughSocket() (route, []string) {
+	dir, name := filepath.Dir(s.Socket), filepath.Base(s.Socket)
+	volume := dir + ":" + mountPoint + ":ro"
+	mount := fmt.Sprintf(`Mount the socket's directory into the sandbox, and put the Linux hostmcp binary on its PATH:
+  docker run          -v %s
+  Compose             volumes: [%q]
+  devcontainer.json   "mounts": [%q]`, shell.Quote(volume), volume, "type=bind,source="+dir+",target="+mountPoint+",readonly")
+	return route{command: []string{"hostmcp", "client", "stdio", "--url", "unix://" + path.Join(mountPoint, name)}}, []string{startServer, mount}
+}
