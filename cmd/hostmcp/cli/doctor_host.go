@@ -161,16 +161,19 @@ func (d *doctor) checkTokens(c *config) {
 
 // checkPort finds a running server, or else tries to listen as serve would.
 func (d *doctor) checkPort(ctx context.Context, server *hostmcp.Server, cfg mcpserver.Config) {
-	host := strings.Trim(cfg.Host, "[]")
-	if address, _ := netip.ParseAddr(host); host == "" || address.IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	endpoint, err := remote.ParseEndpoint("http://" + net.JoinHostPort(host, strconv.Itoa(cfg.Port)))
-	if endpoint.Timeout = probeTimeout; err == nil && cfg.Port != 0 {
-		if _, err := endpoint.Health(ctx); err == nil {
-			d.okf("port", "a server is running at %s", endpoint)
-			return
+	var running []string
+	for _, url := range ownURLs(cfg) {
+		endpoint, err := remote.ParseEndpoint(url)
+		if endpoint.Timeout = probeTimeout; err == nil {
+			_, err = endpoint.Health(ctx)
 		}
+		if err == nil {
+			running = append(running, url)
+		}
+	}
+	if len(running) > 0 {
+		d.okf("port", "a server is running at %s", strings.Join(running, " and "))
+		return
 	}
 	listeners, err := server.Listen(ctx)
 	if err != nil {
@@ -183,6 +186,21 @@ func (d *doctor) checkPort(ctx context.Context, server *hostmcp.Server, cfg mcps
 		_ = listener.Close()
 	}
 	d.warn("port", "no server is running, and it could listen on "+some(free), "Start it with `"+d.where.command("serve")+"`.")
+}
+
+// ownURLs returns where a server with this config is reached from the host.
+func ownURLs(cfg mcpserver.Config) (urls []string) {
+	host := strings.Trim(cfg.Host, "[]")
+	if address, _ := netip.ParseAddr(host); host == "" || address.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	if cfg.Port != 0 {
+		urls = append(urls, "http://"+net.JoinHostPort(host, strconv.Itoa(cfg.Port)))
+	}
+	if cfg.Socket != "" {
+		urls = append(urls, "unix://"+cfg.Socket)
+	}
+	return urls
 }
 
 // checkReach looks at the ways in from a sandbox. On Linux there is none by default.
