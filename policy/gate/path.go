@@ -49,6 +49,11 @@ func (g *Gate) serve(ctx context.Context, tool Tool, args any, err error) (Resul
 		id: "req_" + rand.Text()[:16], number: g.numbered.Add(1),
 	}
 	defer c.stopProgress()
+	if nested := c.caller; nested.Progress != nil {
+		// A job may call other tools with ctx after this call has answered.
+		nested.Progress = c.Progress
+		ctx = WithCaller(ctx, nested)
+	}
 	if g.enter() {
 		defer g.tasks.Done()
 	} else {
