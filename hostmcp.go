@@ -17,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -100,7 +101,7 @@ func New(cfg Config, opts Options) (*Server, error) {
 	if err := s.buildGate(); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{s.addDocker, s.addHost, s.addSSH, s.addTransports, s.setUpPlugins} {
+	for _, step := range []func() error{s.addHost, s.addDocker, s.addSSH, s.addTransports, s.setUpPlugins} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
@@ -144,7 +145,18 @@ func (s *Server) compile(cfg policy.Config) (*policy.Evaluator, error) {
 }
 
 func (s *Server) addDocker() (err error) {
-	if s.docker, err = dockerx.New(s.cfg.Docker); err != nil {
+	cfg := s.cfg.Docker
+	if s.cfg.File != "" {
+		file, err := filepath.Abs(s.cfg.File)
+		if err != nil {
+			return err
+		}
+		cfg.ProtectedPaths = append(slices.Clip(cfg.ProtectedPaths), file)
+	}
+	if s.scripts != nil && s.cfg.HostTools.Dev { // staged scripts then run unapproved
+		cfg.ProtectedPaths = slices.Concat(cfg.ProtectedPaths, s.scripts.StagingDirs())
+	}
+	if s.docker, err = dockerx.New(cfg); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.docker.Close)

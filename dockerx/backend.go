@@ -16,6 +16,7 @@ import (
 	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/dockerx/internal/stats"
+	"github.com/hostmcp/hostmcp/dockerx/internal/terminal"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -46,16 +47,20 @@ type Config struct {
 	// Sockets are the addresses tried when nothing names an engine. With Getenv,
 	// nil means those of Docker, rootless Docker, Colima, OrbStack and Podman.
 	Sockets []string
+	// ProtectedPaths are absolute paths on the host, such as the configuration
+	// file, that no docker_* tool writes: neither by a copy nor through a mount.
+	ProtectedPaths []string
 }
 
 // Backend is the connection to one engine, and the tools that use it. Make
 // one with [New]. It is safe for concurrent use.
 type Backend struct {
-	config  Config
-	engine  *engine.Engine
-	runner  *process.Runner
-	files   *containerfs.Pool
-	sampler *stats.Sampler
+	config    Config
+	engine    *engine.Engine
+	runner    *process.Runner
+	files     *containerfs.Pool
+	sampler   *stats.Sampler
+	terminals terminal.Table
 
 	life     context.Context // ends at Close
 	end      context.CancelFunc
@@ -80,6 +85,7 @@ func New(config Config) (*Backend, error) {
 		readerLife = 0
 	}
 
+	config.ProtectedPaths = slices.Clone(config.ProtectedPaths)
 	b := &Backend{config: config, engine: engine.New(discovery)}
 	b.life, b.end = context.WithCancel(context.Background())
 	b.runner = process.NewRunner(b.engine, gate.CancelSignal)
@@ -97,7 +103,7 @@ func (b *Backend) Tools() []gate.Tool {
 			b.getLogs(), b.searchLogs(), b.listFiles(), b.readFile(), b.execCommand(),
 			b.getAllowedCommands(), b.getBlockedPaths(), getSecurityPolicy(), b.dockerControl(),
 		},
-		b.lifecycleTools(),
+		b.lifecycleTools(), b.agentTools(),
 	)
 }
 

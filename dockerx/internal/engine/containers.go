@@ -26,6 +26,7 @@ type Container struct {
 	Binds   []Bind
 	Env     []string
 	WorkDir string
+	User    string
 	TTY     bool
 	// State is "running", "paused", "exited" and so on.
 	State string
@@ -82,7 +83,7 @@ func (e *Engine) Inspect(ctx context.Context, ref string) (*Container, error) {
 			ID: info.ID, Name: strings.TrimPrefix(info.Name, "/"), Labels: info.Config.Labels,
 			Binds: binds(info.Mounts), Env: info.Config.Env, WorkDir: path.Join("/", info.Config.WorkingDir),
 			TTY: info.Config.Tty, State: info.State.Status, StartedAt: info.State.StartedAt,
-			Covered: covered(info), Raw: raw,
+			User: info.Config.User, Covered: covered(info), Raw: raw,
 		}, nil
 	})
 }

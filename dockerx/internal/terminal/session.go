@@ -133,6 +133,9 @@ func (s *Session) send(ctx context.Context, input string) bool {
 	case <-ctx.Done():
 		return false
 	}
+	s.mu.Lock()
+	s.text.typed(input)
+	s.mu.Unlock()
 	sent := make(chan struct{})
 	go func() {
 		_, _ = io.WriteString(s.input, input) // it fails only once the program is gone, which Wait reports

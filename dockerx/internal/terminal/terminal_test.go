@@ -43,6 +43,20 @@ func TestOutputBecomesText(t *testing.T) {
 	}
 }
 
+func TestAnUnechoedAnswerStillEndsItsLine(t *testing.T) {
+	for reply, want := range map[string]string{"abc\r\nok": "Pin: abc\nok", "\r\nok": "Pin: \nok", "ok": "Pin: \nok"} {
+		var out strings.Builder
+		w := &textWriter{out: &out}
+		_, _ = io.WriteString(w, "Pin: ")
+		w.flush()
+		w.typed("abc\r")
+		_, _ = io.WriteString(w, reply)
+		if w.flush(); out.String() != want {
+			t.Errorf("%q gave %q, want %q", reply, &out, want)
+		}
+	}
+}
+
 func FuzzText(f *testing.F) {
 	f.Add([]byte("a\x1b[31mb\r\x1b[Kc\b\x1b]0;t\a\n"), 3)
 	f.Fuzz(func(t *testing.T, data []byte, cut int) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -38,6 +39,7 @@ type textWriter struct {
 	line     []byte
 	returned bool   // the next character starts the line afresh
 	sent     []byte // the part of the line that flush has passed on
+	answer   []byte // if not nil, the line that was typed at the prompt in sent
 }
 
 func (w *textWriter) Write(p []byte) (int, error) {
@@ -127,7 +129,16 @@ func (w *textWriter) back(characters int) {
 func (w *textWriter) endLine() {
 	w.send(w.line)
 	_, _ = io.WriteString(w.out, "\n")
-	w.line, w.sent, w.returned = w.line[:0], w.sent[:0], false
+	w.line, w.sent, w.returned, w.answer = w.line[:0], w.sent[:0], false, nil
+}
+
+// typed notes an answer to a prompt. If it is not echoed, its line break is
+// supplied: what follows "Password: " on the same line would be masked.
+func (w *textWriter) typed(input string) {
+	answer, _, entered := strings.Cut(strings.ReplaceAll(input, "\n", "\r"), "\r")
+	if entered && bytes.HasSuffix(bytes.TrimRight(w.sent, " "), []byte(":")) {
+		w.answer = []byte(answer + "\n")
+	}
 }
 
 // flush passes on the unfinished line, such as a prompt, in whole characters.
@@ -147,7 +158,8 @@ func (w *textWriter) send(line []byte) {
 		return
 	}
 	news, grew := bytes.CutPrefix(line, w.sent)
-	if !grew {
+	unechoed := w.answer != nil && !bytes.HasPrefix(w.answer, news)
+	if w.answer = nil; !grew || unechoed {
 		_, _ = io.WriteString(w.out, "\n")
 	}
 	_, _ = w.out.Write(news)

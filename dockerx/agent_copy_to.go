@@ -1,0 +1,206 @@
+package dockerx
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
+	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+// destination is a [containerfs.Editor] or a [containerfs.Uploader].
+type destination interface {
+	containerfs.FS
+	MakeDirs(ctx context.Context, dir string) error
+	Link(ctx context.Context, target, path string) error
+	Apply(ctx context.Context, changes ...containerfs.Change) error
+}
+
+func (b *Backend) dockerCopyTo() gate.Tool {
+	return agentTool(b, gate.ToolInfo{
+		Name: "docker_cp_to", Action: policy.FileWrite, Destructive: true,
+		Description: "Copy a file or directory from the workspace into a container, like docker cp. Blocked files are left out and listed.",
+	}, func(ctx context.Context, call *gate.Call, in copyArgs) (gate.Plan, error) {
+		c, err := b.prepareCopy(ctx, call, in, policy.FileWrite)
+		if err != nil {
+			return gate.Plan{}, err
+		}
+		return c.plan(in.LocalPath, c.target.Name+":"+in.RemotePath, func(ctx context.Context) error {
+			return b.useDestination(ctx, c.target, func(dest destination) error {
+				return (&copyIn{copying: c, dest: dest}).run(ctx)
+			})
+		}), nil
+	})
+}
+
+func (b *Backend) useDestination(ctx context.Context, t *target, use func(destination) error) error {
+	if t.Running() {
+		err := b.files.Edit(ctx, t.Container, func(editor *containerfs.Editor) error { return use(editor) })
+		if !errors.Is(err, process.ErrNoShell) {
+			return err
+		}
+	}
+	uploader, err := containerfs.NewUploader(ctx, b.engine, t.Container)
+	if err != nil {
+		return err
+	}
+	return use(uploader)
+}
+
+// copyIn is one copy into a container. Its names are relative to the root, which is "".
+type copyIn struct {
+	*copying
+	dest    destination
+	root    string
+	entries int
+}
+
+func (c *copyIn) run(ctx context.Context) error {
+	source, err := c.host.Lstat(c.local)
+	if err != nil {
+		return err
+	}
+	if source.IsDir() && !c.Recursive {
+		return errNeedsRecursive
+	}
+	if err := c.begin(ctx, c.dest); err != nil {
+		return err
+	}
+	root, err := c.judge.place(ctx, c.dest, c.target.abs(c.RemotePath))
+	if err != nil {
+		return err
+	}
+	parent, err := c.dest.Resolve(ctx, path.Dir(root.Path))
+	switch c.root = root.Path; {
+	case err != nil:
+		return err
+	case root.Type == containerfs.Dir:
+		c.root = path.Join(root.Path, intoDirectory(c.LocalPath, c.local))
+	case parent.Type == containerfs.Missing, !source.IsDir() && strings.HasSuffix(c.RemotePath, "/"):
+		return errors.New("the directory to copy into does not exist; make it with docker_mkdir")
+	}
+	return c.visit(ctx, "")
+}
+
+func (c *copyIn) visit(ctx context.Context, name string) error {
+	if c.entries++; c.entries > containerfs.MaxWalkEntries {
+		return containerfs.ErrTooMany
+	}
+	children, err := c.copy(ctx, name)
+	err = c.report(ctx, name, err)
+	for i := 0; i < len(children) && err == nil; i++ {
+		err = c.visit(ctx, path.Join(name, children[i]))
+	}
+	return err
+}
+
+// copy copies one entry, and returns the names in it if it is a directory.
+func (c *copyIn) copy(ctx context.Context, name string) ([]string, error) {
+	source := filepath.Join(c.local, filepath.FromSlash(name))
+	if err := c.checkBlockedOnHost(source); err != nil {
+		return nil, err
+	}
+	info, err := c.host.Lstat(source)
+	if err != nil {
+		return nil, err
+	}
+	if info.Mode()&fs.ModeSymlink != 0 {
+		return nil, c.copyLink(ctx, name, source)
+	}
+	node, err := c.place(ctx, path.Join(c.root, name))
+	switch {
+	case err != nil:
+		return nil, err
+	case info.Mode().IsRegular():
+		return nil, c.copyFile(ctx, source, node)
+	case !info.IsDir():
+		return nil, omitSpecial
+	}
+	if err := c.checkBlockedOnHost(filepath.Join(source, anyName)); err != nil {
+		return nil, err
+	}
+	if err := c.dest.MakeDirs(ctx, node.Path); err != nil {
+		return nil, err
+	}
+	return c.host.List(source)
+}
+
+// place judges a path as written and as it really is.
+func (c *copyIn) place(ctx context.Context, written string) (containerfs.Node, error) {
+	if err := c.judge.check(written); err != nil {
+		return containerfs.Node{}, err
+	}
+	node, err := c.judge.place(ctx, c.dest, written)
+	if err == nil && c.hidden(c.root, node.Path) {
+		err = omitCovered
+	}
+	return node, err
+}
+
+func (c *copyIn) copyLink(ctx context.Context, name, source string) error {
+	target, err := c.host.Readlink(source)
+	if target = filepath.ToSlash(target); err != nil {
+		return err
+	} else if !linkStaysInside(name, target) {
+		return omitLink
+	}
+	dir, err := c.place(ctx, path.Join(c.root, path.Dir(name)))
+	if err != nil {
+		return err
+	}
+	link := path.Join(dir.Path, path.Base(name))
+	if err := c.judge.check(link); err != nil {
+		return err
+	}
+	return c.dest.Link(ctx, target, link)
+}
+
+func (c *copyIn) copyFile(ctx context.Context, source string, node containerfs.Node) error {
+	if err := checkFileFits(node); err != nil {
+		return err
+	}
+	file, err := c.host.Open(source)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	change := containerfs.Change{Path: node.Path, Content: io.NewSectionReader(file, 0, info.Size())}
+	if node.Type == containerfs.Missing {
+		change.Executable = new(info.Mode()&0o100 != 0)
+	} else if err := c.checkReplacement(ctx, file, node); err != nil {
+		return err
+	}
+	if err := c.dest.Apply(ctx, change); err != nil {
+		return err
+	}
+	c.bytes += info.Size()
+	return nil
+}
+
+// checkReplacement keeps a file that was copied out masked from being copied back.
+func (c *copyIn) checkReplacement(ctx context.Context, source io.Reader, node containerfs.Node) error {
+	text, binary, err := sniff(source)
+	if err != nil || binary {
+		return err
+	}
+	markers := c.masks.counter()
+	if _, err := io.Copy(markers, text); err != nil || markers.n == 0 {
+		return err
+	}
+	var old tally
+	if err := c.dest.Read(ctx, node.Path, c.judge.check, c.masks.tallyInto(&old)); err != nil {
+		return err
+	}
+	return c.masks.checkMarkers(node.Path, old, markers.n)
+}

@@ -1,0 +1,138 @@
+package dockerx
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
+	"github.com/hostmcp/hostmcp/masking"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+const (
+	maxImageBytes = 20 << 20
+	svgType       = "image/svg+xml"
+)
+
+var errNotImage = errors.New("its content is not a PNG, JPEG, GIF, WebP, BMP or SVG image; read text with docker_read_file")
+
+type agentReadArgs struct {
+	pathArgs
+	Offset int `json:"offset" arg:"default=1,min=0" jsonschema:"First line"`
+	Limit  int `json:"limit" arg:"default=200,min=0" jsonschema:"Number of lines; 0 means all"`
+}
+
+func (b *Backend) dockerReadFile() gate.Tool {
+	return agentTool(b, gate.ToolInfo{
+		Name: "docker_read_file", Action: policy.FileRead, ReadOnly: true, Idempotent: true,
+		Description: "Read lines of a text file in a container. Secrets are masked: edit such a file with docker_apply_patch.",
+	}, func(ctx context.Context, call *gate.Call, in agentReadArgs) (gate.Plan, error) {
+		t, err := b.resolveFile(ctx, call, in.Container, policy.FileRead, in.Path)
+		if err != nil {
+			return gate.Plan{}, err
+		}
+		plan := t.filePlan("read", func(ctx context.Context) (gate.Result, error) {
+			text, err := b.readPage(ctx, t, pageRange{first: in.Offset, lines: in.Limit, bytes: maxTextBytes})
+			return gate.Result{Text: text}, err
+		})
+		plan.Output, plan.MaxBytes = masking.Files, maxTextBytes
+		return plan, nil
+	})
+}
+
+type listDirArgs struct {
+	containerArg
+	Path string `json:"path" arg:"default=."`
+}
+
+func (b *Backend) dockerListDir() gate.Tool {
+	return agentTool(b, gate.ToolInfo{
+		Name: "docker_list_dir", Action: policy.FileList, ReadOnly: true, Idempotent: true,
+		Description: "List a directory in a container, like ls -lAh. Blocked names are marked.",
+	}, func(ctx context.Context, call *gate.Call, in listDirArgs) (gate.Plan, error) {
+		t, err := b.resolveFile(ctx, call, in.Container, policy.FileList, cmp.Or(in.Path, "."))
+		if err != nil {
+			return gate.Plan{}, err
+		}
+		plan := t.filePlan("list", func(ctx context.Context) (gate.Result, error) {
+			text, err := b.listDirectory(ctx, t, containerfs.ListOptions{Brief: true})
+			return gate.Result{Text: text}, err
+		})
+		plan.Output, plan.More = masking.Files, "List a subdirectory, or name a file."
+		return plan, nil
+	})
+}
+
+func (b *Backend) dockerReadImage() gate.Tool {
+	return agentTool(b, gate.ToolInfo{
+		Name: "docker_read_image", Action: policy.FileRead, ReadOnly: true, Idempotent: true,
+		Description: "Look at a PNG, JPEG, GIF, WebP or BMP image in a container, up to 20 MiB. An SVG comes as text.",
+	}, func(ctx context.Context, call *gate.Call, in pathArgs) (gate.Plan, error) {
+		t, err := b.resolveFile(ctx, call, in.Container, policy.FileRead, in.Path)
+		if err != nil {
+			return gate.Plan{}, err
+		}
+		plan := t.filePlan("read", func(ctx context.Context) (result gate.Result, err error) {
+			err = b.useFiles(ctx, t, func(files containerfs.FS, judge pathJudge) error {
+				data, err := readWhole(ctx, files, t.abs(in.Path), judge.check, maxImageBytes)
+				if err == nil {
+					result, err = showImage(in.Path, data)
+				}
+				return err
+			})
+			return result, err
+		})
+		plan.Output, plan.MaxBytes, plan.More = masking.Files, maxTextBytes, "Read the rest with docker_read_file."
+		return plan, nil
+	})
+}
+
+// readWhole returns a file's unmasked content. limit is a whole number of MiB.
+func readWhole(ctx context.Context, files containerfs.FS, path string, judge containerfs.Judge, limit int) (data []byte, err error) {
+	err = files.Read(ctx, path, judge, func(content io.Reader) (err error) {
+		if data, err = io.ReadAll(io.LimitReader(content, int64(limit)+1)); len(data) > limit {
+			return fmt.Errorf("%w: the file is larger than the limit of %d MiB", gate.ErrLimit, limit>>20)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return data, nil
+}
+
+func showImage(name string, data []byte) (gate.Result, error) {
+	caption := func(mimeType string) string { return fmt.Sprintf("%s (%s, %d bytes)", name, mimeType, len(data)) }
+	start := data[:min(len(data), sniffBytes)]
+	if !isBinary(start) {
+		// Text can start with "BM" or "GIF89a" too, and an image is not masked.
+		if !isSVG(start) {
+			return gate.Result{}, errNotImage
+		}
+		return gate.Result{Text: caption(svgType) + "\n" + string(data)}, nil
+	}
+	switch mimeType := http.DetectContentType(start); mimeType {
+	case "image/png", "image/jpeg", "image/gif", "image/webp", "image/bmp":
+		return gate.Result{Text: caption(mimeType), Images: []gate.Image{{MIMEType: mimeType, Data: data}}}, nil
+	}
+	return gate.Result{}, errNotImage
+}
+
+func isSVG(start []byte) bool {
+	decoder := xml.NewDecoder(bytes.NewReader(start))
+	decoder.Strict = false
+	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
+	for {
+		token, err := decoder.RawToken()
+		if element, ok := token.(xml.StartElement); ok || err != nil {
+			return element.Name.Local == "svg"
+		}
+	}
+}
