@@ -19,17 +19,18 @@ const (
 )
 
 type client struct {
-	where string // a format that takes the place
-	entry func(route) string
+	where        string // a format that takes the place
+	entry        func(route) string
+	asksForToken bool
 }
 
 func clients() map[string]client {
 	return map[string]client{
-		"claude": {"Run this %s:", claude},
-		"gemini": {"Run this %s:", gemini},
-		"codex":  {"Run this %s:", codex},
-		"cursor": {"Merge this into .cursor/mcp.json, or ~/.cursor/mcp.json %s:", cursor},
-		"vscode": {"Merge this into the project's .vscode/mcp.json %s:", vscode},
+		"claude": {where: "Run this %s:", entry: claude},
+		"gemini": {where: "Run this %s:", entry: gemini},
+		"codex":  {where: "Run this %s:", entry: codex},
+		"cursor": {where: "Merge this into .cursor/mcp.json, or ~/.cursor/mcp.json %s:", entry: cursor},
+		"vscode": {where: "Merge this into the project's .vscode/mcp.json %s:", entry: vscode, asksForToken: true},
 	}
 }
 
@@ -75,6 +76,15 @@ func codex(r route) string {
 type settings struct {
 	MCPServers map[string]server `json:"mcpServers,omitempty"`
 	Servers    map[string]server `json:"servers,omitempty"`
+	Inputs     []input           `json:"inputs,omitempty"`
+}
+
+// input is a value that VS Code asks for once, and keeps in its own store.
+type input struct {
+	Type        string `json:"type"`
+	ID          string `json:"id"`
+	Description string `json:"description"`
+	Password    bool   `json:"password"`
 }
 
 type server struct {
@@ -95,9 +105,8 @@ func (s settings) String() string {
 	return strings.TrimSpace(out.String())
 }
 
-// server leaves the token to the editor's own expansion of variables.
-func (r route) server() server {
-	const token = "${env:" + tokenVar + "}"
+// server takes what the editor will replace with the token.
+func (r route) server(token string) server {
 	if r.url != "" {
 		s := server{Type: "http", URL: r.url}
 		if r.token {
@@ -105,7 +114,7 @@ func (r route) server() server {
 		}
 		return s
 	}
-	s := server{Type: "stdio", Command: r.command[0], Args: r.command[1:], Env: r.env}
+	s := server{Type: "stdio", Command: r.command[0], Args: r.command[1:]}
 	if r.token {
 		s.Env = map[string]string{tokenVar: token}
 	}
@@ -113,7 +122,7 @@ func (r route) server() server {
 }
 
 func cursor(r route) string {
-	s := r.server()
+	s := r.server("${env:" + tokenVar + "}")
 	if r.url != "" {
 		s.Type = "" // it finds the transport itself
 	}
@@ -121,7 +130,12 @@ func cursor(r route) string {
 }
 
 func vscode(r route) string {
-	return settings{Servers: map[string]server{serverName: r.server()}}.String()
+	const id = "hostmcp-token"
+	s := settings{Servers: map[string]server{serverName: r.server("${input:" + id + "}")}}
+	if r.token {
+		s.Inputs = []input{{"promptString", id, "hostmcp token", true}}
+	}
+	return s.String()
 }
 
 func desktopGuide(s Setup) Guide {
@@ -132,8 +146,7 @@ func desktopGuide(s Setup) Guide {
 	case "windows":
 		file = `%APPDATA%\Claude\claude_desktop_config.json`
 	}
-	entry := route{command: s.Serve, env: s.Env}.server()
-	entry.Type = ""
+	entry := server{Command: s.Serve[0], Args: s.Serve[1:], Env: s.Env}
 	return Guide{
 		Before: []string{"Claude Desktop starts the server itself, with no terminal to ask on. After each change\nto a config in the workspace, run: hostmcp trust"},
 		Where:  "Merge this into " + file + ",\nand restart Claude Desktop:",

@@ -64,7 +64,6 @@ func (g Guide) String() string {
 type route struct {
 	url     string
 	command []string
-	env     map[string]string
 	token   bool
 }
 
@@ -83,7 +82,11 @@ func Steps(name string, s Setup) (Guide, error) {
 		place = "on this machine"
 	}
 	if r.token = s.Auth; r.token {
-		before = append(before, fmt.Sprintf("On the host, make a token, and set %s to it %s:\n  hostmcp token create %s", tokenVar, place, name))
+		use := "set " + tokenVar + " to it " + place
+		if c.asksForToken {
+			use = "paste it in when you are asked"
+		}
+		before = append(before, fmt.Sprintf("On the host, make a token, and %s:\n  hostmcp token create %s", use, name))
 	}
 	return Guide{Before: before, Where: fmt.Sprintf(c.where, place), Entry: c.entry(r)}, nil
 }
@@ -109,7 +112,7 @@ func (s Setup) route() (route, []string) {
 	if loopback && !s.Bridge {
 		first = `On Linux a container cannot reach the host's 127.0.0.1, which is all that this config
 listens on. Unless you use Docker Desktop, add one of these and run this command again:
-  server.socket: ~/.hostmcp-socket/hostmcp.sock   (the sandbox then needs no network)
+  server.socket: ~/.hostmcp/socket/hostmcp.sock   (the sandbox then needs no network)
   server.bridge: true                             (with server.auth.enabled: true)
 For a client outside a container, use --local. Then start the server: hostmcp serve`
 	}

@@ -28,12 +28,16 @@ func TestEntries(t *testing.T) {
 		args   = `"command":"hostmcp","args":["client","stdio","--url","unix:///run/hostmcp/s.sock"],"env":{"HOSTMCP_TOKEN":"${env:HOSTMCP_TOKEN}"}`
 		bearer = `"url":"` + url + `","headers":{"Authorization":"Bearer ${env:HOSTMCP_TOKEN}"}`
 	)
+	asked := func(entry string) string {
+		return `{"servers":{"hostmcp":{` + strings.Replace(entry, "env:HOSTMCP_TOKEN", "input:hostmcp-token", 1) +
+			`}},"inputs":[{"type":"promptString","id":"hostmcp-token","description":"hostmcp token","password":true}]}`
+	}
 	for client, want := range map[string][2]string{
 		"claude": {"claude mcp add --transport http hostmcp " + url + " " + header, "claude mcp add --transport stdio hostmcp " + env + " -- hostmcp " + relay},
 		"gemini": {"gemini mcp add --scope user --transport http " + header + " hostmcp " + url, "gemini mcp add --scope user " + env + " hostmcp hostmcp -- " + relay},
 		"codex":  {"codex mcp add hostmcp --url " + url + " --bearer-token-env-var HOSTMCP_TOKEN", "codex mcp add hostmcp " + env + " -- hostmcp " + relay},
 		"cursor": {`{"mcpServers":{"hostmcp":{` + bearer + `}}}`, `{"mcpServers":{"hostmcp":{"type":"stdio",` + args + `}}}`},
-		"vscode": {`{"servers":{"hostmcp":{"type":"http",` + bearer + `}}}`, `{"servers":{"hostmcp":{"type":"stdio",` + args + `}}}`},
+		"vscode": {asked(`"type":"http",` + bearer), asked(`"type":"stdio",` + args)},
 	} {
 		for i, socket := range []string{"", "/srv/run/s.sock"} {
 			got := steps(t, client, Setup{OS: "linux", Auth: true, Socket: socket}).Entry
