@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	// Rows and Columns are the terminal's size. It is wide so that programs
-	// seldom wrap a line, which could split a secret.
-	Rows, Columns = 50, 250
+	// Rows is the terminal's height.
+	Rows = 50
+	// Columns is large so that programs seldom wrap a line, which could split a secret.
+	Columns = 250
 	// MaxOutputBytes is how much unread output a session keeps: the newest.
 	MaxOutputBytes = 5 << 20
 	// MaxWait bounds one exchange with a program that never falls silent.
