@@ -11,7 +11,7 @@ import (
 // Env says which environment variables host programs inherit. HOSTMCP_TOKEN is
 // never among them.
 type Env struct {
-	// Mode is inherit-all or allowlist.
+	// Mode says which of the server's variables host programs get: inherit-all or allowlist.
 	Mode EnvMode `config:"mode"`
 	// Allow lists the names that pass in allowlist mode. Each may be a glob, such as LC_*.
 	Allow []string `config:"allow"`

@@ -13,8 +13,7 @@ const (
 type Config struct {
 	// Mask secrets in output. In Go the sense is inverted: Disabled turns it off.
 	Disabled bool `config:"!output_masking.enabled"`
-	// Use the built-in rules. In Go the sense is inverted: NoBuiltin leaves only
-	// patterns and known values.
+	// Use the built-in rules, beside patterns and known values. NoBuiltin is the inverse.
 	NoBuiltin bool `config:"!output_masking.builtin"`
 	// Replacement is the text shown in place of a secret, "[MASKED]" if empty.
 	Replacement string `config:"output_masking.replacement"`

@@ -8,7 +8,8 @@ import (
 // Config is everything that bears on a decision. Its zero value allows
 // nothing. [Load] and [Parse] fill it from a file; [New] compiles it.
 type Config struct {
-	// Workspace is the project directory. Host commands run in it.
+	// Workspace is the project directory, which the agent can write to. Host
+	// commands run in it.
 	Workspace string `config:"host_access.workspace_root"`
 	// Home is the directory that "~" stands for in host paths.
 	Home string
@@ -16,6 +17,7 @@ type Config struct {
 	// Mode says how freely commands run in containers: strict, moderate or permissive.
 	Mode Mode `config:"security.mode"`
 	// AllowedContainers are globs of the container names that may be reached at all.
+	// In a file, an empty list allows every container, with a warning.
 	AllowedContainers []string `config:"security.allowed_containers"`
 	// ProtectedContainers are globs of containers that are never started,
 	// stopped, restarted, written to or exec'd in.
@@ -36,9 +38,9 @@ type Config struct {
 	Unlisted Effect `config:"security.unlisted"`
 	// BlockedPaths are the files that no caller may read or change.
 	BlockedPaths BlockerConfig `config:"security.blocked_paths"`
-	// Rules allow, ask about or deny requests. Their order does not matter.
+	// Rules are entries that allow, ask about or deny requests, in any order.
 	Rules []Rule `config:"security.rules"`
-	// Tests are checked at every load. One that fails stops the load.
+	// Tests are requests with their expected answers. One that fails stops the load.
 	Tests []Test `config:"security.tests"`
 
 	// HostCommands says which commands may run on the host.
@@ -125,7 +127,7 @@ type Dangerous struct {
 // Rule gives an effect to the requests that match all of its fields. A field
 // matches if any of its entries does; a nil field matches everything.
 type Rule struct {
-	// Effect is allow, ask or deny. Deny beats ask, and ask beats allow.
+	// Effect is what to do: allow, ask or deny. Deny beats ask, and ask beats allow.
 	Effect Effect `config:"effect"`
 	// Actions are globs of actions, such as container.exec or file.*.
 	Actions []Action `config:"action"`
@@ -156,7 +158,7 @@ type HostCommands struct {
 
 // Profile offers host programs under fixed names.
 type Profile struct {
-	// Enabled turns the profile on.
+	// Enabled offers the programs through host_exec.
 	Enabled bool `config:"enabled"`
 	// Allow lists the programs.
 	Allow []ProfileCommand `config:"allow"`
@@ -175,13 +177,13 @@ type ProfileCommand struct {
 	Description string `config:"description"`
 	// Arguments is "any", or a list of patterns of arguments.
 	Arguments []string `config:"arguments"`
-	// Timeout is how long a run may last. Zero means no limit.
+	// Timeout is how long a run may last. Zero means 24 hours.
 	Timeout time.Duration `config:"timeout"`
 }
 
 // HostLogs says which of the host's log files may be read.
 type HostLogs struct {
-	// Enabled turns reading them on.
+	// Enabled lets log_tail read the host's logs.
 	Enabled bool `config:"enabled"`
 	// Allow lists files, directories and globs. Empty means the usual system
 	// logs in /var/log.
