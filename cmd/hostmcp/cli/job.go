@@ -20,6 +20,8 @@ const (
 	// tricklePause gathers output that comes a line at a time, since every poll is a recorded call.
 	tricklePause = 50 * time.Millisecond
 	trickleBytes = 32 << 10
+	// eagerPolls have no such pause, and are enough for a short command.
+	eagerPolls = 3
 	// quickCommand is how long output is held, so that the exit code can come before it.
 	quickCommand = 750 * time.Millisecond
 	// startGrace lets an interrupted start return the id by which its job is stopped.
@@ -97,7 +99,7 @@ func startJob(ctx context.Context, tools toolbox, tool string, args any) (gate.S
 
 // followJob returns the last snapshot that it got.
 func followJob(ctx context.Context, tools toolbox, job gate.Snapshot, out *jobOutput) (gate.Snapshot, error) {
-	for {
+	for polls := 0; ; polls++ {
 		size, err := out.write(job.Chunks)
 		if err != nil || job.State != gate.JobRunning && !job.More {
 			return job, err
@@ -108,7 +110,7 @@ func followJob(ctx context.Context, tools toolbox, job gate.Snapshot, out *jobOu
 		} else if err := out.release(); err != nil {
 			return job, err
 		}
-		if size < trickleBytes && !job.More && job.DurationMS > quickCommand.Milliseconds() {
+		if size < trickleBytes && !job.More && polls >= eagerPolls {
 			time.Sleep(tricklePause)
 		}
 		next, _, err := fetch[gate.Snapshot](ctx, tools, "host_exec_status", jobArgs{job.ExecutionID, job.NextCursor, wait.Milliseconds(), pageBytes})

@@ -70,11 +70,8 @@ func (s side) onContainer(cmd *cobra.Command, run func(ctx context.Context, tool
 
 // examples starts each line with the side's prefix.
 func (s side) examples(lines ...string) string {
-	var text string
-	for _, line := range lines {
-		text += "\n  " + s.prefix + " " + line
-	}
-	return examples(text)
+	start := "  " + s.prefix + " "
+	return start + strings.Join(lines, "\n"+start)
 }
 
 // offer lists what to complete, or nothing if anything is amiss.

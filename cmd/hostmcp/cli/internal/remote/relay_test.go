@@ -32,7 +32,7 @@ func startRelay(t *testing.T, e Endpoint) (from io.ReadCloser, to io.WriteCloser
 	t.Cleanup(func() {
 		cancel()
 		_, _ = to.Close(), from.Close()
-		await(t, "the relay to end", done)
+		_ = await(t, "the relay to end", done)
 	})
 	return from, to
 }
