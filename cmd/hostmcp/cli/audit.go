@@ -5,7 +5,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
 	"slices"
 	"strconv"
@@ -160,7 +162,9 @@ func (a *app) auditTailCommand() *cobra.Command {
 
 func (a *app) printRecords(ctx context.Context, records iter.Seq2[audit.Record, error], asJSON bool) error {
 	for record, err := range records {
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%w; nothing has been recorded there yet: check audit.enabled, or name the log as FILE", err)
+		} else if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
 		if asJSON {

@@ -16,6 +16,7 @@ import (
 	"github.com/hostmcp/hostmcp"
 	"github.com/hostmcp/hostmcp/internal/state"
 	"github.com/hostmcp/hostmcp/internal/termsafe"
+	"github.com/hostmcp/hostmcp/internal/testenv"
 )
 
 func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
@@ -89,16 +90,16 @@ func FuzzReviewKeepsTheFileInItsMargin(f *testing.F) {
 	})
 }
 
-func TestReadableBreaksLinesAsYAMLDoes(t *testing.T) {
+func TestWhatIsShownIsWhatIsParsed(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("a: é\r\n")
-	for text, want := range map[string]string{
-		"# note\rmode: permissive":     "# note\\r\nmode: permissive\n",
-		"# note\u2028mode: permissive": "# note\\u2028\nmode: permissive\n",
-		"# note\u0085mode: permissive": "# note\\u0085\nmode: permissive\n",
-		utf16:                          "a: é\n",
-	} {
-		if got := readable([]byte(text)); got != want {
-			t.Errorf("%q is shown as %q, want %q", text, got, want)
+	if got := readable([]byte(utf16)); got != "a: é\n" {
+		t.Errorf("UTF-16 is shown as %q", got)
+	}
+	testenv.Home(t)
+	for _, lineBreak := range []string{"\r", "\u0085", "\u2028", "\u2029"} {
+		_, err := hostmcp.ParseConfig("c.yaml", []byte("# note"+lineBreak+"security: {mode: permissive}"))
+		if err == nil || !strings.Contains(err.Error(), "line break") {
+			t.Errorf("a key after %q, which is shown inside a comment, gave %v", lineBreak, err)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/hostmcp/hostmcp/internal/realpath"
 	"github.com/hostmcp/hostmcp/internal/shell"
 	"github.com/hostmcp/hostmcp/internal/state"
+	"github.com/hostmcp/hostmcp/policy"
 )
 
 // defaultConfigPath is where a workspace keeps its config.
@@ -130,6 +131,19 @@ func (f configFlags) parse(src source, who audience) (*config, error) {
 func (c *config) usesWorkspace() bool {
 	p := c.Policy
 	return p.BlockedPaths.Import.Enabled || p.HostTools || p.HostCommands.Enabled || p.Profile.Enabled
+}
+
+// compile returns the policy that a server would have, without starting one.
+func (c *config) compile() (*policy.Evaluator, error) {
+	cfg, err := c.Resolve()
+	if err != nil {
+		return nil, usageError{err}
+	}
+	rules, err := policy.New(cfg.Policy)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return rules, nil
 }
 
 func builtInConfig(who audience) (cfg hostmcp.Config, err error) {

@@ -29,17 +29,10 @@ func (a *app) policyUnderTest() (*policy.Evaluator, []policy.Test, error) {
 	if c.absent {
 		a.notef("There is no config at %s, so this is the built-in default.", c.path)
 	}
-	cfg, err := c.Resolve()
-	if err != nil {
-		return nil, nil, usageError{err}
-	}
-	tests := cfg.Policy.Tests
-	cfg.Policy.Tests = nil
-	rules, err := policy.New(cfg.Policy)
-	if err != nil {
-		return nil, nil, usageError{err}
-	}
-	return rules, tests, nil
+	tests := c.Policy.Tests
+	c.Policy.Tests = nil
+	rules, err := c.compile()
+	return rules, tests, err
 }
 
 // testReport is one test in the output of policy test --json.

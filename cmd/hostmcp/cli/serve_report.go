@@ -32,10 +32,18 @@ func (s *serving) say(lines ...string) {
 	_, _ = io.WriteString(s.console, text.String()) // serving matters more than a closed console
 }
 
+// warn tells the person, whatever the log's level, and a log that they do not see.
+func (s *serving) warn(text string) {
+	s.warnf("%s", s.server.Gate().Masker().String(text))
+	if s.flags.logFile != "" && !s.flags.logAlsoStdout {
+		s.log.Warn(text)
+	}
+}
+
 // announce says what is served and where, and warns of what is risky.
 func (s *serving) announce(c *config, listeners []net.Listener) {
 	for _, warning := range s.warnings(c) {
-		s.warnf("%s", s.server.Gate().Masker().String(warning))
+		s.warn(warning)
 	}
 	var places []string
 	for _, listener := range listeners {
@@ -137,7 +145,7 @@ func (s *serving) reportContainers(ctx context.Context, c *config) {
 	case ctx.Err() != nil:
 		return
 	case err != nil:
-		s.warnf("container tools will work once Docker does: %s", s.server.Gate().Masker().String(err.Error()))
+		s.warn("container tools will work once Docker does: " + err.Error())
 		return
 	}
 	names := strings.Join(census.Shown[:min(len(census.Shown), maxNamesShown)], ", ")

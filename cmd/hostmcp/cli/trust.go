@@ -124,9 +124,9 @@ func (c *config) difference(v state.Verdict) string {
 
 // askTrust shows what is new on out, and records it if the person agrees.
 func (a *app) askTrust(ctx context.Context, out io.Writer, c *config, r review, yes bool) error {
-	rules, err := policy.New(c.Policy)
+	rules, err := c.compile()
 	if err != nil {
-		return usageError{err}
+		return err
 	}
 	text := describeReview(c, r.Verdict, rules.Warnings(), func(shade colour, line string) string { return paint(out, shade, line) })
 	if _, err := io.WriteString(out, text); err != nil {
@@ -184,8 +184,8 @@ func (a *app) trust(ctx context.Context, yes bool) error {
 	case c.absent:
 		a.printf("There is no config at %s, and the built-in default needs no trust.", c.path)
 	case c.exempt:
-		if _, err := policy.New(c.Policy); err != nil {
-			return usageError{err}
+		if _, err := c.compile(); err != nil {
+			return err
 		}
 		a.printf("%s is out of the agent's reach, and needs no trust. Running servers reload it now.", c.path)
 		return c.state.Trust(r.snapshot) // which is how they know that the edit is finished

@@ -67,14 +67,13 @@ func writeDiff(out *strings.Builder, before, after string, shade func(colour, st
 	}
 }
 
-// readable decodes a config as its parser does, and escapes it. It ends a line
-// wherever YAML does, or a key after a lone CR would pass for part of a comment.
+// readable decodes a config as its parser does, and escapes it. The parser
+// refuses any other line break, after which a key would pass for part of a comment.
 func readable(data []byte) string {
 	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
 		data = decoded
 	}
-	breaks := strings.NewReplacer("\r\n", "\n", "\r", "\r\n", "\u0085", "\u0085\n", "\u2028", "\u2028\n", "\u2029", "\u2029\n")
-	text := termsafe.Text(breaks.Replace(string(data)))
+	text := termsafe.Text(strings.ReplaceAll(string(data), "\r\n", "\n"))
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
