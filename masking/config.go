@@ -4,8 +4,8 @@ import "fmt"
 
 // The markers used when a [Config] names none.
 const (
-	DefaultReplacement         = "[MASKED]"
-	DefaultHostPathReplacement = "[HOST_PATH]"
+	defaultReplacement         = "[MASKED]"
+	defaultHostPathReplacement = "[HOST_PATH]"
 )
 
 // Config says what to mask. The zero value masks with the built-in rules.

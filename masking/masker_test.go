@@ -60,7 +60,7 @@ func check(t *testing.T, m *Masker, marker string, marked ...string) {
 }
 
 func TestValuesAreMaskedAndKeysKept(t *testing.T) {
-	check(t, new(Masker), DefaultReplacement,
+	check(t, new(Masker), defaultReplacement,
 		`{"password":"«hunter2x»"}`,
 		`{"password":"«a\"b\\»","user":"bob"}`,
 		`{"msg":"{\"password\":\"«a\\\"b»\",\"n\":1}"}`,
@@ -117,7 +117,7 @@ func TestOrdinaryTextIsUnchanged(t *testing.T) {
 
 func TestBlocks(t *testing.T) {
 	stamped := func(lines ...string) string { return stamp + strings.Join(lines, "\n"+stamp) }
-	check(t, new(Masker), DefaultReplacement,
+	check(t, new(Masker), defaultReplacement,
 		keyHeader+"\n«{b64:64}»\n«{b64:64}»\n«Ab==»\n"+keyFooter+"\nafter",
 		keyHeader+"\r\nProc-Type: 4,ENCRYPTED\r\n\r\n«{b64:64}»\r\n"+keyFooter+"\r\n",
 		stamped(keyHeader, "«{b64:64}»", "GET /health 200", "«{b64:64}»", "«Ab==»", keyFooter, "after"),
@@ -137,7 +137,7 @@ func TestNumberInJSONTextStaysValid(t *testing.T) {
 }
 
 func TestPatterns(t *testing.T) {
-	check(t, mustNew(t, Config{Patterns: classicPatterns}), DefaultReplacement,
+	check(t, mustNew(t, Config{Patterns: classicPatterns}), defaultReplacement,
 		"DATABASE_URL=«postgres://admin:secret123@»db:5432/app",
 		"redis://cache:6379\nFATAL out of memory\nbob@example.test",
 		"«PASSWORD=x» and token=«abc123»",
@@ -146,7 +146,7 @@ func TestPatterns(t *testing.T) {
 	check(t, mustNew(t, Config{NoBuiltin: true, Replacement: "***", Patterns: []string{`^pin \d+$`, `\b\d{4}\b`, `x*`}}), "***",
 		"«pin 12»\r\na pin 12\n"+"«2025»"+stamp[4:]+"«pin 12»", "password=hunter2", "«1234» 12345",
 	)
-	check(t, mustNew(t, Config{Patterns: []string{`[A-Z]{6}`}}), DefaultReplacement, "«ABCDEF» [MASKED]")
+	check(t, mustNew(t, Config{Patterns: []string{`[A-Z]{6}`}}), defaultReplacement, "«ABCDEF» [MASKED]")
 }
 
 func TestAnchorsAreDerived(t *testing.T) {
@@ -216,7 +216,7 @@ func TestViewsFollowTheConfiguration(t *testing.T) {
 
 func TestHostPaths(t *testing.T) {
 	m := mustNew(t, Config{Homes: []string{"/home/ann/", "/Users/bob", `C:\Users\Cy Do`, "/root", "/", ""}}).WithHostPaths()
-	check(t, m, DefaultHostPathReplacement,
+	check(t, m, defaultHostPathReplacement,
 		"«/home/ann»/app:/app", "in «/home/ann».", "file://«/home/ann»", `«\/home\/ann»\/x`, "-v«/home/ann»/x",
 		"«/host_mnt/Users/bob»/app", "«/users/BOB»/app", "«/System/Volumes/Data/Users/bob»",
 		`«C:\Users\Cy Do»\app`, `"«c:\\users\\cy do»\\app"`, "«C:/Users/Cy Do»/app", "«/c/Users/Cy Do»", "«C:/Users/Cy%20Do»",
@@ -236,7 +236,7 @@ func TestKnownValuesInEveryEncoding(t *testing.T) {
 		`zq9 \"<\u00e9>\/+&?~wv7!x`, "zq9%20%22%3C%C3%A9%3E%2F%2B%26%3F~wv7!x", hex.EncodeToString([]byte(value)),
 		base64.StdEncoding.EncodeToString([]byte(value)), base64.StdEncoding.EncodeToString([]byte(value + "\n")),
 	} {
-		check(t, m, DefaultReplacement, "saw(«"+form+"»)")
+		check(t, m, defaultReplacement, "saw(«"+form+"»)")
 	}
 	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.RawURLEncoding} {
 		for _, before := range []string{"user:", "admin:", "robert:"} {
@@ -258,7 +258,7 @@ func TestAddEnvTakesOnlySecrets(t *testing.T) {
 		"MYSQL_USER=inventory", "MYSQL_PASSWORD=inventory", "GPG_KEY=A035C8C19219BA82", "NO_EQUALS_TOKEN", "=",
 		"TLS_KEY=" + keyHeader + "\nbGluZSBvbmUgb2YgdGhlIGtleQ\n" + keyFooter,
 	})
-	check(t, m, DefaultReplacement,
+	check(t, m, defaultReplacement,
 		"«p@ss-one» «p%40ss-one» «pass-two» «pass-three» «swordfish» «bGluZSBvbmUgb2YgdGhlIGtleQ»",
 		"postgres true 1234 /srv/application https://auth.example.test /etc/keys/id_ed25519 a1b2c3d4e5f6 inventory A035C8C19219BA82",
 	)
@@ -270,11 +270,11 @@ func TestKnownValuesAreBounded(t *testing.T) {
 	for i := range maxKnown + 1 {
 		m.AddEnv([]string{"A_TOKEN=renewed-value", fmt.Sprintf("B_TOKEN=value-%05d", i)})
 	}
-	check(t, m, DefaultReplacement, fmt.Sprintf("«given-value-1» «renewed-value» value-00001 «value-00002» «value-%05d»", maxKnown))
+	check(t, m, defaultReplacement, fmt.Sprintf("«given-value-1» «renewed-value» value-00001 «value-00002» «value-%05d»", maxKnown))
 
 	long := newFiller(1).fill("{alnum:5000}")
 	m.Add(long)
-	if got := m.String(long); strings.ReplaceAll(got, DefaultReplacement, "") != "" {
+	if got := m.String(long); strings.ReplaceAll(got, defaultReplacement, "") != "" {
 		t.Errorf("a long value left %q", got)
 	}
 }
@@ -287,7 +287,7 @@ func TestConcurrentUse(t *testing.T) {
 			for i := range 25 {
 				value := fmt.Sprintf("value-%d-%03d", worker, i)
 				m.Add(value)
-				if got := m.For(Logs).String(value); got != DefaultReplacement {
+				if got := m.For(Logs).String(value); got != defaultReplacement {
 					t.Errorf("just after Add: %q", got)
 				}
 				if err := m.Reconfigure(Config{Patterns: classicPatterns[:i%2]}); err != nil {

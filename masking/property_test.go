@@ -55,7 +55,7 @@ func checkProperties(t reporter, m *Masker, text string, sizes []int) {
 			t.Errorf("bad span %v in %.300q", span, text)
 		}
 	}
-	unmark := strings.NewReplacer(m.Marker(), "", DefaultHostPathReplacement, "", `"`, "")
+	unmark := strings.NewReplacer(m.Marker(), "", defaultHostPathReplacement, "", `"`, "")
 	expect("found", unmark.Replace(strings.Join(append(kept, text[at:]), m.Marker())), unmark.Replace(whole))
 }
 

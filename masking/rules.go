@@ -47,10 +47,10 @@ func compile(c Config) (*ruleset, error) {
 
 func newRuleset(c Config, patterns []*pattern) *ruleset {
 	rs := &ruleset{config: c, patterns: patterns, rules: homeRules(c.Homes)}
-	marker := cmp.Or(c.Replacement, DefaultReplacement)
+	marker := cmp.Or(c.Replacement, defaultReplacement)
 	rs.markers[asSecret] = []byte(marker)
 	rs.markers[asJSONString] = appendQuoted(nil, []byte(marker))
-	rs.markers[asHome] = []byte(cmp.Or(c.HostPathReplacement, DefaultHostPathReplacement))
+	rs.markers[asHome] = []byte(cmp.Or(c.HostPathReplacement, defaultHostPathReplacement))
 
 	if !c.NoBuiltin {
 		rs.rules = slices.Concat(rs.rules, assignmentRules(), credentialRules(), tokenRules(), blockRules())

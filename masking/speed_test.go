@@ -65,7 +65,7 @@ func BenchmarkAgainstRegexpLoop(b *testing.B) {
 		for _, expr := range classicPatterns {
 			re := regexp.MustCompile(expr)
 			loop += cpuTimeOf(func() {
-				masked = re.ReplaceAll(masked, []byte(DefaultReplacement))
+				masked = re.ReplaceAll(masked, []byte(defaultReplacement))
 			})
 			runtime.GC() // the loop's garbage is charged to neither
 			ours += cpuTimeOf(func() {
@@ -151,7 +151,7 @@ func TestTimeIsLinear(t *testing.T) {
 	for _, unit := range []string{
 		"password", "token=", "token=${", "key=", `key="`, `key=\"`, "token ", "password: a ", "cookie=a=b;", "Authorization: Digest a,",
 		"://", "://a:", "redis://a:", "a:1@tcp(", "-eyJ", "sk-", "sk-A1", "bearer+", "bearer ", "mysql -p", "curl -u a:", "token=\\",
-		keyHeader, "BEGIN ", "/home/ann ", "\x1b[1m", "\x1b[", "ab", "\r", DefaultReplacement + "token=",
+		keyHeader, "BEGIN ", "/home/ann ", "\x1b[1m", "\x1b[", "ab", "\r", defaultReplacement + "token=",
 	} {
 		const short = 1 << 10
 		line := strings.Repeat(unit, short/len(unit))

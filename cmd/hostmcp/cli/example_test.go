@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 
 	"github.com/hostmcp/hostmcp"
@@ -26,4 +27,14 @@ func ExampleMain() {
 			})
 		return []gate.Tool{greet}, env.DecodeConfig(&settings)
 	}}))
+}
+
+// Main takes its command from os.Args, and returns the status to exit with.
+func Example() {
+	defer func(args []string) { os.Args = args }(os.Args)
+	os.Args = []string{"hostmcp", "version"}
+	fmt.Println("status", cli.Main())
+	// Output:
+	// dev
+	// status 0
 }

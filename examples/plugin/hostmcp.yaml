@@ -1,0 +1,15 @@
+plugins:
+  smoke:
+    command: [echo, testing] # stands in for a real test
+
+security:
+  allowed_containers: [shop-*]
+  rules:
+    # Without a rule that allows its action, a plugin's tool is denied.
+    - {effect: allow, action: smoke.run, target: "{shop,billing}-*"}
+
+host_access:
+  host_commands:
+    enabled: true
+    whitelist:
+      echo: [testing *]
