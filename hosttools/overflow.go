@@ -50,7 +50,7 @@ func (a *Approver) addOverflow(plan *gate.Plan, script string, masker *masking.M
 			news = "The output is large, and will be saved to " + file + " when the script ends."
 		case running || o.size == 0:
 			return renderWhole(out)
-		case o.err != nil && len(out.Combined) <= limit+replyRoom: // too small for the gate to keep the job
+		case o.err != nil && len(out.Combined) <= limit+replyRoom:
 			return reply(script, out, fmt.Sprintf("The output could not be saved: %v.\n\nOutput:\n%s", o.err, body))
 		case o.err != nil:
 			news = fmt.Sprintf("The output is large (%d bytes) and could not be saved: %v.\nRead it with host_exec_status: execution_id=%s", o.size, o.err, out.ID)

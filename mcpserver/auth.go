@@ -37,11 +37,13 @@ func (s *Server) authenticate(ctx context.Context, r *http.Request) (_ context.C
 	// Only a valid token is added: otherwise anyone could choose what is masked.
 	s.gate.Masker().Add(token)
 	caller := gate.CallerFrom(ctx)
-	caller.Name = name
-	return gate.WithCaller(ctx, caller), func() bool {
+	valid = func() bool {
+		defer func() { _ = recover() }() // a timer calls it too, where a panic would end the process
 		now, ok := s.opts.Authenticate(token)
 		return ok && now == name
-	}, nil
+	}
+	caller.Name, caller.Revoked = name, func() bool { return !valid() }
+	return gate.WithCaller(ctx, caller), valid, nil
 }
 
 // watchToken cancels a request once its token is no longer valid. It costs a

@@ -76,8 +76,9 @@ type approvals struct {
 }
 
 type question struct {
-	id, caller string
-	done       chan struct{}
+	id    string
+	asker Caller
+	done  chan struct{}
 
 	// Set under approvals.mu, before done is closed.
 	answered bool
@@ -98,9 +99,13 @@ func (c *Call) askHuman(ctx context.Context, asks []need) (granted bool, err err
 		return false, refuse(ErrDenied, "this needs a human's approval, and there is no way to ask for it: "+first.Reason,
 			"The person on the host can allow it with a rule.")
 	}
-	q, answer, isNew, err := c.gate.approvals.take(c.key(), c.caller.Name)
+	q, answer, isNew, err := c.gate.approvals.take(c.key(), c.caller)
 	if err != nil {
 		return false, err
+	}
+	if answer != nil && c.gate.revoked(q.asker) { // and its name has since gone to a new credential
+		c.gate.approvals.forget(q)
+		return false, nil
 	}
 	c.details.ApprovalID = q.id
 	if isNew {
@@ -151,7 +156,7 @@ func (c *Call) key() callKey {
 
 // take returns the question for a call, opening one if need be. If it has been
 // answered, take returns the answer too, and uses it up.
-func (a *approvals) take(key callKey, caller string) (q *question, answer *Answer, isNew bool, err error) {
+func (a *approvals) take(key callKey, caller Caller) (q *question, answer *Answer, isNew bool, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	now := time.Now()
@@ -169,7 +174,7 @@ func (a *approvals) take(key callKey, caller string) (q *question, answer *Answe
 	for _, q := range a.byCall {
 		if !q.answered {
 			open++
-			if q.caller == caller {
+			if q.asker.Name == caller.Name {
 				own++
 			}
 		}
@@ -181,7 +186,7 @@ func (a *approvals) take(key callKey, caller string) (q *question, answer *Answe
 	if a.byCall == nil {
 		a.byCall = map[callKey]*question{}
 	}
-	q = &question{id: strings.ToLower(rand.Text()[:8]), caller: caller, done: make(chan struct{})}
+	q = &question{id: strings.ToLower(rand.Text()[:8]), asker: Caller{Name: caller.Name, Revoked: caller.Revoked}, done: make(chan struct{})}
 	a.byCall[key] = q
 	return q, nil, true, nil
 }
@@ -209,7 +214,7 @@ func (c *Call) pose(ctx context.Context, q *question, decision policy.Decision) 
 		Rule: decision.Rule, Reason: decision.Reason, Expires: time.Now().Add(questionLife),
 	}
 	g.tasks.Go(func() {
-		ctx, release := g.during(context.WithoutCancel(ctx))
+		ctx, release := c.outliving(ctx)
 		defer release(nil)
 		ctx, cancel := context.WithDeadline(ctx, asked.Expires)
 		defer cancel()

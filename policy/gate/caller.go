@@ -3,6 +3,8 @@ package gate
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"time"
 
 	"github.com/hostmcp/hostmcp/policy"
 )
@@ -20,6 +22,45 @@ type Caller struct {
 	ShowHostPaths bool
 	// Progress, if set, receives masked news of a call while it is under way.
 	Progress func(message string)
+	// Revoked, if set, reports whether the caller's credential has been withdrawn
+	// since the call. Its jobs are then cancelled within a second, and its open
+	// questions and grants are void. It is called often, and concurrently.
+	Revoked func() bool
+}
+
+const revocationPoll = 500 * time.Millisecond
+
+var errRevoked = fmt.Errorf("%w, because the caller's credential was revoked", cancelled{})
+
+// revoked takes a panic for a yes.
+func (g *Gate) revoked(caller Caller) bool {
+	return caller.Revoked != nil && g.contain(func() error {
+		if caller.Revoked() {
+			return errRevoked
+		}
+		return nil
+	}) != nil
+}
+
+// outliving returns the context of work that goes on after the call has been
+// answered. It ends with the gate, or with the caller's credential.
+func (c *Call) outliving(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+	ctx, cancel := c.gate.during(context.WithoutCancel(ctx))
+	if c.caller.Revoked != nil {
+		c.gate.tasks.Go(func() {
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-time.After(revocationPoll):
+					if c.gate.revoked(c.caller) {
+						cancel(errRevoked)
+					}
+				}
+			}
+		})
+	}
+	return ctx, cancel
 }
 
 type callerKey struct{}

@@ -25,9 +25,9 @@ type chunkLog struct {
 	headBytes  int
 	tailBytes  int
 	newest     uint64
-	sealed     uint64 // chunks up to here may have been read, so never change
-	dropped    bool
-	raw        [2]int64 // stdout, stderr
+	sealed     uint64          // chunks up to here may have been read, so never change
+	dropped    map[string]bool // by stream
+	raw        [2]int64        // stdout, stderr
 	changed    chan struct{}
 
 	paced    <-chan struct{} // if set, nothing unread is dropped until it closes
@@ -42,7 +42,7 @@ type chunk struct {
 }
 
 func newChunkLog(limit int) *chunkLog {
-	return &chunkLog{limit: max(cmp.Or(limit, defaultKeepBytes), 4*maxChunkBytes), progress: make(chan struct{})}
+	return &chunkLog{limit: max(cmp.Or(limit, defaultKeepBytes), 4*maxChunkBytes), dropped: map[string]bool{}, progress: make(chan struct{})}
 }
 
 func (l *chunkLog) paceUntil(done <-chan struct{}) { l.paced = done }
@@ -90,7 +90,7 @@ func (l *chunkLog) trim() {
 			if len(l.tail) == 0 || l.tail[0] != oldest {
 				continue // the other stream trimmed meanwhile
 			}
-			l.dropped = true
+			l.dropped[oldest.stream] = true
 		}
 		l.tailBytes -= len(oldest.text)
 		l.tail[0] = nil
@@ -135,7 +135,7 @@ func (l *chunkLog) after(cursor uint64, maxBytes int) Snapshot {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.sealed = l.newest
-	s := Snapshot{Chunks: []Chunk{}, NextCursor: l.newest, StdoutBytes: l.raw[0], StderrBytes: l.raw[1], OutputTruncated: l.dropped}
+	s := Snapshot{Chunks: []Chunk{}, NextCursor: l.newest, StdoutBytes: l.raw[0], StderrBytes: l.raw[1], OutputTruncated: len(l.dropped) > 0}
 	size := 0
 	for _, c := range slices.Concat(l.head, l.tail) {
 		if c.cursor <= cursor {
@@ -187,12 +187,15 @@ func (l *chunkLog) lastLine() string {
 }
 
 // join returns the text of one stream, or of both, marking a gap within it.
-func join(chunks []Chunk, stream string) string {
+func (l *chunkLog) join(chunks []Chunk, stream string) string {
+	l.mu.Lock()
+	lostSome := stream == "" || l.dropped[stream]
+	l.mu.Unlock()
 	var out strings.Builder
 	var previous uint64
 	gap := false
 	for _, c := range chunks {
-		gap = gap || c.Cursor != previous+1
+		gap = gap || lostSome && c.Cursor != previous+1
 		previous = c.Cursor
 		if stream != "" && c.Stream != stream {
 			continue
@@ -203,7 +206,7 @@ func join(chunks []Chunk, stream string) string {
 		}
 		out.WriteString(c.Text)
 	}
-	if gap && out.Len() > 0 {
+	if gap {
 		out.WriteString(droppedNotice)
 	}
 	return out.String()

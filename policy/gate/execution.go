@@ -132,7 +132,7 @@ func (e *Execution) read() (out JobOutput, cursor uint64) {
 	s := e.output.after(0, 0)
 	return JobOutput{
 		ID: e.id, State: end.state, ExitCode: end.code, Err: end.err, Duration: duration, Truncated: s.OutputTruncated,
-		Stdout: join(s.Chunks, "stdout"), Stderr: join(s.Chunks, "stderr"), Combined: join(s.Chunks, ""),
+		Stdout: e.output.join(s.Chunks, "stdout"), Stderr: e.output.join(s.Chunks, "stderr"), Combined: e.output.join(s.Chunks, ""),
 	}, s.NextCursor
 }
 

@@ -37,7 +37,7 @@ type Options struct {
 	// Policy judges every request. Nil allows nothing.
 	Policy *policy.Evaluator
 	// PolicyFor, if set, is asked once per call for that caller's own policy.
-	// Where it returns nil, Policy applies.
+	// Where it returns nil, Policy applies. If it panics, nothing is listed or run.
 	PolicyFor func(caller string) *policy.Evaluator
 	// Masker masks all that leaves. Nil means the built-in rules.
 	Masker *masking.Masker
@@ -127,7 +127,10 @@ func (g *Gate) Register(tools ...Tool) error {
 
 // Tools returns the tools that are turned on for the caller in ctx, by name.
 func (g *Gate) Tools(ctx context.Context) []Tool {
-	rules := g.policyFor(CallerFrom(ctx).Name)
+	var rules *policy.Evaluator
+	if g.contain(func() error { rules = g.policyFor(CallerFrom(ctx).Name); return nil }) != nil {
+		return nil
+	}
 	g.mu.RLock()
 	tools := slices.Clone(g.tools)
 	g.mu.RUnlock()

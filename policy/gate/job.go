@@ -19,7 +19,8 @@ type Job struct {
 	Start func(ctx context.Context, stdout, stderr io.Writer) (wait func() (exitCode int, err error), err error)
 	// Render makes the call's result from the job, which may still be running.
 	// The gate adds a last line about a job that has not simply ended, unless
-	// the result is Data. With no Render, the result is a [Snapshot].
+	// the result is Data. A job that has ended is kept only if the result holds
+	// its ID. With no Render, the result is a [Snapshot].
 	Render func(JobOutput) Result
 	// Wait, if not zero, replaces [Options.Wait] for this call.
 	Wait time.Duration

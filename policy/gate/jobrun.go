@@ -50,14 +50,15 @@ func (c *Call) runJob(ctx context.Context) (Result, error) {
 		out, cursor := e.read()
 		result = job.Render(out)
 		result.IsError = result.IsError || out.Err != nil
-		keep = keep || out.State == JobRunning || len(result.Text) > c.resultLimit() || len(out.Combined) > c.resultLimit()
+		keep = keep || out.State == JobRunning
 		if result.Data == nil && !job.Background {
 			footer = jobFooter(out, cursor)
 		}
 		c.plan.More = fmt.Sprintf("Read the rest with host_exec_status: execution_id=%s, with cursor and max_bytes.", e.id)
 	}
 	e.describe(&c.details)
-	if result, err = c.present(result, footer); err == nil && keep {
+	// A result that was cut names the job too, for the rest.
+	if result, err = c.present(result, footer); err == nil && (keep || strings.Contains(result.Text, e.id)) {
 		handedOut = true
 		c.gate.jobs.keep(e)
 	}
@@ -78,7 +79,7 @@ func jobFooter(out JobOutput, cursor uint64) string {
 func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error) {
 	g, job := c.gate, c.plan.Job
 	timeout := cmp.Or(c.plan.Timeout, defaultJobTimeout)
-	jobCtx, stop := g.during(context.WithoutCancel(ctx))
+	jobCtx, stop := c.outliving(ctx)
 	jobCtx, release := context.WithTimeoutCause(jobCtx, timeout, timedOut(timeout))
 	e := &Execution{
 		id: "exec_" + rand.Text()[:22], owner: c.caller.Name, table: &g.jobs,

@@ -22,9 +22,9 @@ func statusTool() Tool {
 			return Plan{}, err
 		}
 		call.details.ExecutionID = e.id
-		return Plan{OwnState: true, Run: func(ctx context.Context) (Result, error) {
+		return Plan{OwnState: true, Timeout: time.Minute, Run: func(ctx context.Context) (Result, error) {
 			if news := e.output.news(in.Cursor); news != nil {
-				if err := e.waitFor(ctx, news, min(time.Duration(in.WaitMS)*time.Millisecond, call.gate.opts.Wait)); err != nil {
+				if err := e.waitFor(ctx, news, time.Duration(in.WaitMS)*time.Millisecond); err != nil {
 					return Result{}, err
 				}
 			}
