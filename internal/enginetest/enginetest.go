@@ -198,11 +198,14 @@ func (c *Container) exec(user string, argv []string) (string, int) {
 func (c *Container) Processes() []string {
 	c.t.Helper()
 	top, err := c.api.ContainerTop(context.Background(), c.ID, []string{"-eo", "pid,stat,args"})
+	if err != nil { // Podman takes the columns alone
+		top, err = c.api.ContainerTop(context.Background(), c.ID, []string{"pid,state,args"})
+	}
 	must(c.t, "list the processes of "+c.Name, err)
 	var commands []string
 	for _, process := range top.Processes {
 		if !strings.HasPrefix(process[1], "Z") {
-			commands = append(commands, process[2])
+			commands = append(commands, strings.TrimSpace(process[2]))
 		}
 	}
 	return commands

@@ -15,9 +15,10 @@ import (
 )
 
 const (
-	// FirstDescriptor and LastDescriptor are those that every shell can hold.
+	// FirstDescriptor is the lowest that a shell does not use itself.
 	FirstDescriptor = 3
-	LastDescriptor  = 9
+	// LastDescriptor is the highest that every shell can name.
+	LastDescriptor = 9
 
 	blockBytes = 64 << 10
 	// maxBlocks bounds one read. Reads start small and grow to this.
