@@ -204,8 +204,8 @@ func (c *Container) Processes() []string {
 	must(c.t, "list the processes of "+c.Name, err)
 	var commands []string
 	for _, process := range top.Processes {
-		if !strings.HasPrefix(process[1], "Z") {
-			commands = append(commands, strings.TrimSpace(process[2]))
+		if fields := strings.Fields(strings.Join(process, " ")); len(fields) > 2 && fields[1][0] != 'Z' {
+			commands = append(commands, strings.Join(fields[2:], " "))
 		}
 	}
 	return commands
@@ -216,7 +216,9 @@ func (c *Container) WaitForLog(text string) {
 	c.t.Helper()
 	testenv.Eventually(c.t, c.Name+" to log "+text, func() bool {
 		logs, err := c.api.ContainerLogs(context.Background(), c.ID, container.LogsOptions{ShowStdout: true, ShowStderr: true, Tail: "100"})
-		must(c.t, "read the log of "+c.Name, err)
+		if err != nil {
+			return false // Podman cannot read a tail while it is being written
+		}
 		defer logs.Close()
 		var seen bytes.Buffer
 		_, err = seen.ReadFrom(logs)
