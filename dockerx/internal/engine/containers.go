@@ -18,7 +18,7 @@ import (
 // maxNameBytes bounds a container's name or ID.
 const maxNameBytes = 255
 
-// Container is what one inspection saw.
+// Container is what one inspection saw. Callers may share one: do not change it.
 type Container struct {
 	ID      string
 	Name    string
@@ -68,6 +68,10 @@ func (e *Engine) Inspect(ctx context.Context, ref string) (*Container, error) {
 	if err := CheckName(ref); err != nil {
 		return nil, err
 	}
+	return e.inspections.do(ctx, ref, func() (*Container, error) { return e.inspect(ctx, ref) })
+}
+
+func (e *Engine) inspect(ctx context.Context, ref string) (*Container, error) {
 	return query(ctx, e, func(c *connection) (*Container, error) {
 		info, raw, err := c.ContainerInspectWithRaw(ctx, ref, false)
 		if err != nil {

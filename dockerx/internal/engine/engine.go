@@ -33,10 +33,11 @@ var (
 
 // Engine is a connection to a container engine. It is safe for concurrent use.
 type Engine struct {
-	discovery Discovery
-	connects  singleflight.Group
-	lifetime  context.Context
-	end       context.CancelFunc
+	discovery   Discovery
+	connects    singleflight.Group
+	inspections batcher
+	lifetime    context.Context
+	end         context.CancelFunc
 
 	mu      sync.Mutex
 	current *connection

@@ -91,6 +91,22 @@ func TestTheOtherStreamDoesNotBreakAKeyUp(t *testing.T) {
 	}
 }
 
+func TestAnEntryWithNoNewline(t *testing.T) {
+	for fraction, want := range map[string][]string{".000000000": {"abc", "def"}, "": {"abcdef"}} {
+		var log []byte
+		for i, text := range []string{"abc", "def\n"} {
+			entry := fmt.Sprintf("2026-01-02T15:04:0%d%sZ %s", i, fraction, text)
+			log = append(append(log, 1, 0, 0, 0, 0, 0, 0, byte(len(entry))), entry...)
+		}
+		got, _, err := readAll(Source{Masker: newMasker(t), Open: func(context.Context, engine.LogQuery) (io.ReadCloser, error) {
+			return io.NopCloser(bytes.NewReader(log)), nil
+		}}, All)
+		if err != nil || !slices.Equal(got, want) {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
+}
+
 func TestTailsTooLongToHold(t *testing.T) {
 	lines := make([]string, 40_000)
 	for i := range lines {

@@ -15,7 +15,7 @@ const (
 	// that no half of a secret is left at its end.
 	cutMargin = 4 << 10
 	cutNotice = " [line cut at 16 MiB]"
-	// minSplitBytes is less than any engine splits at. An entry with no newline
+	// minSplitBytes is less than Docker splits at. An entry with no newline
 	// that is shorter than this is a last line that was never finished.
 	minSplitBytes = 4 << 10
 	maxStampBytes = len("2006-01-02T15:04:05.000000000+07:00")
@@ -52,6 +52,13 @@ type openLine struct {
 	notFirst    bool
 }
 
+// abandonedBefore reports whether an entry with this stamp starts a new line,
+// though the last one had no newline. Podman, whose stamps are whole seconds,
+// splits lines anywhere, so there it never does.
+func (l *openLine) abandonedBefore(stamp []byte) bool {
+	return l.started && l.lastEntry < minSplitBytes && bytes.Contains(stamp, []byte(".")) && !bytes.Equal(stamp, l.stamp)
+}
+
 func newScanner(source io.Reader, terminal bool) *scanner {
 	return &scanner{frames: engine.NewFrames(source, terminal), terminal: terminal}
 }
@@ -74,7 +81,7 @@ func (s *scanner) next() (rawLine, error) {
 		if !s.terminal {
 			stamp, piece = cutStamp(piece)
 		}
-		if line.started && stamp != nil && line.lastEntry < minSplitBytes && !bytes.Equal(stamp, line.stamp) {
+		if line.abandonedBefore(stamp) {
 			return s.finish(s.stream), nil
 		}
 		s.unread = rest
