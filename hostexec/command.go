@@ -6,7 +6,6 @@ import (
 
 	"github.com/hostmcp/hostmcp/internal/hostreply"
 	"github.com/hostmcp/hostmcp/internal/shell"
-	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -41,7 +40,7 @@ func (e *Executor) commandTool() gate.Tool {
 }
 
 func (e *Executor) planCommand(ctx context.Context, call *gate.Call, argv []string, dangerous bool) (gate.Plan, error) {
-	requests, err := e.judge(ctx, call, policy.Request{Action: policy.HostExec, Target: policy.HostTarget, Command: argv, Dangerous: dangerous})
+	plan, err := e.judge(ctx, call, policy.Request{Action: policy.HostExec, Target: policy.HostTarget, Command: argv, Dangerous: dangerous})
 	if err != nil {
 		return gate.Plan{}, err
 	}
@@ -50,9 +49,9 @@ func (e *Executor) planCommand(ctx context.Context, call *gate.Call, argv []stri
 	for i, word := range argv {
 		shown[i] = call.Masker().String(word)
 	}
-	job := e.Job(argv...)
-	job.Render = renderCommand(shell.Join(shown), dangerous)
-	return gate.Plan{Requests: requests, Job: job, Timeout: e.config.Timeout, Output: masking.Exec}, nil
+	plan.Job, plan.Timeout = e.Job(argv...), e.config.Timeout
+	plan.Job.Render = renderCommand(shell.Join(shown), dangerous)
+	return plan, nil
 }
 
 func renderCommand(command string, dangerous bool) func(gate.JobOutput) gate.Result {

@@ -236,3 +236,14 @@ func BenchmarkCommand(b *testing.B) {
 		must(b, err)
 	}
 }
+
+// The preview is also what binds a grant.
+func TestQuestionSaysWhereLinksLead(t *testing.T) {
+	h := newHost(t, setup{yaml: "security: {unlisted: ask}\nhost_access: {host_commands: {enabled: true}}"})
+	h.files(map[string]string{"plain": "", "notes": "->../private"})
+	_, _ = h.command("cp plain notes")
+	wantIn(t, h.preview, `/ws/notes" leads to "`, `/private"`, "!plain")
+	if _, _ = h.command("cp plain copy"); h.questions != 2 || h.preview != "" {
+		t.Errorf("after %d questions, the preview is %q", h.questions, h.preview)
+	}
+}

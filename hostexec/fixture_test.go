@@ -49,6 +49,7 @@ type host struct {
 	mu        sync.Mutex
 	records   strings.Builder
 	questions int
+	preview   string // of the last question
 }
 
 type setup struct {
@@ -105,10 +106,11 @@ func (h *host) Record(_ context.Context, e audit.Event) error {
 }
 
 // Approve says no.
-func (h *host) Approve(context.Context, gate.Question) (gate.Answer, error) {
+func (h *host) Approve(_ context.Context, q gate.Question) (gate.Answer, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.questions++
+	h.preview = q.Preview
 	return gate.Answer{}, nil
 }
 

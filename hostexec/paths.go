@@ -9,9 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/hostmcp/hostmcp/internal/programs"
 	"github.com/hostmcp/hostmcp/internal/realpath"
+	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -19,19 +21,21 @@ import (
 // maxWalkedFiles bounds the files that are checked for a command that reads whole directories.
 const maxWalkedFiles = 200_000
 
-// judge returns the requests that a command needs: req, and req again for files
-// that its words really lead to, where those need an approval of their own.
-func (e *Executor) judge(ctx context.Context, call *gate.Call, req policy.Request) ([]policy.Request, error) {
+// judge returns the start of a command's plan. Its requests are req, and req again
+// for files that its words really lead to, where those need an approval of their
+// own. Its preview names the links among those words, so that a human sees where
+// they lead, and a grant ends when that changes.
+func (e *Executor) judge(ctx context.Context, call *gate.Call, req policy.Request) (plan gate.Plan, err error) {
 	req.Dir = e.workspace
 	decision, err := call.Decide(req)
 	if err != nil {
-		return nil, err
+		return plan, err
 	}
 	c := pathCheck{executor: e, call: call, requests: []policy.Request{req}, asked: map[policy.Source]bool{}}
 	c.asked[decision.Rule] = decision.Effect == policy.Ask
 	for _, use := range decision.Paths {
 		if err := c.check(ctx, use); err != nil {
-			return nil, err
+			return plan, err
 		}
 	}
 	// For a program that is not in the table, there is no telling which words are files.
@@ -43,10 +47,10 @@ func (e *Executor) judge(ctx context.Context, call *gate.Call, req policy.Reques
 	operands, _ := programs.Inspect(argv)
 	for _, operand := range operands {
 		if err := c.checkWrittenOut(ctx, operand, decision.Paths); err != nil {
-			return nil, err
+			return plan, err
 		}
 	}
-	return c.requests, nil
+	return gate.Plan{Requests: c.requests, Preview: strings.Join(c.links, ""), Output: masking.Exec}, nil
 }
 
 // pathCheck follows the paths of one command on the real file system.
@@ -56,6 +60,7 @@ type pathCheck struct {
 	requests []policy.Request // the command's own comes first
 	asked    map[policy.Source]bool
 	walked   int
+	links    []string // a line for each word that is one
 
 	// These belong to the path being checked.
 	within string // the real directory that it must stay in, if any
@@ -70,8 +75,11 @@ func (c *pathCheck) check(ctx context.Context, use policy.PathUse) (err error) {
 		}
 	}
 	real, err := c.follow(ctx, use.Path)
-	if err != nil || !use.Recursive {
+	if err != nil {
 		return err
+	}
+	if c.noteLink(use.Path, real); !use.Recursive {
+		return nil
 	}
 	for dirs := []string{real}; len(dirs) > 0; {
 		below, err := c.checkEntries(ctx, dirs[0])
@@ -101,7 +109,18 @@ func (c *pathCheck) checkWrittenOut(ctx context.Context, operand programs.Operan
 	if err != nil || real == filepath.Clean(path) {
 		return err
 	}
+	c.noteLink(path, real)
 	return c.decide(ctx, real)
+}
+
+func (c *pathCheck) noteLink(path, real string) {
+	e := c.executor
+	if rest, ok := strings.CutPrefix(path, e.workspace+"/"); ok {
+		path = filepath.Join(e.realWorkspace, rest) // the way to the workspace is no news
+	}
+	if path = filepath.Clean(path); path != real && path != e.workspace {
+		c.links = append(c.links, fmt.Sprintf("%q leads to %q\n", path, real))
+	}
 }
 
 func (e *Executor) inWorkspace(path string) bool {

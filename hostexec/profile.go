@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/internal/realpath"
-	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -142,7 +141,7 @@ func (e *Executor) planProfile(ctx context.Context, call *gate.Call, in profileA
 		return gate.Plan{}, gate.Refuse(fmt.Sprintf("command not allowed: %s is not in the profile", in.Command),
 			"host_list_commands gives the names. The user can add to host_access.profile.allow and restart the server.")
 	}
-	requests, err := e.judge(ctx, call, policy.Request{Action: policy.HostExec, Target: entry.Name, Command: append([]string{entry.Name}, in.Args...)})
+	plan, err := e.judge(ctx, call, policy.Request{Action: policy.HostExec, Target: entry.Name, Command: append([]string{entry.Name}, in.Args...)})
 	if err != nil {
 		return gate.Plan{}, err
 	}
@@ -150,8 +149,7 @@ func (e *Executor) planProfile(ctx context.Context, call *gate.Call, in profileA
 		// It keeps its declared name, by which busybox or rustup tells what to be.
 		return e.start(ctx, entry.resolved, append([]string{entry.Executable}, in.Args...), stdout, stderr)
 	}
-	return gate.Plan{
-		Requests: requests, Preview: "Runs " + entry.resolved, Timeout: entry.Timeout, Output: masking.Exec,
-		Job: &gate.Job{Start: start, Wait: profileWait},
-	}, nil
+	plan.Preview = "Runs " + entry.resolved + "\n" + plan.Preview
+	plan.Job, plan.Timeout = &gate.Job{Start: start, Wait: profileWait}, entry.Timeout
+	return plan, nil
 }

@@ -30,7 +30,8 @@ type Options struct {
 	// Authenticate returns the caller that a bearer token stands for.
 	// [Config.Auth] needs it. It must be quick: so that a revocation is felt at
 	// once, it is asked again before each write and four times a second for as
-	// long as a request is open.
+	// long as a request is open. Once it refuses a token, the jobs and grants of
+	// the calls made with it end too.
 	Authenticate func(token string) (caller string, ok bool)
 	// Instructions returns what a model is told when its client connects. The
 	// caller is in ctx, and the text is masked.

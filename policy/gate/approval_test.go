@@ -175,3 +175,23 @@ func TestNeedsFoundOnTheWayStayWithinTheGrant(t *testing.T) {
 		}
 	}
 }
+
+func TestGrantOfAPathDoesNotFollowLinks(t *testing.T) {
+	tool := gate.NewTool(gate.ToolInfo{Name: "read"}, func(_ context.Context, call *gate.Call, in textArgs) (gate.Plan, error) {
+		return gate.Plan{
+			Requests: []policy.Request{{Action: "read", Dir: "/app", Path: "docs"}},
+			Run: func(context.Context) (gate.Result, error) {
+				return gate.Result{}, call.Check(policy.Request{Action: "read", Dir: "/app", Path: in.Text})
+			},
+		}, nil
+	})
+	g, _ := newGate(t, gate.Options{Policy: rules(t, everything(policy.Ask)), Approver: yes{}}, tool)
+	for found, want := range map[string]error{
+		"/app/docs": nil, "/app/docs/a/b": nil,
+		"/app/docs2": gate.ErrDenied, "/app": gate.ErrDenied, "/app/docs/../prod.yml": gate.ErrDenied,
+	} {
+		if _, err := g.Call(t.Context(), "read", textArgs{found}); !errors.Is(err, want) {
+			t.Errorf("%s gave %v", found, err)
+		}
+	}
+}

@@ -2,7 +2,9 @@ package gate
 
 import (
 	"encoding/json"
+	"path"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -72,19 +74,38 @@ func (c *Call) Decide(req policy.Request) (policy.Decision, error) {
 
 // Check judges a need found while a plan runs, such as each file of a search.
 // Nobody is asked by then, so "ask" passes only where a human has approved this
-// call under the same rule, for the same action and target.
+// call under the same rule, for the same action and target. An approval of a
+// path covers what is below it, and not what a link there leads to.
 func (c *Call) Check(req policy.Request) error {
 	decision, err := c.Decide(req)
 	if err != nil || decision.Effect == policy.Allow {
 		return err
 	}
 	if slices.ContainsFunc(c.approved, func(n need) bool {
-		return n.Action == req.Action && n.Target == req.Target && n.Rule == decision.Rule
+		return n.Action == req.Action && n.Target == req.Target && n.Rule == decision.Rule && coversPath(n.Request, req)
 	}) {
 		return nil
 	}
 	decision.Hint = "This needs a human's approval. Ask for it directly, by its real path, in a call of its own."
 	return refusal(req, decision)
+}
+
+// coversPath reports whether a human who saw approved knew that it reaches found's path.
+func coversPath(approved, found policy.Request) bool {
+	if approved.Path == "" || found.Path == "" || len(approved.Command) > 0 || approved.Script != "" {
+		return true
+	}
+	seen, reached := placed(approved), placed(found)
+	makesParent := found.Action == policy.FileWrite && strings.HasPrefix(seen, reached)
+	return strings.HasPrefix(reached, seen) || makesParent
+}
+
+// placed returns a request's absolute path, with a final slash.
+func placed(req policy.Request) string {
+	if path.IsAbs(req.Path) {
+		req.Dir = ""
+	}
+	return strings.TrimSuffix(path.Join("/", req.Dir, req.Path), "/") + "/"
 }
 
 // Progress tells a caller who listens how the call is going.
