@@ -189,3 +189,30 @@ func TestTokenIsNeverPassedOn(t *testing.T) {
 		t.Errorf("Vars = %q, Names = %q", got, e.Names())
 	}
 }
+
+func TestCommandsEndWhenTheServerIsKilled(t *testing.T) {
+	const asServer = "PROC_TEST_SERVER_DIR"
+	if dir := os.Getenv(asServer); dir != "" {
+		// The command says who its child is once the watchdog stands beside it.
+		script := `trap '' TERM; sleep 100 & until [ $(pgrep -P $PPID | wc -l) -gt 1 ]; do sleep 0.05; done; echo $! >pid; wait`
+		wait, err := NewRunner().Start(t.Context(), Command{Path: "/bin/bash", Argv: []string{"bash", "-c", script}, Dir: dir, Env: []string{"PATH=" + systemPath}}, io.Discard, io.Discard)
+		must(t, err)
+		_, _ = wait()
+		return
+	}
+	if _, err := exec.LookPath("pgrep"); err != nil {
+		testenv.Skip(t, "pgrep is not installed")
+	}
+	dir := t.TempDir()
+	server := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	server.Env = append(os.Environ(), asServer+"="+dir)
+	must(t, server.Start())
+	pid := proctest.PID(t, dir+"/pid")
+	must(t, server.Process.Kill())
+	_ = server.Wait()
+	for deadline := time.Now().Add(30 * time.Second); proctest.Running(pid); time.Sleep(stopPoll) {
+		if time.Now().After(deadline) {
+			t.Fatal("a command's child outlived the server")
+		}
+	}
+}

@@ -24,6 +24,7 @@ type member struct {
 type tree struct {
 	leader   int
 	sessions map[int]bool
+	dismiss  func() // the watchdog
 }
 
 // startTree gives cmd a session, and so a process group, of its own. That also
@@ -33,7 +34,8 @@ func startTree(cmd *exec.Cmd) (*tree, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	return &tree{leader: cmd.Process.Pid, sessions: map[int]bool{cmd.Process.Pid: true}}, nil
+	pid := cmd.Process.Pid
+	return &tree{leader: pid, sessions: map[int]bool{pid: true}, dismiss: watch(pid)}, nil
 }
 
 func (t *tree) alive() bool { return len(t.groups()) > 0 }
@@ -43,7 +45,7 @@ func (t *tree) terminate() { t.signal(syscall.SIGTERM, syscall.SIGCONT) }
 
 func (t *tree) kill() { t.signal(syscall.SIGKILL) }
 
-func (t *tree) close() {}
+func (t *tree) close() { t.dismiss() }
 
 func (t *tree) signal(signals ...syscall.Signal) {
 	for group := range t.groups() {

@@ -1,0 +1,35 @@
+//go:build unix
+
+package proc
+
+import (
+	"os/exec"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+// watchdogDelay spares quick commands the cost of a second process.
+const watchdogDelay = 100 * time.Millisecond
+
+// watchdogScript waits on a pipe that only this process holds open, so that it
+// wakes when this process dies, however that happens.
+const watchdogScript = `read -r line; kill -s TERM -- "-$1" && sleep 2 && kill -s KILL -- "-$1"`
+
+// watch has a process group ended if this process is killed before dismiss is
+// called. Where there is no /bin/sh, it does nothing.
+func watch(group int) (dismiss func()) {
+	cmd := exec.Command("/bin/sh", "-c", watchdogScript, "hostmcp-watchdog", strconv.Itoa(group))
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", []string{"PATH=" + systemPath}, &syscall.SysProcAttr{Setsid: true}
+	started := make(chan bool, 1)
+	timer := time.AfterFunc(watchdogDelay, func() {
+		_, err := cmd.StdinPipe() // cmd keeps it open until Wait
+		started <- err == nil && cmd.Start() == nil
+	})
+	return func() {
+		if !timer.Stop() && <-started {
+			_ = cmd.Process.Kill()
+			_ = cmd.Wait()
+		}
+	}
+}
