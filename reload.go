@@ -24,6 +24,9 @@ func (s *Server) Reload(cfg Config) (needRestart []string, err error) {
 	fixed, inForce := s.cfg.Policy, cfg.Policy
 	inForce.Workspace, inForce.Profile = fixed.Workspace, fixed.Profile
 	inForce.HostTools = inForce.HostTools && fixed.HostTools
+	if fixed.Profile.Enabled && !fixed.HostCommands.Enabled { // exec_host_command was registered as off
+		inForce.HostCommands.Enabled = false
+	}
 	inForce.SSH.Enabled = inForce.SSH.Enabled && fixed.SSH.Enabled
 	inForce.BlockedPaths.HostPaths = slices.Concat(fixed.BlockedPaths.HostPaths, inForce.BlockedPaths.HostPaths)
 	rules, err := s.compile(inForce)

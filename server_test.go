@@ -85,6 +85,16 @@ ssh: {enabled: true}
 	}
 }
 
+func TestReloadSaysWhenHostCommandsNeedARestart(t *testing.T) {
+	workspace := newWorkspace(t)
+	const profile = "host_access:\n  profile: {enabled: true}\n"
+	server := newServer(t, mustParse(t, workspace, profile), hostmcp.Options{})
+	restart, err := server.Reload(mustParse(t, workspace, profile+"  host_commands: {enabled: true}"))
+	if err != nil || !slices.Equal(restart, []string{"host_access.host_commands.enabled"}) {
+		t.Errorf("Reload gave %q, %v", restart, err)
+	}
+}
+
 func TestStrongToolsetsNeedATokenOverHTTP(t *testing.T) {
 	workspace := newWorkspace(t)
 	for _, yaml := range []string{"docker: {agent_tools: true}", "ssh: {enabled: true}", "host_access: {profile: {enabled: true}}"} {
