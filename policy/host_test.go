@@ -47,6 +47,13 @@ func TestHostCommands(t *testing.T) {
 		{onHost("git -C ../other status"), "deny: path traversal"},
 		{onHost(`git  push "--force"`), "deny: hostmcp.yaml:13"},
 		{dangerously(onHost("/usr/bin/git push --force-with-lease x")), "deny: command denied"},
+		{onHost("git push origin main --force"), "deny: command denied"},
+		{onHost("git -C sub --no-pager push -v origin --force main"), "deny: command denied"},
+		{onHost("git -c gc.auto=1 gc"), "deny: denied by a rule"},
+		{onHost("git push origin main"), "allow"},
+		{onHost("git stash push --force"), "allow"},
+		{onHost("git -C sub commit -m gc"), "allow"},
+		{onHost("git checkout --force push"), "allow"},
 		{onHost("./git status"), "deny"},
 		{onHost("cat docs/a/b.md"), "allow"},
 		{onHost("cat docs/../../outside"), "deny: path traversal"},
@@ -122,12 +129,14 @@ func TestSSH(t *testing.T) {
 	for _, text := range []string{
 		"ps aux | grep nginx | head", "journalctl -u x -n 50", "sed -n 1,5p f", "df -h 2>&1", "ls 2>/dev/null",
 		"cd /var/log && tail -n 5 *.log", "sort /var/log/*.log", "wc -l < /etc/hosts", "echo $HOME",
+		"du -sh /etc/*", "du -sh *", "grep x *.log", "df /dev/sda1", "head -c 8 /dev/urandom", "docker compose logs --tail 5", "docker system df",
 	} {
 		checkRows(t, e, []row{{overSSH("lab-prod-1", text), "allow"}})
 	}
 	for _, text := range []string{
 		"sort -o f", "uniq a b", "uniq /tmp/a*", "sort *", "sed -ni p f", "find . -fprint f", "date -s now", "hostname x",
 		`echo "a\"" ; rm x`, "X=1 ls", "LANG=C ls", "$CMD", "ls $X", "cat $F", "echo ${X:=y}", "/tmp/ls", "LS", "sudo ls", "ls() { id; }", "cat < $F", "less f",
+		"grep -a root /dev/sda", "cd /dev; cat mapper/root", "grep * f",
 	} {
 		checkRows(t, e, []row{
 			{confirmed(overSSH("web", text)), "ask: not read-only"},
@@ -141,6 +150,7 @@ func TestSSH(t *testing.T) {
 		"ls > f": "redirect", "ls 2>> f": "redirect", "ls; /sbin/reboot": "hostmcp.yaml:12",
 		"cat ~/.ssh/id_rsa": "path is blocked", "cat /etc/shado?": "path is blocked",
 		"cp /etc/shadow /tmp": "path is blocked", "cd /etc; wc < shadow": "path is blocked",
+		"ls /etc/sudoers.d/*": "path is blocked", "ls secrets/*": "path is blocked", "wc -c /etc/*": "path is blocked",
 	} {
 		checkRows(t, e, []row{{confirmed(overSSH("lab-1", text)), "deny: " + want}})
 	}

@@ -116,7 +116,11 @@ func (r *compiledRule) literals() (all [facetCount][][]string) {
 		if p.covers(0) {
 			words[0].Text = "*"
 		}
-		add(byCommand, strings.Split(commandSubject(words), "*"))
+		text := commandSubject(words)
+		if r.effect != Allow { // Other words may stand between its own.
+			text = strings.ReplaceAll(text, edge, edge+"*"+edge)
+		}
+		add(byCommand, strings.Split(text, "*"))
 	}
 	if len(r.commands) == 0 { // Beside a command, paths are known only once a pattern has matched.
 		for _, glob := range r.paths {

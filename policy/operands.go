@@ -30,6 +30,9 @@ func (j *judgement) inspect(c *command) bool {
 		c.inspected, c.misuse = true, programs.ErrUnknown
 		if words := slices.Clone(c.words); len(words) > 0 {
 			words[0].Text = programName(cmp.Or(j.executable, words[0].Text))
+			if j.req.Action == SSHExec {
+				words = programs.AnchorGlobs(words)
+			}
 			c.operands, c.misuse = programs.InspectWords(words)
 		}
 	}
@@ -85,9 +88,13 @@ func (j *judgement) uses(c *command, operands []programs.Operand) []operandUse {
 			word := c.words[o.Index]
 			use.Glob, tilde = word.Glob, word.Tilde && strings.HasPrefix(o.Path, "~")
 		}
+		listsAll := j.req.Action == SSHExec && o.NamesOnly && use.Glob && path.Base(o.Path) == "*" && j.readOnly(c)
 		for _, use.dir = range c.dirs {
-			if !tilde {
+			if use.Path = o.Path; !tilde {
 				use.Path = locate(use.dir, o.Path)
+			}
+			if listsAll {
+				use.Path = j.listedDirectory(use.Path)
 			}
 			if uses = append(uses, use); len(uses) > maxRequestPaths {
 				return uses
@@ -95,6 +102,16 @@ func (j *judgement) uses(c *command, operands []programs.Operand) []operandUse {
 		}
 	}
 	return uses
+}
+
+// listedDirectory returns DIR for "DIR/*", unless every name in it is blocked.
+// "du -sh /etc/*" tells no more than "du /etc" does.
+func (j *judgement) listedDirectory(glob string) string {
+	if _, blocked := j.blocked(j.req.Action, PathUse{Path: glob}); blocked {
+		return glob
+	}
+	dir, _ := path.Split(strings.TrimRight(glob, "/"))
+	return cmp.Or(strings.TrimRight(dir, "/"), "/")
 }
 
 // namedPaths returns the canonical paths that c may touch.

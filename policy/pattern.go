@@ -62,24 +62,45 @@ func (p commandPattern) match(words []shell.Word) bool {
 	return true
 }
 
-// catches is the test for restricting: the program may be spelled in any way,
-// and a word that a shell could expand to p's counts as p's.
+// catches is the test for restricting: the program may be spelled in any way, a
+// word that a shell could expand to p's counts as p's, and flags may move. So
+// "git push --force*" catches "git -C x push origin --force".
 func (p commandPattern) catches(words []shell.Word) bool {
-	for i, want := range p[:min(len(p), len(words))] {
-		text := words[i].Text
-		if i == 0 && !matchStars(want, text) && programName(want) != "*" {
-			want, text = programName(want), programName(text)
+	if len(words) == 0 || !catchesProgram(p[0], words[0]) {
+		return false
+	}
+	ends := []int{1} // where the words that match p so far may end, in rising order
+	for _, want := range p[1:] {
+		var next []int
+		reachable := false
+		for i := ends[0]; i < len(words); i++ {
+			_, adjacent := slices.BinarySearch(ends, i)
+			// Anything may stand before a flag. Before another word, only flags and their values may.
+			reachable = adjacent || isFlag(want) || reachable && (isFlag(words[i-1].Text) || isFlag(words[i-2].Text) && i-2 >= ends[0])
+			switch {
+			case !reachable:
+			case words[i].Glob && mayExpandTo(words[i].Text, strings.ReplaceAll(want, "*", "")):
+				return true // Its other matches could supply the remaining words.
+			case matchStars(want, words[i].Text):
+				next = append(next, i+1)
+			}
 		}
-		expands := words[i].Glob && mayExpandTo(text, strings.ReplaceAll(want, "*", ""))
-		if expands && i > 0 {
-			return true // Its other matches could supply the remaining words.
-		}
-		if !expands && !matchStars(want, text) {
+		if ends = next; len(ends) == 0 {
 			return false
 		}
 	}
-	return p.fits(len(words))
+	return p.open() || ends[len(ends)-1] == len(words)
 }
+
+func catchesProgram(want string, word shell.Word) bool {
+	text := word.Text
+	if !matchStars(want, text) && programName(want) != "*" {
+		want, text = programName(want), programName(text)
+	}
+	return matchStars(want, text) || word.Glob && mayExpandTo(text, strings.ReplaceAll(want, "*", ""))
+}
+
+func isFlag(word string) bool { return strings.HasPrefix(word, "-") }
 
 // mayExpandTo reports whether a shell could turn glob into name.
 func mayExpandTo(glob, name string) bool {

@@ -133,7 +133,20 @@ func combine(parts []Decision) Decision {
 // path could be any program.
 func (j *judgement) readOnly(c *command) bool {
 	return c.opaque == "" && !j.req.Interactive && j.inspect(c) &&
-		c.words[0].Text == programName(c.words[0].Text) && !programs.Interactive(c.words[0].Text)
+		c.words[0].Text == programName(c.words[0].Text) && !programs.Interactive(c.words[0].Text) && !j.readsDevice(c)
+}
+
+// readsDevice reports whether c, which has been inspected, may read a device. A
+// disk holds every blocked file, and reading a terminal takes its user's input.
+func (j *judgement) readsDevice(c *command) bool {
+	isDevice := func(name string) bool {
+		device, ok := strings.CutPrefix(canonical(name), "/dev/")
+		first, _, _ := strings.Cut(device, "/")
+		return ok && !slices.Contains([]string{"null", "zero", "random", "urandom", "stdin", "fd", "shm"}, first)
+	}
+	return slices.ContainsFunc(c.operands, func(o programs.Operand) bool {
+		return !o.NamesOnly && (isDevice(j.ownPath()) || slices.ContainsFunc(c.dirs, func(dir string) bool { return isDevice(locate(dir, o.Path)) }))
+	})
 }
 
 func (j *judgement) whyNotReadOnly(c *command) string {
@@ -144,6 +157,8 @@ func (j *judgement) whyNotReadOnly(c *command) string {
 		why = c.opaque
 	case misused:
 		why = usage.Reason
+	case j.readsDevice(c):
+		why = "it reads a device, which blocked paths cannot guard"
 	}
 	return cmp.Or(c.String(), excerpt(j.req.Script)) + " is not read-only (" + why + ")"
 }

@@ -106,7 +106,7 @@ func (x *execution) isReadOnly() bool {
 		return false
 	}
 	return !slices.ContainsFunc(x.script.Commands, func(c shell.Command) bool {
-		_, err := programs.InspectWords(c.Words)
+		_, err := programs.InspectWords(programs.AnchorGlobs(c.Words))
 		return err != nil
 	})
 }

@@ -102,6 +102,14 @@ func TestExecJudgesWhereWordsLead(t *testing.T) {
 	}
 	r.call("ssh_exec", args{"command": "cp pub/current copy", "confirmed": true}).refused("blocked")
 	r.call("ssh_exec", args{"command": "cd flags && rm *", "confirmed": true}).refused("read as a flag")
+	r.exec("cd flags && du -sh *").refused("read as a flag")
+	r.exec("cd vault && du -sh * && ls -l ~/vault/* ~/.ssh/*").lacks(secret).want("exit_code", 0, "stdout", "~server.key")
+	r.exec("cd vault && wc -c *es && grep plain *es").want("stdout", "5 notes\nplain\n")
+	r.symlink("/dev/full", "disk")
+	for _, command := range []string{"head -c1 /dev/full", "head -c1 disk", "cd /dev && head -c1 ful?"} {
+		r.exec(command).refused("reads a device")
+	}
+	r.exec("ls -l /dev/full disk | head -2").want("exit_code", 0)
 	r.exec("cat < vault").refused("redirect from a directory")
 	r.exec("cat tree/inner/notes sub/../n*").want("stdout", "plainplain")
 	r.exec("ls vault; du -s vault; find vault -name notes").want("exit_code", 0, "stdout", "~vault/notes")

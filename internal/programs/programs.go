@@ -66,6 +66,22 @@ func InspectWords(words []shell.Word) ([]Operand, error) {
 	return p.inspect(words)
 }
 
+// AnchorGlobs returns words as [InspectWords] should see them when the caller
+// itself refuses a pattern that expands to a flag. It lets "du -sh *" and
+// "grep x *.log" through, and no program that a flag could make write.
+func AnchorGlobs(words []shell.Word) []shell.Word {
+	if len(words) == 0 || !list("du wc grep egrep fgrep").has(words[0].Text) {
+		return words
+	}
+	words = slices.Clone(words)
+	for i, word := range words {
+		if (arg{Word: word}).mayBecomeFlag() {
+			words[i].Text = "./" + word.Text
+		}
+	}
+	return words
+}
+
 func lookup(name string) (*program, bool) {
 	for _, table := range tables {
 		if p, ok := table[name]; ok {

@@ -39,8 +39,9 @@ var filePrograms = map[string]*program{
 		values: "-F -e --separator --exclude",
 		order:  either, operands: reads,
 	},
-	"cd":  {switches: "-L -P", order: first, operands: names},
-	"pwd": {switches: "-L -P"},
+	"readlink": {switches: "-e -f -m -n --canonicalize", order: either, operands: names},
+	"cd":       {switches: "-L -P", order: first, operands: names},
+	"pwd":      {switches: "-L -P"},
 }
 
 var ls = &program{

@@ -38,7 +38,8 @@ var servicePrograms = map[string]*program{
 			"image":     dockerObject,
 			"network":   dockerObject,
 			"volume":    dockerObject,
-			"compose":   compose(map[string]*program{"config": composeConfig, "ps": composePs}),
+			"compose":   compose(map[string]*program{"config": composeConfig, "logs": composeLogs, "ps": composePs}),
+			"system":    {subcommands: map[string]*program{"df": {switches: "-v --verbose", values: "--format"}}},
 		},
 	},
 }
@@ -66,6 +67,11 @@ var (
 	composePs = &program{
 		switches: "-a -q --all --quiet --services --no-trunc",
 		values:   "--filter --format --status",
+		operands: text,
+	}
+	composeLogs = &program{
+		switches: "-f -t --follow --timestamps --no-color --no-log-prefix",
+		values:   "-n --tail --since --until",
 		operands: text,
 	}
 	composeConfig = &program{

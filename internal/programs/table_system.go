@@ -46,6 +46,8 @@ var systemPrograms = map[string]*program{
 		each:     new(matching(`[^+].*|\+([dDc]|L\d*)`, "names, +d, +D, +c or +L")),
 		operands: text,
 	},
+	"lscpu":    {switches: "-J --json"},
+	"nproc":    {switches: "--all"},
 	"printenv": {switches: "-0 --null", operands: text},
 	"ps": {
 		switches: "-a -A -c -d -e -f -F -H -j -l -L -m -r -T -v -w -x -y -Z --forest --no-headers --no-heading --headers --deselect",
