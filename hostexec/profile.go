@@ -139,7 +139,7 @@ func (e *Executor) planProfile(ctx context.Context, call *gate.Call, in profileA
 	entry, ok := e.entry(in.Command)
 	if !ok {
 		return gate.Plan{}, gate.Refuse(fmt.Sprintf("command not allowed: %s is not in the profile", in.Command),
-			"host_list_commands gives the names. The user can add to host_access.profile.allow and restart the server.")
+			"host_list_commands gives the names. The user can add it to host_access.profile.allow and restart the server.")
 	}
 	plan, err := e.judge(ctx, call, policy.Request{Action: policy.HostExec, Target: entry.Name, Command: append([]string{entry.Name}, in.Args...)})
 	if err != nil {

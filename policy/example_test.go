@@ -22,7 +22,7 @@ func ExampleNew() {
 	// Output:
 	// deny
 	// command not whitelisted: npm install
-	// Allowed here: npm test. The user can add to security.exec_whitelist.
+	// Allowed here: npm test. The user can add it to security.exec_whitelist.
 }
 
 func ExampleEvaluator_Explain() {

@@ -176,7 +176,7 @@ func (j *judgement) guardHostExec() (refusal Decision, refused bool) {
 		names[entry.Name] = true
 	}
 	return j.denyBy(keyProfile+".allow", "command not allowed: "+excerpt(req.Target)+" is not in the profile",
-		listHint("The profile offers", slices.Sorted(maps.Keys(names)))+"The user can add to "+keyProfile+".allow."), true
+		listHint("The profile offers", slices.Sorted(maps.Keys(names)))+"The user can add it to "+keyProfile+".allow."), true
 }
 
 func runsDocker(words []shell.Word) bool {
@@ -247,7 +247,7 @@ func (j *judgement) access(action Action, use PathUse) Decision {
 		return j.byRule(winner, what)
 	case action == HostLog:
 		return j.denyBy(keyHostLogs+".allow", "path not in allowed list: "+excerpt(use.Path),
-			listHint("Allowed logs", j.e.cfg.HostLogs.allowed())+"The user can add to "+keyHostLogs+".allow.")
+			listHint("Allowed logs", j.e.cfg.HostLogs.allowed())+"The user can add it to "+keyHostLogs+".allow.")
 	}
 	return j.denyBy(keyRules, "no rule allows "+what,
 		fmt.Sprintf("The user can add {effect: allow, action: %s} to %s.", excerpt(string(action)), keyRules))

@@ -119,7 +119,11 @@ func (j *judgement) notListed(c *command) Decision {
 	case j.otherModeLists(c):
 		hint = fmt.Sprintf("%s is on the list for dangerous mode: call again with dangerously=true. ", c.words[0].Text)
 	}
-	return j.denyBy(key, reason, hint+listHint("Allowed here", j.offered(c))+"The user can add to "+key+".")
+	hint += listHint("Allowed here", j.offered(c))
+	if hint == "" && j.req.Action == ContainerExec {
+		hint = "No command is listed for this container, but its logs and files may be open to get_logs, list_files and read_file. "
+	}
+	return j.denyBy(key, reason, hint+"The user can add it to "+key+".")
 }
 
 // otherModeLists reports whether c would be listed with the dangerous flag turned over.
