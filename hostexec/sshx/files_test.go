@@ -147,6 +147,15 @@ func TestBrokenNginxConfigIsRolledBack(t *testing.T) {
 	holds(t, file, "x")
 }
 
+func TestVerifyMayRedirectFromTheFileAlone(t *testing.T) {
+	r := started(t, "")
+	file, other := r.file("a.json", "1"), r.file("b.json", "2")
+	r.put(file, "3", args{"verify_cmd": "jq . < " + file}).want("written", true, "verify.stdout", "3\n")
+	for _, test := range []string{"jq . < " + other, "jq . << " + file, "jq . <> " + file, "id; jq . < " + file, "jq . < " + file + "; id", "< " + file} {
+		r.put(file, "4", args{"verify_cmd": test}).refused("verify_cmd")
+	}
+}
+
 func TestUnfinishedTestRollsBack(t *testing.T) {
 	r := withSlowJQ(t)
 	file, underWay := r.file("d/a.json", "old"), r.path("testing")

@@ -3,6 +3,7 @@ package sshx
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/remote"
@@ -35,7 +36,7 @@ func (p *put) planVerify() error {
 	if strings.TrimSpace(p.in.Verify) == "" {
 		return nil
 	}
-	argv, err := shell.Split(p.in.Verify)
+	argv, err := splitVerify(p.in.Verify, p.in.Path)
 	if err != nil {
 		return gate.Refuse("verify_cmd must be one plain command: "+err.Error(), "Use one configuration test, such as nginx -t.")
 	}
@@ -56,6 +57,17 @@ func (p *put) planVerify() error {
 		p.requests = append(p.requests, req)
 	}
 	return err
+}
+
+// splitVerify reads "TEST < FILE", as iptables-restore is usually written, as "TEST FILE".
+func splitVerify(command, file string) ([]string, error) {
+	argv, err := shell.Split(command)
+	test, input, _ := strings.Cut(command, "<")
+	if words, _ := shell.Split(input); errors.Is(err, shell.ErrOperator) && slices.Equal(words, []string{file}) {
+		argv, err = shell.Split(test)
+		argv = append(argv, file)
+	}
+	return argv, err
 }
 
 // runVerify runs the test. The error says why it gave no verdict, unless that was
