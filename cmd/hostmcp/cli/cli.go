@@ -93,7 +93,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.auditCommand(),
 	)
 	add(groupContainers, "Use containers:", append(a.directCommands(), a.clientCommand())...)
-	root.AddCommand(a.versionCommand(), a.completionCommand())
+	root.AddCommand(a.versionCommand(), a.completionCommand(), a.schemaCommand())
 	return root
 }
 

@@ -18,6 +18,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hostmcp/hostmcp"
 	"github.com/hostmcp/hostmcp/internal/state"
 )
 
@@ -200,6 +201,16 @@ func (a *app) writeConfig(c *config, force bool) error {
 	}
 	if err != nil {
 		return fmt.Errorf("write %s: %w", c.path, err)
+	}
+	if filepath.Base(name) == schemaName {
+		return nil
+	}
+	// By way of the draft again, so that a link in its place is replaced, not followed.
+	if err = root.WriteFile(draft, []byte(hostmcp.ConfigSchema()), 0o644); err == nil {
+		err = root.Rename(draft, filepath.Join(filepath.Dir(name), schemaName))
+	}
+	if err != nil {
+		a.warnf("editors will not complete the config: write its schema: %v", err)
 	}
 	return nil
 }
