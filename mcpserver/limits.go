@@ -20,6 +20,9 @@ const (
 	maxRequests = 2048 // HTTP requests at once, streams included
 	maxPending  = 128  // unanswered requests on one SSE stream or on stdio
 
+	maxSessions       = 1024
+	maxCallerSessions = 256
+
 	headerTimeout = 10 * time.Second
 	bodyTimeout   = 30 * time.Second
 	idleConnTime  = 2 * time.Minute
@@ -51,7 +54,7 @@ type limits struct {
 
 func defaultLimits() limits {
 	return limits{
-		sessions: 1024, callerSessions: 256,
+		sessions: maxSessions, callerSessions: maxCallerSessions,
 		write: 10 * time.Second, queue: 5 * time.Second, handshake: 5 * time.Minute,
 		idle: time.Hour, sseIdle: 24 * time.Hour, keepAlive: 30 * time.Second,
 	}

@@ -33,7 +33,8 @@ var (
 	docker   = []string{"github.com/docker", "github.com/moby", "github.com/containerd"}
 	sdk      = []string{"github.com/modelcontextprotocol/go-sdk"}
 	testOnly = []string{
-		"examples/internal/agent", "internal/enginetest", "internal/gotool", "internal/proc/proctest", "internal/sshtest", "internal/testenv",
+		"examples/internal/agent", "internal/doccheck", "internal/enginetest", "internal/gotool",
+		"internal/proc/proctest", "internal/sshtest", "internal/testenv",
 	}
 	// wholes are the packages that join every block.
 	wholes = []string{"hostmcp", "cmd", "examples"}

@@ -15,7 +15,6 @@ import (
 	"github.com/hostmcp/hostmcp"
 	"github.com/hostmcp/hostmcp/hostexec"
 	"github.com/hostmcp/hostmcp/internal/configfile"
-	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/mcpserver"
 	"github.com/hostmcp/hostmcp/policy"
 )
@@ -34,7 +33,7 @@ func settings(t *testing.T) []setting {
 	t.Helper()
 	defaults := hostmcp.DefaultConfig()
 	// In these fields, empty stands for a value.
-	defaults.Masking.Replacement, defaults.Masking.HostPathReplacement = masking.DefaultReplacement, masking.DefaultHostPathReplacement
+	defaults.Masking.Replacement, defaults.Masking.HostPathReplacement = "[MASKED]", "[HOST_PATH]"
 	defaults.Host.Env.Mode, defaults.HostTools.ApprovedDir = hostexec.InheritAll, "~/.hostmcp/host-tools"
 
 	source := comments{t, map[string][]ast.Spec{}}

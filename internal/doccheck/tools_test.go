@@ -69,6 +69,13 @@ type argument struct {
 	Minimum, Maximum, MaxLength json.Number
 }
 
+func argumentsOf(t *testing.T, tool gate.Tool) (in argument) {
+	if err := json.Unmarshal(tool.InputSchema(), &in); err != nil {
+		t.Fatalf("%s: %v", tool.Info().Name, err)
+	}
+	return in
+}
+
 func describe(t *testing.T, tool gate.Tool) string {
 	info := tool.Info()
 	text := fmt.Sprintf("\n### %s\n\n%s\n", info.Name, plain(info.Description))
@@ -85,10 +92,7 @@ func describe(t *testing.T, tool gate.Tool) string {
 		text += "\n*" + strings.Join(notes, ", ") + "*\n"
 	}
 
-	var in argument
-	if err := json.Unmarshal(tool.InputSchema(), &in); err != nil {
-		t.Fatalf("%s: %v", info.Name, err)
-	}
+	in := argumentsOf(t, tool)
 	if len(in.Properties) > 0 {
 		text += "\n" + tableHead("Argument", "Type", "Default", "Meaning")
 	}
