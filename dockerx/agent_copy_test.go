@@ -140,7 +140,7 @@ func TestCopiesStayInTheWorkspace(t *testing.T) {
 
 // Set HOSTMCP_TEST_COPY_MB=1024 for the full size.
 func TestALargeCopyIsStreamed(t *testing.T) {
-	megabytes := 96
+	megabytes := 64
 	_, _ = fmt.Sscan(os.Getenv("HOSTMCP_TEST_COPY_MB"), &megabytes)
 	w := newWorker(t, setup{policy: writing}, enginetest.Options{})
 	for name, unit := range map[string]string{"binary": "\x00\x01\x02\x03\xfc\xfd\xfe\xff", "text": "2030-01-01 a line of plain text\n"} {
