@@ -136,34 +136,7 @@ func (a *Approver) openDir(dir string, create bool) (*os.Root, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, err := os.OpenRoot(workspace)
-	for name := range strings.SplitSeq(rel, string(filepath.Separator)) {
-		if err != nil {
-			break
-		}
-		parent := root
-		root, err = openChild(parent, name, create)
-		_ = parent.Close()
-	}
-	return root, err
-}
-
-func openChild(parent *os.Root, name string, create bool) (*os.Root, error) {
-	if create {
-		// The sandbox may run as another user, and has to get in.
-		if err := parent.Mkdir(name, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
-			return nil, err
-		}
-	}
-	info, err := parent.Lstat(name)
-	if err != nil {
-		return nil, err
-	}
-	if !info.IsDir() {
-		return nil, fmt.Errorf("%s is a symbolic link or a file: replace it with a real directory", name)
-	}
-	// With "/." the open fails, instead of blocking, if a FIFO has just taken its place.
-	return parent.OpenRoot(name + "/.")
+	return realpath.OpenDir(workspace, strings.Split(rel, string(filepath.Separator)), create)
 }
 
 // writeFile replaces name in one step. Whatever was there, a link included, is
