@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -110,7 +111,7 @@ func strangerTo(t *testing.T, checkout gotool.Go, repository string) gotool.Go {
 	stranger := checkout.With(
 		"GOMODCACHE="+t.TempDir(), "GOFLAGS="+gotool.Flags+" -modcacherw",
 		fmt.Sprintf("GOPROXY=file://%s/cache/download,%s", checkout.Run(t, "env", "GOMODCACHE"), checkout.Run(t, "env", "GOPROXY")),
-		"GOPRIVATE=", "GONOPROXY="+gotool.Module, "GOSUMDB=off",
+		"GOPRIVATE=", "GONOPROXY="+path.Dir(gotool.Module), "GOSUMDB=off",
 		"GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1",
 		"GIT_CONFIG_KEY_0=url.file://"+repository+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+gotool.Module,
 	)
@@ -123,9 +124,9 @@ func copyExamples(t *testing.T, repository, to string) {
 	t.Helper()
 	must(t, os.CopyFS(to, os.DirFS(filepath.Join(repository, "examples"))))
 	must(t, os.RemoveAll(filepath.Join(to, "internal")))
-	must(t, filepath.WalkDir(to, func(path string, _ fs.DirEntry, err error) error {
-		if err == nil && strings.HasSuffix(path, "_test.go") && filepath.Base(filepath.Dir(path)) != "policytests" {
-			return os.Remove(path)
+	must(t, filepath.WalkDir(to, func(file string, _ fs.DirEntry, err error) error {
+		if err == nil && strings.HasSuffix(file, "_test.go") && filepath.Base(filepath.Dir(file)) != "policytests" {
+			return os.Remove(file)
 		}
 		return err
 	}))
