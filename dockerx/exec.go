@@ -18,6 +18,11 @@ import (
 // minKeptBytes is the least output that a job keeps for host_exec_status.
 const minKeptBytes = 1 << 20
 
+// streamKeptBytes is how far a streamed command may get ahead of its reader. It
+// is large because holding a command back is not safe: the engine drops the end
+// of its output if that is still unread shortly after it exits.
+const streamKeptBytes = 32 << 20
+
 type execArgs struct {
 	containerArg
 	Command     string `json:"command" jsonschema:"One program and its arguments. Quotes work; pipes, globs and variables do not"`
@@ -54,6 +59,9 @@ func (b *Backend) execCommand() gate.Tool {
 				return func() (int, error) { return running.wait(stdout, stderr) }, nil
 			},
 			Render: func(out gate.JobOutput) gate.Result { return renderExec(in.Command, out) },
+		}
+		if in.Stream {
+			plan.Job.KeepBytes = streamKeptBytes
 		}
 		return plan, nil
 	})
