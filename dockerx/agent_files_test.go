@@ -403,3 +403,20 @@ func TestGrepReportsWhatItCannotRead(t *testing.T) {
 	w.fails("docker_grep", w.on("pattern", "absent"), "(no matches)", "closed")
 	contains(t, w.ok("docker_grep", w.on("pattern", "needle", "path", "wide")), "1:…é", "é needle é", "é…")
 }
+
+func TestAGrantCoversItsPathAndNoLink(t *testing.T) {
+	t.Parallel()
+	w := newWorker(t, setup{policy: unrestricted + "  rules: [{effect: ask, action: file.*}]\n", gate: gate.Options{Approver: human{make(chan string, 16)}}},
+		enginetest.Options{WorkDir: "/app", Files: map[string]string{"/app/src/f": "a\n"}, Links: map[string]string{"/app/notes": "src/f"}})
+	w.ok("docker_read_file", w.on("path", "src/f"))
+	w.ok("docker_list_dir", w.on())
+	w.ok("docker_grep", w.on("pattern", "a", "path", "src"))
+	w.ok("docker_write_file", w.on("path", "new/deep/g", "content", "b\n"))
+	w.ok("docker_apply_patch", w.on("patch", "--- new/deep/g\n+++ new/deep/g\n@@ -1 +1 @@\n-b\n+c\n"))
+	w.ok("docker_cp_from", w.copying("out", "src"))
+	w.ok("docker_cp_to", w.copying("out", "new"))
+	w.ok("docker_delete", w.on("path", "new", "recursive", true))
+	w.refused("docker_read_file", w.on("path", "notes"), "by its real path")
+	w.refused("docker_write_file", w.on("path", "notes", "content", "x"), "by its real path")
+	equal(t, w.raw("/app/src/f"), "a\n")
+}

@@ -82,12 +82,17 @@ func (c *Call) Check(req policy.Request) error {
 		return err
 	}
 	if slices.ContainsFunc(c.approved, func(n need) bool {
-		return n.Action == req.Action && n.Target == req.Target && n.Rule == decision.Rule && coversPath(n.Request, req)
+		return coversAction(n.Action, req.Action) && n.Target == req.Target && n.Rule == decision.Rule && coversPath(n.Request, req)
 	}) {
 		return nil
 	}
 	decision.Hint = "This needs a human's approval. Ask for it directly, by its real path, in a call of its own."
 	return refusal(req, decision)
+}
+
+// coversAction lets a search or copy of a directory list it, too.
+func coversAction(approved, found policy.Action) bool {
+	return approved == found || approved == policy.FileRead && found == policy.FileList
 }
 
 // coversPath reports whether a human who saw approved knew that it reaches found's path.
