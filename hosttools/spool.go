@@ -37,7 +37,9 @@ func (s *spool) Write(p []byte) (int, error) {
 
 func (s *spool) store(p []byte) {
 	if s.start == nil && s.err == nil {
-		s.start, s.err = os.CreateTemp("", "hostmcp-output-")
+		if s.start, s.err = os.CreateTemp("", "hostmcp-output-"); s.err == nil {
+			_ = os.Remove(s.start.Name()) // so that a crash leaves nothing; Windows refuses until discard
+		}
 	}
 	if s.err == nil {
 		var n int

@@ -100,3 +100,12 @@ func TestCallersTextCannotForgeALine(t *testing.T) {
 		t.Errorf("got:\n%s", text)
 	}
 }
+
+func TestAPreviewHidesOnlyLongArguments(t *testing.T) {
+	for args, shown := range map[string]bool{`{"recursive":true}`: true, `{"content":"` + strings.Repeat("x", 2000) + `"}`: false} {
+		text := Describe(gate.Question{Preview: "copy", Arguments: []byte(args)})
+		if strings.Contains(text, args) != shown {
+			t.Errorf("%.200s", text)
+		}
+	}
+}

@@ -10,6 +10,9 @@ import (
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
+// maxArgumentsBesidePreview leaves out a file's content, which the preview shows better.
+const maxArgumentsBesidePreview = 1024
+
 // Describe returns a question as a person should read it. Every line of the
 // caller's text is escaped and marked, so that none can pass for our own.
 func Describe(q gate.Question) string {
@@ -36,8 +39,8 @@ func Describe(q gate.Question) string {
 	row("caller", caller)
 	row("tool", q.Tool)
 	block("preview", q.Preview)
-	if q.Preview == "" && string(q.Arguments) != "{}" {
-		row("arguments", string(q.Arguments))
+	if args := string(q.Arguments); args != "{}" && (q.Preview == "" || len(args) <= maxArgumentsBesidePreview) {
+		row("arguments", args)
 	}
 	// The requests come last, where a long preview cannot scroll them away.
 	for _, req := range q.Requests {
