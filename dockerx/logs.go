@@ -67,7 +67,7 @@ func (b *Backend) getLogs() gate.Tool {
 
 func (b *Backend) logSource(t *target) logs.Source {
 	return logs.Source{
-		Terminal: t.TTY, Masker: t.call.Masker().For(masking.Logs),
+		Terminal: t.TTY, Podman: t.Podman, Masker: t.call.Masker().For(masking.Logs),
 		Open: func(ctx context.Context, q engine.LogQuery) (io.ReadCloser, error) {
 			return b.engine.Logs(ctx, t.ID, q)
 		},
@@ -78,8 +78,8 @@ func (b *Backend) logSource(t *target) logs.Source {
 func newestLines(ctx context.Context, source logs.Source, window logs.Window, heading string, limit int) (string, error) {
 	notice := fmt.Sprintf(olderLinesCut, limit)
 	newest := logs.Newest{MaxBytes: max(limit-len(heading)-len(notice), 2*minLineBytes), MaxLines: window.Tail}
-	if tooMany := newest.MaxBytes/minLineBytes + 1; !window.Until.IsZero() {
-		window.Tail = logs.All
+	if tooMany := newest.MaxBytes/minLineBytes + 1; !window.Until.IsZero() || source.Podman {
+		window.Tail = logs.All // the engine's tail is of no use
 	} else if window.Tail == logs.All || window.Tail > tooMany {
 		window.Tail = tooMany // spares the engine from reading a long log from its start
 	}

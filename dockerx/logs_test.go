@@ -74,11 +74,15 @@ func TestGetLogsGivesCleanLines(t *testing.T) {
 			t.Errorf("the default result has %d bytes", len(cut))
 		}
 
+		a.fails("get_logs", args{"container": c.Name, "tail": "many"}, "tail must be")
+		a.fails("get_logs", args{"container": c.Name, "since": "yesterday"}, "since must be")
+
+		if enginetest.IsPodman(t) {
+			return // its timestamps are whole seconds, which name no one line
+		}
 		times := stamps.FindAllString(a.body("get_logs", args{"container": c.Name, "tail": 100}), -1)
 		equal(t, a.log(args{"container": c.Name, "since": times[10], "until": times[19]}), numbered(2911, 2920))
 		equal(t, a.log(args{"container": c.Name, "tail": 3, "until": times[19]}), numbered(2918, 2920))
-		a.fails("get_logs", args{"container": c.Name, "tail": "many"}, "tail must be")
-		a.fails("get_logs", args{"container": c.Name, "since": "yesterday"}, "since must be")
 	})
 }
 

@@ -40,6 +40,14 @@ func Client(t testing.TB) *client.Client {
 	return api
 }
 
+// IsPodman reports whether the test engine is Podman's Docker-compatible service.
+func IsPodman(t testing.TB) bool {
+	t.Helper()
+	version, err := Client(t).ServerVersion(context.Background())
+	must(t, "ask the engine's version", err)
+	return len(version.Components) > 0 && strings.Contains(version.Components[0].Name, "Podman")
+}
+
 // Name returns prefix, a dash and a random suffix.
 func Name(prefix string) string {
 	return prefix + "-" + strings.ToLower(rand.Text()[:10])
@@ -100,6 +108,11 @@ func Start(t testing.TB, opts Options) *Container {
 	t.Helper()
 	c := &Container{Name: opts.name(), t: t, api: Client(t)}
 	config, host := opts.configs(ImageName(t, opts.Image))
+	if len(opts.Tmpfs) > 0 && IsPodman(t) {
+		for dir := range host.Tmpfs {
+			host.Tmpfs[dir] = "notmpcopyup" // else it starts as a copy of what it covers
+		}
+	}
 	created, err := c.api.ContainerCreate(context.Background(), config, host, nil, nil, c.Name)
 	must(t, "create "+c.Name, err)
 	c.ID = created.ID

@@ -38,6 +38,10 @@ func NewArchive(ctx context.Context, e *engine.Engine, c *engine.Container) (*Ar
 	// Outer mounts first, and each by its real place: /var/run/x may be /run/x.
 	for _, covered := range slices.Sorted(slices.Values(c.Covered)) {
 		node, err := a.Resolve(ctx, covered)
+		if err != nil && c.Podman { // it cannot look at a mounted /dev/null, only at the directory
+			node, err = a.Resolve(ctx, path.Dir(covered))
+			node.Path = path.Join(node.Path, path.Base(covered))
+		}
 		if err != nil {
 			return nil, fmt.Errorf("find the mount at %s: %w", covered, err)
 		}

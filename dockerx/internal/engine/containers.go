@@ -34,6 +34,8 @@ type Container struct {
 	StartedAt string
 	// Covered lists the paths that a tmpfs or /dev/null is mounted over.
 	Covered []string
+	// Podman is set if that is the engine, whose logs and mounts differ from Docker's.
+	Podman bool
 	// Raw is the engine's own document.
 	Raw json.RawMessage
 }
@@ -87,7 +89,7 @@ func (e *Engine) inspect(ctx context.Context, ref string) (*Container, error) {
 			ID: info.ID, Name: strings.TrimPrefix(info.Name, "/"), Labels: info.Config.Labels,
 			Binds: binds(info.Mounts), Env: info.Config.Env, WorkDir: path.Join("/", info.Config.WorkingDir),
 			TTY: info.Config.Tty, State: info.State.Status, StartedAt: info.State.StartedAt,
-			User: info.Config.User, Covered: covered(info), Raw: raw,
+			User: info.Config.User, Covered: covered(info), Podman: c.podman.Load(), Raw: raw,
 		}, nil
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -45,8 +46,10 @@ type Engine struct {
 
 type connection struct {
 	*client.Client
-	endpoint endpoint
-	version  atomic.Pointer[string]
+	endpoint  endpoint
+	transport *http.Transport
+	version   atomic.Pointer[string]
+	podman    atomic.Bool
 }
 
 // New returns an Engine that has not yet looked for anything.
@@ -185,7 +188,7 @@ func (e *Engine) find() (*connection, error) {
 }
 
 func (e *Engine) negotiate(endpoint endpoint) (*connection, error) {
-	api, err := endpoint.newClient(e.discovery.env("DOCKER_API_VERSION"))
+	api, err := endpoint.connect(e.discovery.env("DOCKER_API_VERSION"))
 	if err != nil {
 		return nil, err
 	}
@@ -197,7 +200,7 @@ func (e *Engine) negotiate(endpoint endpoint) (*connection, error) {
 		return nil, err
 	}
 	api.NegotiateAPIVersionPing(ping)
-	return &connection{Client: api, endpoint: endpoint}, nil
+	return api, nil
 }
 
 func (e *Engine) replace(c *connection) {

@@ -19,13 +19,14 @@ type LogQuery struct {
 	Tail         int
 	Since, Until time.Time
 	Follow       bool
+	// NoStamps leaves out the timestamp that each entry would start with.
+	NoStamps bool
 }
 
-// Logs streams both outputs of a container, for [Frames] to read. Each entry
-// starts with a timestamp.
+// Logs streams both outputs of a container, for [Frames] to read.
 func (e *Engine) Logs(ctx context.Context, id string, q LogQuery) (io.ReadCloser, error) {
 	options := container.LogsOptions{
-		ShowStdout: true, ShowStderr: true, Timestamps: true, Follow: q.Follow,
+		ShowStdout: true, ShowStderr: true, Timestamps: !q.NoStamps, Follow: q.Follow,
 		Tail: "all", Since: unixTime(q.Since), Until: unixTime(q.Until),
 	}
 	if q.Tail >= 0 {

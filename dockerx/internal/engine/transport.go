@@ -42,16 +42,16 @@ func CheckHost(host string) error {
 	return fmt.Errorf("%q is not an engine's address: use unix://PATH, tcp://HOST:PORT, ssh://USER@HOST or npipe://PIPE", host)
 }
 
-// newClient returns a client of the endpoint, which has not yet been contacted.
+// connect returns a connection to the endpoint, which has not yet been contacted.
 // An empty version is left to be negotiated.
-func (e endpoint) newClient(version string) (*client.Client, error) {
+func (e endpoint) connect(version string) (*connection, error) {
 	if err := CheckHost(e.host); err != nil {
 		return nil, err
 	}
 	host, dial := e.dialer()
 	transport := &http.Transport{}
-	api, err := client.NewClientWithOpts(
-		client.WithHTTPClient(&http.Client{Transport: transport, CheckRedirect: client.CheckRedirect}),
+	web := &http.Client{Transport: transport, CheckRedirect: client.CheckRedirect}
+	api, err := client.NewClientWithOpts(client.WithHTTPClient(web),
 		client.WithHost(host), client.WithVersion(version), client.WithUserAgent("hostmcp"))
 	if err != nil {
 		return nil, err
@@ -63,7 +63,18 @@ func (e endpoint) newClient(version string) (*client.Client, error) {
 	if dial != nil {
 		transport.DialContext = dial
 	}
-	return api, nil
+	c := &connection{Client: api, endpoint: e, transport: transport}
+	web.Transport = c // in place of the client's tracing, which costs time and goes nowhere
+	return c, nil
+}
+
+// RoundTrip notes Podman's header, which the client does not pass on.
+func (c *connection) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := c.transport.RoundTrip(request)
+	if err == nil && response.Header.Get("Libpod-Api-Version") != "" {
+		c.podman.Store(true)
+	}
+	return response, err
 }
 
 type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)

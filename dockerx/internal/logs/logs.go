@@ -34,12 +34,18 @@ type Source struct {
 	Open     Opener
 	Terminal bool
 	Masker   *masking.Masker
+	// Podman is set if that is the engine.
+	Podman bool
 }
 
 // Read passes each line of the window to use, oldest first. It reports whether
 // the tail left older lines out.
 func (s Source) Read(ctx context.Context, w Window, use func(Line) error) (older bool, err error) {
 	r := s.newReading(w, use)
+	if s.Podman {
+		err := r.byCounting(ctx, w, nil)
+		return r.older, err
+	}
 	if err := r.window(ctx, w); err != nil {
 		return false, err
 	}
@@ -50,6 +56,9 @@ func (s Source) Read(ctx context.Context, w Window, use func(Line) error) (older
 // passes or ctx ends. It calls caughtUp whenever it has to wait for more.
 func (s Source) Follow(ctx context.Context, w Window, use func(Line) error, caughtUp func() error) error {
 	r := s.newReading(w, use)
+	if s.Podman {
+		return errors.Join(r.byCounting(ctx, w, caughtUp), caughtUp())
+	}
 	if err := r.window(ctx, w); err != nil {
 		return err
 	}
@@ -81,6 +90,7 @@ type reading struct {
 	Source
 	lines     *maskedLines
 	since     time.Time // zero once it has been reached
+	toSkip    int       // lines that are only context for the masker
 	older     bool
 	lastStamp []byte
 }
@@ -148,6 +158,10 @@ func (r *reading) catchUp(then func() error) error {
 }
 
 func (r *reading) add(line rawLine, inTail bool) error {
+	if r.toSkip > 0 {
+		r.toSkip--
+		return r.lines.add(line, false)
+	}
 	if bytes.Compare(line.stamp, r.lastStamp) > 0 { // the two streams are not quite in order
 		r.lastStamp = append(r.lastStamp[:0], line.stamp...)
 	}

@@ -92,13 +92,13 @@ func TestTheOtherStreamDoesNotBreakAKeyUp(t *testing.T) {
 }
 
 func TestAnEntryWithNoNewline(t *testing.T) {
-	for fraction, want := range map[string][]string{".000000000": {"abc", "def"}, "": {"abcdef"}} {
+	for podman, want := range map[bool][]string{false: {"abc", "def"}, true: {"abcdef"}} {
 		var log []byte
 		for i, text := range []string{"abc", "def\n"} {
-			entry := fmt.Sprintf("2026-01-02T15:04:0%d%sZ %s", i, fraction, text)
+			entry := fmt.Sprintf("2026-01-02T15:04:0%d.000000000Z %s", i, text)
 			log = append(append(log, 1, 0, 0, 0, 0, 0, 0, byte(len(entry))), entry...)
 		}
-		got, _, err := readAll(Source{Masker: newMasker(t), Open: func(context.Context, engine.LogQuery) (io.ReadCloser, error) {
+		got, _, err := readAll(Source{Podman: podman, Masker: newMasker(t), Open: func(context.Context, engine.LogQuery) (io.ReadCloser, error) {
 			return io.NopCloser(bytes.NewReader(log)), nil
 		}}, All)
 		if err != nil || !slices.Equal(got, want) {
@@ -202,6 +202,49 @@ func FuzzRead(f *testing.F) {
 		})
 		if err != nil && !strings.HasPrefix(err.Error(), "the log broke off") {
 			t.Error(err)
+		}
+	})
+}
+
+// Podman splits a log anywhere, and stamps each piece with a whole second.
+func TestPodmansPiecesNeverPartASecret(t *testing.T) {
+	const log = "one\npassword=hunter2x\nthree\n"
+	want := []string{"one", "password=[MASKED]", "three"}
+	rapid.Check(t, func(r *rapid.T) {
+		terminal, cut := rapid.Bool().Draw(r, "terminal"), rapid.IntRange(1, len(log)-1).Draw(r, "cut")
+		source := Source{Podman: true, Terminal: terminal, Masker: newMasker(t), Open: func(_ context.Context, q engine.LogQuery) (io.ReadCloser, error) {
+			if q.Tail != All {
+				r.Fatal("asked for Podman's own tail")
+			}
+			var out []byte
+			for second, piece := range []string{log[:cut], log[cut:]} {
+				for entry := range strings.Lines(piece) {
+					if !q.NoStamps {
+						entry = fmt.Sprintf("2026-01-02T15:04:0%dZ %s", second, entry)
+					}
+					if !terminal {
+						out = append(out, 1, 0, 0, 0, 0, 0, 0, byte(len(entry)))
+					}
+					out = append(out, entry...)
+				}
+				if !q.Until.IsZero() {
+					break
+				}
+			}
+			return io.NopCloser(bytes.NewReader(out)), nil
+		}}
+		tail := rapid.IntRange(0, 3).Draw(r, "tail")
+		if got, older, err := readAll(source, tail); err != nil || older != (tail < 3) || !slices.Equal(got, want[3-tail:]) {
+			r.Fatalf("got %q, %t, %v", got, older, err)
+		}
+		_, err := source.Read(context.Background(), Window{Tail: All, Until: time.Unix(1, 0)}, func(line Line) error {
+			if text := string(line.Bytes[line.TextStart:]); !slices.Contains(want, text) {
+				return fmt.Errorf("until left the part %q", text)
+			}
+			return nil
+		})
+		if err != nil {
+			r.Fatal(err)
 		}
 	})
 }

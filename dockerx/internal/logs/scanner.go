@@ -41,6 +41,10 @@ type scanner struct {
 	open       [2]openLine
 	firstStamp []byte
 	err        error
+
+	// These are for Podman. If mayEndEarly, an unfinished last line is left out,
+	// since it may stop inside a secret.
+	unstamped, splitsAnywhere, mayEndEarly bool
 }
 
 // openLine is the line that one stream is in the middle of.
@@ -53,10 +57,9 @@ type openLine struct {
 }
 
 // abandonedBefore reports whether an entry with this stamp starts a new line,
-// though the last one had no newline. Podman, whose stamps are whole seconds,
-// splits lines anywhere, so there it never does.
+// though the last one had no newline.
 func (l *openLine) abandonedBefore(stamp []byte) bool {
-	return l.started && l.lastEntry < minSplitBytes && bytes.Contains(stamp, []byte(".")) && !bytes.Equal(stamp, l.stamp)
+	return l.started && l.lastEntry < minSplitBytes && stamp != nil && !bytes.Equal(stamp, l.stamp)
 }
 
 func newScanner(source io.Reader, terminal bool) *scanner {
@@ -81,7 +84,7 @@ func (s *scanner) next() (rawLine, error) {
 		if !s.terminal {
 			stamp, piece = cutStamp(piece)
 		}
-		if line.abandonedBefore(stamp) {
+		if !s.splitsAnywhere && line.abandonedBefore(stamp) {
 			return s.finish(s.stream), nil
 		}
 		s.unread = rest
@@ -109,7 +112,7 @@ func (s *scanner) add(line *openLine, stamp, piece []byte) {
 // leftover returns the lines that the log ended in the middle of, then the error.
 func (s *scanner) leftover() (rawLine, error) {
 	for stream := range s.open {
-		if s.open[stream].started && errors.Is(s.err, io.EOF) {
+		if s.open[stream].started && errors.Is(s.err, io.EOF) && !s.mayEndEarly {
 			return s.finish(engine.Stream(stream)), nil
 		}
 	}
@@ -136,7 +139,10 @@ func (s *scanner) finish(stream engine.Stream) rawLine {
 // rejoinTerminal does for a terminal's log, which has no frames, what next does
 // for others: only the repeated timestamp shows where a line was split.
 func (s *scanner) rejoinTerminal(line rawLine) rawLine {
-	line.stamp, line.text = cutStamp(bytes.TrimSuffix(line.text, []byte("\r")))
+	if line.text = bytes.TrimSuffix(line.text, []byte("\r")); s.unstamped {
+		return line
+	}
+	line.stamp, line.text = cutStamp(line.text)
 	if line.entries = 1; s.firstStamp == nil {
 		s.firstStamp = bytes.Clone(line.stamp)
 	}

@@ -34,11 +34,15 @@ type fetch struct {
 }
 
 func (s Source) fetch(ctx context.Context, q engine.LogQuery) (*fetch, error) {
+	// With no frames, Podman's stamps within a line would look like the line's own text.
+	q.NoStamps = s.Podman && s.Terminal
 	body, err := s.Open(ctx, q)
 	if err != nil {
 		return nil, err
 	}
-	return &fetch{Closer: body, scanner: newScanner(body, s.Terminal)}, nil
+	lines := newScanner(body, s.Terminal)
+	lines.unstamped, lines.splitsAnywhere, lines.mayEndEarly = q.NoStamps, s.Podman, s.Podman && !q.Until.IsZero()
+	return &fetch{Closer: body, scanner: lines}, nil
 }
 
 // openWindow asks for one entry more than the tail, which shows whether the log

@@ -234,7 +234,11 @@ func (p *Process) Wait(ctx context.Context, stdout, stderr io.Writer) (exitCode 
 			return exitCode, nil
 		}
 		if ctx.Err() == nil {
-			return -1, errors.Join(err, p.signal(""))
+			survives := p.signal("")
+			if errors.Is(err, engine.ErrUnavailable) && survives != nil {
+				survives = ErrStillRunning // for the reason that err gives
+			}
+			return -1, errors.Join(err, survives)
 		}
 		return -1, cmp.Or(p.signal(p.runner.firstSignal(ctx)), context.Cause(ctx))
 	case <-ctx.Done():

@@ -26,7 +26,7 @@ const (
 )
 
 // ErrShellGone means that a shell ended in the middle of a script.
-var ErrShellGone = errors.New("the shell in the container ended")
+var ErrShellGone = errors.New("the shell in the container ended; the container may have stopped, so try again")
 
 // Script is shell text written by us. What callers supply goes in its
 // arguments, never in its text. It must not change the directory or an
