@@ -2,7 +2,7 @@ VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo de
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64 windows_arm64
 FLAGS     := -trimpath -ldflags "-s -w -X $(shell go list -m)/cmd/hostmcp/cli.version=$(VERSION)"
 
-.PHONY: build install test lint dist
+.PHONY: build install test lint bench endurance dist
 
 build:
 	CGO_ENABLED=0 go build $(FLAGS) -o hostmcp ./cmd/hostmcp
@@ -16,6 +16,13 @@ test:
 
 lint:
 	golangci-lint run ./...
+
+# These two need Linux, and print what docs/performance.md holds.
+bench: build
+	.ci/test go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/bench -binary "$(CURDIR)/hostmcp"
+
+endurance: build
+	.ci/test go test -v -count 1 -timeout 60m ./internal/endurance -full -binary "$(CURDIR)/hostmcp"
 
 dist:
 	rm -rf dist

@@ -34,7 +34,7 @@ var (
 	sdk      = []string{"github.com/modelcontextprotocol/go-sdk"}
 	testOnly = []string{
 		"examples/internal/agent", "internal/doccheck", "internal/enginetest", "internal/gotool",
-		"internal/proc/proctest", "internal/sshtest", "internal/testenv",
+		"internal/proc/proctest", "internal/servetest", "internal/sshtest", "internal/testenv",
 	}
 	// wholes are the packages that join every block.
 	wholes = []string{"hostmcp", "cmd", "examples"}

@@ -121,11 +121,11 @@ func validate(t *testing.T, text string) error {
 
 func TestSchemaAgreesWithTheLoader(t *testing.T) {
 	for text, valid := range map[string]bool{
-		read(t, examplePath):                             true,
-		"":                                               true,
-		"server:":                                        true,
-		"server: {wait_seconds: 2m}":                     true,
-		"security: {allowed_containers: api}":            true,
+		read(t, examplePath):                  true,
+		"":                                    true,
+		"server:":                             true,
+		"server: {wait_seconds: 2m}":          true,
+		"security: {allowed_containers: api}": true,
 		"security: {exec_whitelist: {api: , db: [pwd]}}": true,
 		"plugins: {mine: {anything: [1]}}":               true,
 		"server: {port: high}":                           false,
