@@ -127,7 +127,7 @@ func TestCopiesStayInTheWorkspace(t *testing.T) {
 	for _, local := range []string{"conf/policy.yaml", "config", "CONF/Policy.yaml", ".git/config", ".sandbox/config/hostmcp.yaml", "sub/.envrc"} {
 		w.refused("docker_cp_from", w.copying(local, "/f"), "protected")
 	}
-	w.fails("docker_cp_from", w.copying("dest", "/tree/."), "d/f (d: it is not a directory)", "e/policy.yaml (e: it is not a directory)")
+	w.fails("docker_cp_from", w.copying("dest", "/tree/."), "d/f (d is a symbolic link or a file", "e/policy.yaml (e is a symbolic link or a file")
 	contains(t, w.ok("docker_cp_from", w.copying(".", "/tree/.")), "conf/policy.yaml (policy.yaml is protected", ".sandbox (.sandbox is protected")
 	w.refused("docker_cp_to", w.copying("src/plain", "/ws/config"), "protected")
 	w.refused("docker_write_file", w.on("path", "/ws/conf/policy.yaml", "content", "x"), "protected")

@@ -25,7 +25,6 @@ var (
 	// ErrOutside means that a path is not in the workspace, whether or not it exists.
 	ErrOutside = errors.New("it is outside the workspace")
 
-	errNotDir  = errors.New("it is not a directory")
 	errNotFile = errors.New("it is not a regular file")
 )
 
@@ -65,42 +64,6 @@ func (w Workspace) Names(path string) ([]string, error) {
 	return strings.Split(rel, string(filepath.Separator)), nil
 }
 
-// openDir opens a directory one element at a time. An [os.Root] alone would
-// follow a link that stays inside it, perhaps to a blocked or protected place.
-func (w Workspace) openDir(names []string, create bool) (*os.Root, error) {
-	dir, err := os.OpenRoot(w.dir)
-	for i := 0; i < len(names) && err == nil; i++ {
-		parent := dir
-		dir, err = descend(parent, names[i], create)
-		_ = parent.Close()
-	}
-	return dir, err
-}
-
-func descend(parent *os.Root, name string, create bool) (*os.Root, error) {
-	if create {
-		if err := parent.Mkdir(name, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
-			return nil, err
-		}
-	}
-	seen, err := parent.Lstat(name)
-	if err != nil {
-		return nil, err
-	}
-	if !seen.IsDir() {
-		return nil, fmt.Errorf("%s: %w", name, errNotDir)
-	}
-	dir, err := parent.OpenRoot(name)
-	if err != nil {
-		return nil, err
-	}
-	if opened, err := dir.Stat("."); err != nil || !os.SameFile(seen, opened) {
-		_ = dir.Close()
-		return nil, fmt.Errorf("%s: %w", name, errNotDir)
-	}
-	return dir, nil
-}
-
 // at calls use with the directory that holds path, and path's name in it.
 func at[T any](w Workspace, path string, create bool, use func(dir *os.Root, name string) (T, error)) (T, error) {
 	var none T
@@ -111,7 +74,7 @@ func at[T any](w Workspace, path string, create bool, use func(dir *os.Root, nam
 	if len(names) == 0 {
 		names = []string{"."}
 	}
-	dir, err := w.openDir(names[:len(names)-1], create)
+	dir, err := realpath.OpenDir(w.dir, names[:len(names)-1], create)
 	if err != nil {
 		return none, err
 	}
@@ -154,7 +117,7 @@ func (w Workspace) Open(path string) (*os.File, error) {
 // List returns the names in a directory, sorted.
 func (w Workspace) List(path string) ([]string, error) {
 	return at(w, path, false, func(parent *os.Root, name string) ([]string, error) {
-		dir, err := descend(parent, name, false)
+		dir, err := realpath.OpenChild(parent, name, false)
 		if err != nil {
 			return nil, err
 		}
@@ -182,7 +145,7 @@ func (w Workspace) Mkdir(path string) error {
 	if err != nil {
 		return err
 	}
-	dir, err := w.openDir(names, true)
+	dir, err := realpath.OpenDir(w.dir, names, true)
 	if err != nil {
 		return err
 	}
