@@ -18,6 +18,9 @@ const (
 	writeSteps = 4
 	// repairTimeout bounds each step that must be taken even if the call has ended.
 	repairTimeout = 30 * time.Second
+	// retestSeconds bounds the second run of a test that hung, so that news of the
+	// rollback comes before a client gives up.
+	retestSeconds = 10
 )
 
 // writeResult is the part of a result that only an attempt to write has.
@@ -145,6 +148,9 @@ func (p *put) rollBack(ctx context.Context, interrupted error) error {
 	p.finish(ctx)
 	if interrupted != nil {
 		return fmt.Errorf("verify_cmd did not finish: %w; the write to %s was rolled back", interrupted, p.in.Path)
+	}
+	if p.out.Verify.ExitCode == nil {
+		p.args.Timeout = min(p.args.Timeout, retestSeconds)
 	}
 	after, _ := p.runVerify(ctx)
 	if p.out.VerifyAfterRollback = after; p.hidden {
