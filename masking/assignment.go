@@ -236,7 +236,7 @@ func (s *scanner) quotedValue(a assignment, at, n int) Span {
 		return Span{}
 	}
 	end := s.closingQuote(start, s.text[at:at+n], a.kind == doubtful || a.link == beside && a.kind != password)
-	s.dependsOn(at, max(end, at+3))
+	s.dependsOn(at, max(end+1, at+3))
 	if a.kind == authorization {
 		start, _ = s.skipScheme(start, end)
 	}
@@ -270,6 +270,8 @@ func (s *scanner) closingQuote(start int, opening []byte, peek bool) int {
 		case c == '\\':
 			slashes++
 			continue
+		case c == '\'' && c == mark && level == 1 && slashes == 0 && i > start && byteAt(text, i+1) == c:
+			i++ // YAML and SQL double a quote to escape it
 		case c == mark && slashes%(2*level) == level-1:
 			return i - (level - 1)
 		case c == mark && level > 1 && slashes%2 == 0:

@@ -71,6 +71,8 @@ func TestValuesAreMaskedAndKeysKept(t *testing.T) {
 		`password="«two words»" user=bob`,
 		`password=«hunter2x» stays`,
 		`password=«secret»`,
+		`password: '«it''s mine»' user: '' token: ''`,
+		`{"jsonwebtoken": "^9.0.2", "generate-password": "~1.7.1", "csrf-token": "1.0.0", "password": "«1.2.3»", "token": "«1.2.3x»"}`,
 		`DB_PASSWORD=«a&b;c,d)e"f»`,
 		`PWD=«hunter2x»`,
 		`DB_PASSWORD=«ab.c(d),ef=g"]»`,

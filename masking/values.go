@@ -41,7 +41,7 @@ func (rs *ruleset) isSecret(kind secrecy, value []byte) bool {
 	case len(value) > maxInnocent:
 		return kind != doubtful || isGenerated(value[:maxInnocent])
 	case absent.has(value) || isPlaceholder(value) || bytes.HasPrefix(value, rs.markers[asHome]),
-		kind == credential && rs.isLabel(value):
+		kind == credential && rs.isLabel(value), isVersion(value) && (kind != password || !digit[value[0]]):
 		return false
 	case kind == password:
 		return !isPath(value) || bytes.Count(value, []byte("/")) < 2
@@ -53,6 +53,22 @@ func (rs *ruleset) isSecret(kind secrecy, value []byte) bool {
 	const longestCount = 4
 	isCount := len(value) <= longestCount && digit.all(value)
 	return !isCount && (alnum.any(value) || len(value) > longestCount)
+}
+
+var versionPrefix = chars("^~>=v")
+
+// isVersion reports whether value is a package's version, as in "jsonwebtoken": "^9.0.2".
+func isVersion(value []byte) bool {
+	const numbers, longestNumber = 3, 4
+	at := versionPrefix.skip(upTo(value, len(">=")), 0)
+	for i := range numbers {
+		end := digit.skip(value, at)
+		if end == at || end-at > longestNumber || i < numbers-1 && byteAt(value, end) != '.' {
+			return false
+		}
+		at = end + 1
+	}
+	return at > len(value)
 }
 
 // isLabel reports whether value says which credential an SSH connection uses:
