@@ -287,9 +287,11 @@ func TestAMaskedValueIsNeitherLostNorGuessed(t *testing.T) {
 		all += w.fails("docker_apply_patch", in, "config: hunk #1")
 		in["dry_run"] = true
 		all += w.fails("docker_apply_patch", in)
+		all += w.fails("docker_apply_patch", patch("@@ -1 +1 @@\n-"+guess+"\n+x\n"), "just as it reads")
 		all += w.ok("docker_grep", w.on("path", "config", "pattern", guess[:8]))
 		return all + w.ok("docker_grep", w.on("path", "config", "pattern", guess[:8], "invert", true))
 	}
+	w.gate.Masker().Add(secret) // so that a right guess, if it were quoted, would be masked
 	equal(t, answers(secret), answers("Zq7"+testenv.Secret()[3:]))
 
 	w.ok("docker_apply_patch", patch("@@ -1,2 +1,2 @@\n password=[MASKED]\n-port=80\n+port=8181\n"))

@@ -133,9 +133,14 @@ func (e *edit) locate(want []string, start int) (int, error) {
 			}
 		}
 	}
+	// The hunk's own text is not quoted: masked on its way out, it would confirm a guess.
 	line := best + bestLength
 	if line == len(e.shown) {
-		return 0, fmt.Errorf("it expects %.200q where the file ends, after line %d", want[bestLength], line)
+		return 0, fmt.Errorf("its old line %d is past the end of the file, after line %d", bestLength+1, line)
 	}
-	return 0, fmt.Errorf("it expects %.200q where line %d reads %.200q", want[bestLength], line+1, e.shown[line])
+	err := fmt.Errorf("its old line %d differs from line %d of the file, which reads %.200q", bestLength+1, line+1, e.shown[line])
+	if e.shown[line] != e.raw[line] {
+		err = fmt.Errorf("%w; write a masked line just as it reads", err)
+	}
+	return 0, err
 }

@@ -66,7 +66,7 @@ func TestApply(t *testing.T) {
 		{"no final break", "a", "@@ -1 +1 @@\n-a\n\\ No newline at end of file\n+b", "b\n", ""},
 		{"masked context", "pin=1234\na\n", "@@ -1,2 +1,2 @@\n pin=***\n-a\n+b\n", "pin=1234\nb\n", ""},
 		{"masked line replaced", "pin=1234\n", "@@ -1 +1 @@\n-pin=***\n+pin=9\n", "pin=9\n", ""},
-		{"second hunk", "a\nb\n", "@@ -1 +1 @@\n-a\n+A\n@@ -2 +2 @@\n-c\n+C\n", "", `hunk #2 (@@ -2,1 +2,1 @@) does not apply: it expects "c\n" where line 2 reads "b\n"`},
+		{"second hunk", "a\nb\n", "@@ -1 +1 @@\n-a\n+A\n@@ -2 +2 @@\n-c\n+C\n", "", `hunk #2 (@@ -2,1 +2,1 @@) does not apply: its old line 1 differs from line 2 of the file, which reads "b\n"`},
 		{"beyond the end", "a\n", "@@ -9,0 +10 @@\n+b\n", "", "beyond the file's 1"},
 		{"joined lines", "a", "@@ -1,0 +2 @@\n+b\n", "", "no line break"},
 		{"exposed", "BEGIN\n1234\n", "@@ -1 +1 @@\n-BEGIN\n+x\n", "", ErrExposes.Error()},
