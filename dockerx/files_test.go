@@ -305,3 +305,15 @@ func TestARenamedOrRecreatedContainerIsJudgedAfresh(t *testing.T) {
 	enginetest.Start(t, enginetest.Options{ExactName: name, Files: map[string]string{"/a": "new"}})
 	equal(t, a.body("read_file", args{"container": name, "path": "/a"}), "new")
 }
+
+func TestListingsShowNamesAsTheyAre(t *testing.T) {
+	t.Parallel()
+	eachShell(t, func(t *testing.T, image enginetest.Image) {
+		c := enginetest.Start(t, enginetest.Options{Image: image, Links: map[string]string{"/d/鎖": "why?"}, Files: map[string]string{
+			"/d/日本": "", "/d/秘密": "", "/d/.é中": "", "/d/why?": "", "/d/two\nlines.key": "", "/d/z": "",
+		}})
+		a := newAgent(t, allowed+`  blocked_paths: {manual: {"*": [秘密, "*.key"]}}`)
+		contains(t, a.ok("list_files", args{"container": c.Name, "path": "/d"}),
+			" 日本\n", " 秘密  [BLOCKED]\n", " .é中\n", " why?\n", " two?lines.key  [BLOCKED]\n", " z\n", " 鎖 -> why?\n")
+	})
+}

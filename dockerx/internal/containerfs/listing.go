@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // ListOptions choose between the forms of ls.
@@ -43,9 +44,48 @@ type Entry struct {
 // longLine finds the type letter, and the name after the date.
 var longLine = regexp.MustCompile(`^([-a-z])[-a-zA-Z]{9}.*? [A-Z][a-z]{2} +\d+ +(?:\d\d:\d\d|\d{4}) (.+)$`)
 
-func parseListing(listed Node, text string, cut bool) Listing {
+// garbled reports whether ls may have failed to show a name as it is: busybox
+// prints "?" for letters that it does not know, and GNU prints line breaks.
+func garbled(text string) bool {
+	_, entries, _ := strings.Cut(text, "\n")
+	for line := range strings.Lines(entries) {
+		if strings.Contains(line, "?") || !longLine.MatchString(strings.TrimSuffix(line, "\n")) {
+			return true
+		}
+	}
+	return false
+}
+
+// oneLine returns a name as ls shows it on a terminal.
+func oneLine(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return '?'
+		}
+		return r
+	}, name)
+}
+
+// skeleton returns the characters of a name that every ls shows as they are.
+func skeleton(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r < ' ' || r > '~' || r == '?' {
+			return -1
+		}
+		return r
+	}, name)
+}
+
+// parseListing reads the output of ls. If it is [garbled], names holds the
+// directory's true names, sorted as ls sorts them.
+func parseListing(listed Node, text string, cut bool, names ...string) Listing {
 	if cut {
 		text = text[:strings.LastIndexByte(text, '\n')+1]
+	}
+	for _, name := range names {
+		if strings.Contains(name, "\n") {
+			text = strings.Replace(text, " "+name+"\n", " "+oneLine(name)+"\n", 1)
+		}
 	}
 	listing := Listing{Partial: cut}
 	for line := range strings.Lines(text) {
@@ -59,6 +99,13 @@ func parseListing(listed Node, text string, cut bool) Listing {
 				var target string
 				name, target, _ = strings.Cut(name, " -> ")
 				entry.Type, entry.LinkTarget = Link, path.Clean(Abs(listed.Path, target))
+			}
+			if len(names) > 0 && name != "." && name != ".." {
+				if skeleton(name) == skeleton(names[0]) {
+					entry.Line = strings.TrimSuffix(entry.Line, fields[2]) + oneLine(names[0]) + fields[2][len(name):]
+					name = names[0]
+				}
+				names = names[1:]
 			}
 			entry.Path = path.Clean(Abs(listed.Path, name))
 		}
@@ -86,8 +133,7 @@ func describe(header *tar.Header, name string, opts ListOptions) string {
 	if time.Since(header.ModTime).Abs() > 182*24*time.Hour {
 		layout = "Jan _2  2006"
 	}
-	name = strings.ReplaceAll(name, "\n", "?")
-	return fmt.Sprintf("%s %4d %-8d %-8d %9s %s %s\n", mode, 1, header.Uid, header.Gid, size, header.ModTime.UTC().Format(layout), name)
+	return fmt.Sprintf("%s %4d %-8d %-8d %9s %s %s\n", mode, 1, header.Uid, header.Gid, size, header.ModTime.UTC().Format(layout), oneLine(name))
 }
 
 func humanSize(n int64) string {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
@@ -44,10 +45,29 @@ func (l *Live) List(ctx context.Context, path string, judge Judge, opts ListOpti
 		if reply.Status != 0 && len(out.Bytes) == 0 {
 			return errors.New(strings.ReplaceAll(reply.Stderr, operand, node.Path+"/"))
 		}
-		listing = parseListing(node, string(out.Bytes), out.Overflowed)
-		return nil
+		var names []string
+		if node.Type == Dir && !out.Overflowed && garbled(string(out.Bytes)) {
+			names, err = l.names(ctx, operand)
+		}
+		listing = parseListing(node, string(out.Bytes), out.Overflowed, names...)
+		return err
 	})
 	return listing, err
+}
+
+// names returns the sorted names in dir, which ends in a slash and is no pattern.
+func (l *Live) names(ctx context.Context, dir string) (names []string, err error) {
+	for _, pattern := range []string{"*", ".[!.]*", "..?*"} {
+		matches, err := l.Glob(ctx, dir+pattern)
+		if err != nil {
+			return nil, err
+		}
+		for _, match := range matches {
+			names = append(names, strings.TrimPrefix(match, dir))
+		}
+	}
+	slices.Sort(names)
+	return names, nil
 }
 
 // Walk implements [FS]. It leaves out what the container's user cannot list.
