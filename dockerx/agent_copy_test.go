@@ -116,7 +116,7 @@ func TestCopiesStayInTheWorkspace(t *testing.T) {
 	for name, target := range map[string]string{"out": outside, "src/out": outside + "/f", "alias": "src/.env", "config": "conf/policy.yaml", "dest/d": outside, "dest/e": "../conf"} {
 		must(t, os.Symlink(target, filepath.Join(dir, name)))
 	}
-	w := newWorker(t, setup{policy: writing, workspace: dir, docker: dockerx.Config{ProtectedPaths: []string{dir + "/conf/policy.yaml"}}}, enginetest.Options{
+	w := newWorker(t, setup{policy: writing + "  exec_whitelist: {\"*\": [echo x]}", workspace: dir, docker: dockerx.Config{ProtectedPaths: []string{dir + "/conf/policy.yaml"}}}, enginetest.Options{
 		Tmpfs: []string{"/app/covered"}, Binds: []string{dir + ":/ws"}, Links: map[string]string{"/tree/.sandbox": "d"},
 		Files: map[string]string{"/f": "x", "/tree/d/f": "x", "/tree/e/policy.yaml": "x", "/tree/conf/policy.yaml": "x"},
 	})
@@ -131,6 +131,7 @@ func TestCopiesStayInTheWorkspace(t *testing.T) {
 	contains(t, w.ok("docker_cp_from", w.copying(".", "/tree/.")), "conf/policy.yaml (policy.yaml is protected", ".sandbox (.sandbox is protected")
 	w.refused("docker_cp_to", w.copying("src/plain", "/ws/config"), "protected")
 	w.refused("docker_write_file", w.on("path", "/ws/conf/policy.yaml", "content", "x"), "protected")
+	w.refused("docker_exec", w.on("command", "echo x >>/ws/config"), "protected")
 	w.refused("docker_delete", w.on("path", "/ws/conf", "recursive", true), "protected")
 	equal(t, onHost(t, dir, "conf/policy.yaml")+describeTree(t, outside), kept+"/f ---------- "+kept+"\n")
 

@@ -29,6 +29,7 @@ func TestShellText(t *testing.T) {
 		equal(t, w.fails("docker_exec", w.on("command", "echo bad >&2; exit 3")), "exit_code=3\n[stderr]\nbad\n")
 		equal(t, w.ok("docker_exec", w.on("command", "printf out; echo err >&2; exit 3", "ok_codes", []int{3})), "exit_code=3\nout\n[stderr]\nerr\n")
 		equal(t, w.ok("docker_exec", w.on("command", `pwd; echo "$A"; cat`, "cwd", "..", "env", args{"A": "$(b) 'c'"}, "stdin", "fed")), "exit_code=0\n/home\n$(b) 'c'\nfed")
+		equal(t, w.ok("docker_exec", w.on("command", "cat /dev/stdin", "stdin", "fed")), "exit_code=0\nfed")
 		equal(t, w.ok("docker_exec", w.on("command", "wc -c", "stdin", strings.Repeat("x", 5<<20))), "exit_code=0\n5242880\n")
 		equal(t, w.ok("docker_exec", w.on("command", "cat")), "exit_code=0\n")
 		if cut := w.ok("docker_exec", w.on("command", "seq 100000", "max_output_bytes", 1000)); len(cut) > 1100 || !strings.Contains(cut, "max_output_bytes") || !strings.HasSuffix(cut, "100000\n") {

@@ -69,6 +69,7 @@ func TestCommandsCannotReachBlockedPaths(t *testing.T) {
 		} {
 			a.refused("exec_command", dangerous(command))
 		}
+		a.refused("exec_command", dangerous("grep -r X ."), "below /app", "subdirectory")
 
 		equal(t, a.body("exec_command", listed("cat /app/tests/t")), "a test\n")
 		// What is allowed prints just what it would with no guard in between.
@@ -82,7 +83,28 @@ func TestCommandsCannotReachBlockedPaths(t *testing.T) {
 		}
 		c.Sh("mkfifo /tmp/pipe")
 		a.fails("exec_command", dangerous("cat /tmp/pipe"), "FIFO")
-		a.fails("exec_command", dangerous("cat"+strings.Repeat(" good", 8)), "at most 7 files")
+
+		// More files than one shell has descriptors for.
+		c.Sh("mkdir /tmp/n; for i in $(seq 30); do echo line $i >/tmp/n/$i; done")
+		many := " missing " + strings.Join(strings.Fields(c.Sh("echo /tmp/n/*")), " ")
+		for _, program := range []string{"cat", "head -n1", "grep -n 2"} {
+			command := program + strings.TrimPrefix(many, " missing")
+			want, _ := c.Exec(strings.Fields(command)...)
+			equal(t, a.body("exec_command", dangerous(command)), want)
+		}
+		contains(t, a.ok("exec_command", dangerous("cat"+many)), "Exit Code: 1\n", "missing", "line 30\n")
+		a.refused("exec_command", dangerous("cat"+many+" current"))
+		a.fails("exec_command", dangerous("cat"+strings.Repeat(" good", 257)), "at most 256 files")
+
+		follow := dangerous("tail -f" + many)
+		follow["stream"] = true
+		var job gate.Snapshot
+		a.json("exec_command", follow, &job)
+		c.Sh("echo later >>/tmp/n/1")
+		contains(t, a.drain(&job, "later"), "later")
+		a.ok("host_exec_cancel", args{"execution_id": job.ExecutionID})
+		a.drain(&job, "")
+		equal(t, runs(c, "tail") || runs(c, "/bin/sh"), false)
 	})
 }
 

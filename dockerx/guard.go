@@ -21,7 +21,7 @@ func (b *Backend) startGuarded(ctx context.Context, t *target, cmd engine.Comman
 	shell, err := b.runner.StartShell(ctx, t.Container, cmd)
 	if errors.Is(err, process.ErrNoShell) {
 		if err := b.useFiles(ctx, t, func(files containerfs.FS, judge pathJudge) error {
-			return newGuard(files, judge).checkAll(ctx, t.decision.Paths)
+			return b.newGuard(files, judge).checkAll(ctx, t.decision.Paths)
 		}); err != nil {
 			return nil, nil, err
 		}
@@ -31,7 +31,7 @@ func (b *Backend) startGuarded(ctx context.Context, t *target, cmd engine.Comman
 		return nil, nil, err
 	}
 
-	argv, aliases, err := guardWith(ctx, t, containerfs.NewLive(t.Container, shell), cmd.Argv)
+	argv, aliases, err := b.guardWith(ctx, t, containerfs.NewLive(t.Container, shell), cmd.Argv)
 	var p *process.Process
 	switch {
 	case err != nil:
@@ -52,12 +52,12 @@ func (b *Backend) startGuarded(ctx context.Context, t *target, cmd engine.Comman
 }
 
 // guardWith returns the argv to run in the shell of live.
-func guardWith(ctx context.Context, t *target, live *containerfs.Live, argv []string) ([]string, []alias, error) {
+func (b *Backend) guardWith(ctx context.Context, t *target, live *containerfs.Live, argv []string) ([]string, []alias, error) {
 	judge, err := t.judge(ctx, live)
 	if err != nil {
 		return nil, nil, err
 	}
-	g := newGuard(live, judge)
+	g := b.newGuard(live, judge)
 	if err := g.checkAll(ctx, t.decision.Paths); err != nil {
 		return nil, nil, err
 	}
@@ -68,12 +68,14 @@ func guardWith(ctx context.Context, t *target, live *containerfs.Live, argv []st
 type guard struct {
 	files  containerfs.FS
 	judge  pathJudge
+	writes func(realPath string) error
 	walked []string
 	budget int // of entries still to be walked
 }
 
-func newGuard(files containerfs.FS, judge pathJudge) *guard {
-	return &guard{files: files, judge: judge, budget: containerfs.MaxWalkEntries}
+func (b *Backend) newGuard(files containerfs.FS, judge pathJudge) *guard {
+	writes := func(realPath string) error { return b.changeJudge(judge.as(policy.FileWrite)).check(realPath) }
+	return &guard{files: files, judge: judge, writes: writes, budget: containerfs.MaxWalkEntries}
 }
 
 func (g *guard) checkAll(ctx context.Context, uses []policy.PathUse) error {
@@ -133,7 +135,7 @@ func (g *guard) checkNode(ctx context.Context, use policy.PathUse, written strin
 		return node.Problem()
 	}
 	if use.Write {
-		if err := g.judge.as(policy.FileWrite).check(node.Path); err != nil {
+		if err := g.writes(node.Path); err != nil {
 			return err
 		}
 	}
@@ -181,6 +183,9 @@ func (g *guard) checkTree(ctx context.Context, dir string) error {
 		if err = g.checkPath(ctx, policy.PathUse{Recursive: true}, links[i]); errors.Is(err, containerfs.ErrLoop) {
 			err = nil // it leads nowhere for the command either
 		}
+	}
+	if refusal, ok := errors.AsType[*gate.Error](err); ok && refusal.Decision.Blocked != nil {
+		refusal.Decision.Hint = "The command would read all that is below " + dir + ", which leads to this path. Name files, or a subdirectory that holds nothing blocked."
 	}
 	return err
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
@@ -18,9 +17,9 @@ import (
 )
 
 const (
-	aliasStart = "/proc/self/fd/"
+	aliasStart = "/proc/"
 	// maxPinned is how many files one command can be handed.
-	maxPinned = containerfs.LastDescriptor - containerfs.FirstDescriptor + 1
+	maxPinned = 256
 )
 
 // alias is the name under which a command is handed a file, and the caller's own.
@@ -59,7 +58,7 @@ func (g *guard) pin(ctx context.Context, live *containerfs.Live, argv []string, 
 		}
 		use := uses[i]
 		use.Recursive = operand.Recursive
-		given, kind, err := g.hold(ctx, live, containerfs.FirstDescriptor+len(aliases), use, written)
+		given, kind, err := g.hold(ctx, live, use, written)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -81,25 +80,28 @@ func filtersByName(word string) bool {
 }
 
 // hold opens and judges a file, and returns a name that can lead nowhere else.
-func (g *guard) hold(ctx context.Context, live *containerfs.Live, descriptor int, use policy.PathUse, written string) (string, containerfs.Type, error) {
-	node, held, err := live.Hold(ctx, descriptor, written)
+func (g *guard) hold(ctx context.Context, live *containerfs.Live, use policy.PathUse, written string) (string, containerfs.Type, error) {
+	if written == "/dev/stdin" { // which for now is the shell's, not the command's
+		return newAlias("self/fd/0"), containerfs.Special, nil
+	}
+	node, held, err := live.Hold(ctx, written)
 	if err == nil {
 		err = g.checkNode(ctx, use, written, node)
 	}
 	switch {
 	case err != nil:
 		return "", 0, err
-	case held:
-		return newAlias(strconv.Itoa(descriptor)), node.Type, nil
+	case held != "":
+		return newAlias(held), node.Type, nil
 	case node.Type == containerfs.Missing:
-		return newAlias("missing"), node.Type, nil // so that the program says so in its own way
+		return newAlias("self/fd/missing"), node.Type, nil // so that the program says so in its own way
 	case node.Type == containerfs.Dir:
 		node.Type = containerfs.Denied
 	}
 	return "", 0, fmt.Errorf("cannot open %s: %w", written, node.Problem())
 }
 
-// newAlias spells a path in /proc/self/fd with a random run of "./" and "//",
+// newAlias spells a path below /proc with a random run of "./" and "//",
 // so that no file's content will hold the same text.
 func newAlias(name string) string {
 	var noise [24]byte
@@ -121,7 +123,9 @@ type unaliaser struct {
 func (u *unaliaser) Write(p []byte) (int, error) {
 	text := append(u.held, p...)
 	for _, a := range u.aliases {
-		text = bytes.ReplaceAll(text, []byte(a.given), []byte(a.original))
+		if given := []byte(a.given); bytes.Contains(text, given) { // which saves a copy
+			text = bytes.ReplaceAll(text, given, []byte(a.original))
+		}
 	}
 	ready := len(text)
 	for _, a := range u.aliases {

@@ -311,7 +311,7 @@ func TestScriptsInContainers(t *testing.T) {
 		"LD_PRELOAD=x.so pwd":         "deny: LD_PRELOAD",
 		"pwd() { pwd; }; pwd":         "deny",
 		"# nothing":                   "deny",
-		"pwd '":                       "deny: cannot be parsed",
+		"pwd '":                       "deny: cannot parse",
 	} {
 		checkRows(t, e, []row{{scriptInAPI(text), want}})
 	}

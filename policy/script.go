@@ -14,7 +14,7 @@ import (
 func (j *judgement) script() Decision {
 	script, err := shell.Parse(j.req.Script)
 	if err != nil {
-		return Decision{Reason: "the command cannot be parsed: " + err.Error(), Hint: "Write it in plain POSIX shell syntax."}
+		return Decision{Reason: "invalid shell text: " + err.Error(), Hint: "Write it in plain POSIX shell syntax."}
 	}
 	if j.req.Action == SSHExec {
 		if refusal, refused := j.guardRemoteScript(script); refused {

@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// FirstDescriptor is the lowest that a shell does not use itself.
-	FirstDescriptor = 3
-	// LastDescriptor is the highest that every shell can name.
-	LastDescriptor = 9
+	// firstDescriptor is the lowest that a shell does not use itself.
+	firstDescriptor = 3
+	// descriptorsPerShell reach up to 9, the highest that every shell can name.
+	descriptorsPerShell = 7
 
 	blockBytes = 64 << 10
 	// maxBlocks bounds one read. Reads start small and grow to this.
@@ -67,6 +67,7 @@ type Live struct {
 	shell     *process.Shell
 	container *engine.Container
 	binds     []engine.Bind // mounts do not move during a run
+	held      int           // how many files Hold has opened in the present shell
 }
 
 // NewLive reads c through a shell that was started in it.
@@ -120,11 +121,24 @@ func (l *Live) Binds(ctx context.Context) (_ []engine.Bind, err error) {
 	return l.binds, err
 }
 
-// Hold opens a file, directory or character device as a descriptor of the
-// shell, and says what was really opened. If nothing could be, held is false
-// and the node is as from Resolve.
-func (l *Live) Hold(ctx context.Context, descriptor int, path string) (node Node, held bool, err error) {
-	return l.open(ctx, descriptor, path, "devices")
+// Hold opens a file, directory or character device for as long as the shell, or
+// what it becomes, runs. It says what was really opened, and gives a path below
+// /proc that leads to nothing else. If nothing could be opened, that is "" and
+// the node is as from Resolve.
+func (l *Live) Hold(ctx context.Context, path string) (node Node, procPath string, err error) {
+	if l.held == descriptorsPerShell {
+		if err := l.shell.Nest(ctx); err != nil {
+			return Node{}, "", err
+		}
+		l.held = 0
+	}
+	descriptor := firstDescriptor + l.held
+	node, held, err := l.open(ctx, descriptor, path, "devices")
+	if !held {
+		return node, "", err
+	}
+	l.held++
+	return node, fmt.Sprintf("%d/fd/%d", l.shell.PID(), descriptor), nil
 }
 
 func (l *Live) open(ctx context.Context, descriptor int, path, devices string) (node Node, held bool, err error) {
@@ -149,7 +163,7 @@ func (l *Live) open(ctx context.Context, descriptor int, path, devices string) (
 // with opens path as descriptor 3, judges it, and calls use.
 func (l *Live) with(ctx context.Context, path string, judge Judge, use func(node Node, held bool) error) error {
 	defer l.shell.Send(closeScript) //nolint:errcheck // a failure marks the shell as broken
-	node, held, err := l.open(ctx, FirstDescriptor, path, "")
+	node, held, err := l.open(ctx, firstDescriptor, path, "")
 	if err != nil {
 		return err
 	}

@@ -84,7 +84,7 @@ func (r *Runner) Start(ctx context.Context, c *engine.Container, cmd engine.Comm
 		return nil, err
 	}
 	if ShellKeepsEnv(c) {
-		if p, err := r.startAnnounced(ctx, c, cmd); !errors.Is(err, ErrNoShell) {
+		if p, err := r.startAnnounced(ctx, c, cmd); !errors.Is(err, ErrNoShell) || cmd.Argv[0] == shellPath {
 			return p, err
 		}
 	}
@@ -140,7 +140,7 @@ func (r *Runner) startAnnounced(ctx context.Context, c *engine.Container, cmd en
 	}
 	p, err := r.start(ctx, c, cmd, []string{shellPath, "-c", announce, "sh"})
 	if err == nil {
-		if err = p.readAnnouncement(); err == nil {
+		if p.pid, err = p.readAnnouncement(); err == nil {
 			return p, nil
 		}
 		p.Close()
@@ -152,7 +152,7 @@ func (r *Runner) startAnnounced(ctx context.Context, c *engine.Container, cmd en
 	return nil, err
 }
 
-func (p *Process) readAnnouncement() error {
+func (p *Process) readAnnouncement() (pid int, err error) {
 	defer time.AfterFunc(startTimeout, p.Close).Stop()
 	var output [2][]byte
 	for len(output[engine.Stdout])+len(output[engine.Stderr]) < maxPreambleBytes {
@@ -162,13 +162,13 @@ func (p *Process) readAnnouncement() error {
 		}
 		output[stream] = append(output[stream], data...)
 		before, after, _ := bytes.Cut(output[engine.Stdout], []byte(p.mark+" "))
-		if pid, rest, found := bytes.Cut(after, []byte("\n")); found {
-			p.pid, _ = strconv.Atoi(string(bytes.TrimSpace(pid)))
+		if number, rest, found := bytes.Cut(after, []byte("\n")); found {
+			pid, _ = strconv.Atoi(string(bytes.TrimSpace(number)))
 			p.unread = []piece{{engine.Stderr, output[engine.Stderr]}, {engine.Stdout, slices.Concat(before, rest)}}
-			return nil
+			return pid, nil
 		}
 	}
-	return fmt.Errorf("the command did not start: %.500s", bytes.TrimSpace(slices.Concat(output[:]...)))
+	return 0, fmt.Errorf("the command did not start: %.500s", bytes.TrimSpace(slices.Concat(output[:]...)))
 }
 
 func (r *Runner) knownShellless(c *engine.Container) bool {

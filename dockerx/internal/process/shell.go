@@ -2,6 +2,7 @@ package process
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -37,6 +38,7 @@ type Script string
 // where an exec would cost dozens. It is not safe for concurrent use.
 type Shell struct {
 	*Process
+	nested  int // the PID of the shell that now runs scripts, after Nest
 	replies int
 	broken  bool
 }
@@ -63,8 +65,29 @@ func (r *Runner) StartShell(ctx context.Context, c *engine.Container, cmd engine
 	return s, nil
 }
 
-// PID is the shell's process ID in the container.
-func (s *Shell) PID() int { return s.pid }
+// PID is the process ID, in the container, of the shell that runs the scripts.
+func (s *Shell) PID() int { return cmp.Or(s.nested, s.pid) }
+
+// Nest hands over to a child shell. The present one keeps its files open until
+// the child, or what it becomes, has ended, and then exits with its status.
+func (s *Shell) Nest(ctx context.Context) error {
+	if err := s.handOver(ctx, shell.Join([]string{shellPath, "-c", announce, "sh", shellPath})+"; exit"); err != nil {
+		return err
+	}
+	return s.Send(prelude)
+}
+
+// handOver runs a line that announces itself and takes over the shell's input.
+// A shell reads ahead, so more may be sent only once it has read that line.
+func (s *Shell) handOver(ctx context.Context, line string) error {
+	defer context.AfterFunc(ctx, s.Close)()
+	err := s.Send(Script(line))
+	if err == nil {
+		s.nested, err = s.readAnnouncement()
+	}
+	s.broken = s.broken || err != nil
+	return err
+}
 
 // Replies counts the scripts that have run to their end.
 func (s *Shell) Replies() int { return s.replies }
@@ -139,12 +162,7 @@ func (s *Shell) Become(ctx context.Context, argv []string, stdin bool) (*Process
 	if !stdin {
 		return s.Process, s.Send(Script("exec " + shell.Join(argv) + " </dev/null"))
 	}
-	// A shell reads ahead, so input may be sent only once it has read this line.
-	defer context.AfterFunc(ctx, s.Close)()
-	if err := s.Send(Script(`echo "$` + markVariable + ` $$"; exec ` + shell.Join(argv))); err != nil {
-		return nil, err
-	}
-	return s.Process, s.readAnnouncement()
+	return s.Process, s.handOver(ctx, `echo "$`+markVariable+` $$"; exec `+shell.Join(argv))
 }
 
 // delimited passes a stream on, holding back as much as its last line needs:
