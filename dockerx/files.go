@@ -45,7 +45,7 @@ func (b *Backend) readFile() gate.Tool {
 			heading := fmt.Sprintf("Contents of %s:%s\n\n", t.Name, in.Path)
 			text, err := b.readPage(ctx, t, pageRange{first: in.Offset, lines: in.MaxLines, bytes: plan.MaxBytes - len(heading)})
 			if err != nil {
-				return gate.Result{}, fmt.Errorf("Error reading file %s:%s: %w", t.Name, in.Path, err) //nolint:staticcheck // clients know this heading
+				return gate.Result{}, fmt.Errorf("Error reading file %s:%s: %w", t.Name, in.Path, err)
 			}
 			return gate.Result{Text: heading + text}, nil
 		}
@@ -89,7 +89,7 @@ func (b *Backend) listFiles() gate.Tool {
 		plan.Run = func(ctx context.Context) (gate.Result, error) {
 			text, err := b.listDirectory(ctx, t, containerfs.ListOptions{})
 			if err != nil {
-				return gate.Result{}, fmt.Errorf("Error listing files in %s:%s: %w", t.Name, in.Path, err) //nolint:staticcheck // clients know this heading
+				return gate.Result{}, fmt.Errorf("Error listing files in %s:%s: %w", t.Name, in.Path, err)
 			}
 			return gate.Result{Text: fmt.Sprintf("Files in %s:%s\n\n%s", t.Name, in.Path, text)}, nil
 		}
