@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/hostmcp/hostmcp/audit"
@@ -140,6 +141,9 @@ func decodeConfig(path string, data []byte) (Config, error) {
 	err = doc.Decode(&file)
 	if file.Version != formatVersion {
 		return Config{}, doc.Errorf("version", "this hostmcp reads version %d of the format, not %d: upgrade hostmcp", formatVersion, file.Version)
+	}
+	if fault, ok := errors.AsType[*configfile.Error](err); ok && fault.Key == "logging.level" {
+		fault.Problem = strings.TrimPrefix(fault.Problem, "slog: ") + ": use debug, info, warn or error"
 	}
 	if err != nil {
 		return Config{}, err

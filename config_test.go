@@ -20,6 +20,8 @@ func TestMistakesStopTheLoadAtTheirLine(t *testing.T) {
 		{"server:\n  port: 70000", "1 to 65535"},
 		{"server:\n  max_result_bytes: 5", "out of range"},
 		{"logging:\n  level: loud", "loud"},
+		{"logging:\n  level: ''", "use debug, info, warn or error"},
+		{"host_access:\n  host_tools: {enabled: true, allowed_extensions: [.js]}", "cannot run"},
 		{"audit:\n  rotation: {keep: -1}", "audit.rotation.keep"},
 		{"security:\n  output_masking: {patterns: ['(']}", "missing closing )"},
 		{"security:\n  allowed_containers: ['[']", "allowed_containers"},

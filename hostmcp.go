@@ -19,6 +19,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/hostmcp/hostmcp/audit"
@@ -173,6 +174,9 @@ func (s *Server) addHost() (err error) {
 	s.closers = append(s.closers, s.executor.Close)
 	if s.cfg.Policy.HostTools {
 		if s.scripts, err = hosttools.NewApprover(s.cfg.HostTools); err != nil {
+			if strings.HasPrefix(err.Error(), "host_access.host_tools.") {
+				return errors.Join(s.cfg.located(err)...)
+			}
 			return fmt.Errorf("host_access.host_tools: %w", err)
 		}
 	}
