@@ -28,9 +28,10 @@ func quietFlag(cmd *cobra.Command, quiet *bool) {
 
 // runCommand has a tool run words, in a container unless that is "".
 func (a *app) runCommand(ctx context.Context, tools toolbox, tool, container string, words []string, flags *execFlags) error {
+	// The first word may be a command line. The user's shell has split the rest already.
 	command := words[0]
 	if len(words) > 1 {
-		command = shell.Join(words) // the user's shell has split it already
+		command += " " + shell.Join(words[1:])
 	}
 	return a.runJob(ctx, tools, tool, struct {
 		about
