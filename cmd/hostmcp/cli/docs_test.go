@@ -105,15 +105,25 @@ func TestCommandsInProseExist(t *testing.T) {
 	}
 }
 
-// Every command line in a sh block must parse. Those that need no server, engine or
+// shellText returns what a block has its reader type.
+func shellText(block doccheck.Block) (text string) {
+	if block.Language == "sh" || block.Language == "bash" {
+		return block.Text
+	}
+	for line := range strings.Lines(block.Text) {
+		if typed, ok := strings.CutPrefix(line, "$ "); ok {
+			text += typed
+		}
+	}
+	return text
+}
+
+// Every command line in a code block must parse. Those that need no server, engine or
 // file of the reader's are also run, in order, in a new workspace.
 func TestCommandsInBlocksWork(t *testing.T) {
 	for _, page := range doccheck.Pages(t) {
 		for _, block := range page.Blocks {
-			if block.Language != "sh" {
-				continue
-			}
-			found, err := invocations(block.Text)
+			found, err := invocations(shellText(block))
 			if err != nil {
 				t.Errorf("%s:%d: %v", page.Path, block.Line, err)
 			}
