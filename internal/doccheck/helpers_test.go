@@ -55,14 +55,11 @@ func keepEndCurrent(t *testing.T, path, want string) {
 
 // row returns one line of a Markdown table.
 func row(cells ...string) string {
-	line := "|"
+	var line strings.Builder
 	for _, cell := range cells {
-		if cell != "" {
-			line += " " + strings.ReplaceAll(cell, "|", `\|`)
-		}
-		line += " |"
+		line.WriteString(strings.TrimSpace("| "+strings.ReplaceAll(cell, "|", `\|`)) + " ")
 	}
-	return line + "\n"
+	return line.String() + "|\n"
 }
 
 func tableHead(cells ...string) string {

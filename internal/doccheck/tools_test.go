@@ -93,8 +93,9 @@ func describe(t *testing.T, tool gate.Tool) string {
 	}
 
 	in := argumentsOf(t, tool)
+	var table strings.Builder
 	if len(in.Properties) > 0 {
-		text += "\n" + tableHead("Argument", "Type", "Default", "Meaning")
+		table.WriteString("\n" + tableHead("Argument", "Type", "Default", "Meaning"))
 	}
 	optional := slices.DeleteFunc(slices.Sorted(maps.Keys(in.Properties)), func(name string) bool { return slices.Contains(in.Required, name) })
 	for _, name := range slices.Concat(in.Required, optional) {
@@ -104,9 +105,9 @@ func describe(t *testing.T, tool gate.Tool) string {
 		} else if arg.Default != nil {
 			fallback = "`" + strings.Trim(string(arg.Default), `"`) + "`"
 		}
-		text += row("`"+name+"`", arg.kind(), fallback, plain(arg.Description))
+		table.WriteString(row("`"+name+"`", arg.kind(), fallback, plain(arg.Description)))
 	}
-	return text
+	return text + table.String()
 }
 
 func (a argument) kind() string {

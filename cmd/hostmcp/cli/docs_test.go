@@ -106,16 +106,17 @@ func TestCommandsInProseExist(t *testing.T) {
 }
 
 // shellText returns what a block has its reader type.
-func shellText(block doccheck.Block) (text string) {
+func shellText(block doccheck.Block) string {
 	if block.Language == "sh" || block.Language == "bash" {
 		return block.Text
 	}
+	var text strings.Builder
 	for line := range strings.Lines(block.Text) {
 		if typed, ok := strings.CutPrefix(line, "$ "); ok {
-			text += typed
+			text.WriteString(typed)
 		}
 	}
-	return text
+	return text.String()
 }
 
 // Every command line in a code block must parse. Those that need no server, engine or
