@@ -13,6 +13,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/internal/fit"
 	"github.com/hostmcp/hostmcp/internal/shell"
 	"github.com/hostmcp/hostmcp/masking"
@@ -26,12 +27,6 @@ const (
 	// execNoticeBytes is room for what a result adds to the two streams.
 	execNoticeBytes = 1 << 10
 )
-
-// chooseShell runs its argument in bash, with no start-up file, or else in sh.
-// The paths are fixed because a container's PATH may hold a workspace directory.
-const chooseShell = `for shell in /bin/bash /usr/bin/bash /usr/local/bin/bash; do
-	if [ -x "$shell" ]; then unset BASH_ENV; exec "$shell" --noprofile --norc -c -- "$1"; fi
-done; exec /bin/sh -c -- "$1"`
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
@@ -52,7 +47,8 @@ func (b *Backend) resolveScript(ctx context.Context, call *gate.Call, ref string
 	if argv, ok := plainRead(script); ok && len(t.decision.Paths) > 0 {
 		return t, argv, nil
 	}
-	return t, []string{"/bin/sh", "-c", chooseShell, "sh", script.Text}, nil
+	t.script = script
+	return t, process.BestShell(script.Text), nil
 }
 
 // plainRead returns the argv of a script that only prints files and needs no

@@ -65,6 +65,25 @@ func TestEachPartOfShellTextIsJudged(t *testing.T) {
 	equal(t, w.raw("/app/.env"), kept)
 }
 
+func TestShellTextFindsNoOtherWayToABlockedFile(t *testing.T) {
+	t.Parallel()
+	eachShell(t, func(t *testing.T, image enginetest.Image) {
+		w := newWorker(t, setup{policy: writing + `  exec_whitelist: {"*": ["cat *", "wc *", "mkdir *"]}`}, blockedTree(image))
+		w.c.Sh(`cd /app; mkdir '[id]' flags letters; ln -s ../.env '[id]/x'; ln -s ../.env letters/é; ln -s /proc/self/cwd here
+			ln -s ../.env flags/x; : >flags/--files0-from=x; echo fine >'[id]/a.txt'`)
+		for _, command := range []string{
+			"cat curr[^x]nt", "cat curr[[.e.]]nt", "cat curr[[:word:]]nt", "cat letters/?", `cat curr[x"]"e]nt`, `cat curr["!"e]nt`,
+			"cd '[id]' && cat ./?", "cat /dev/stdin/current <.", "cd / && cat /dev/stdin/current <app", "cd flags && wc *=x",
+			"cd / && cat /proc/self/cwd/app/current", "cd / && cat /app/here/app/current", "mkdir new; cat new/../current",
+		} {
+			result, _ := w.try("docker_exec", w.on("command", command, "env", args{"LANG": "C.UTF-8"}))
+			lacks(t, command+": "+result.Text, kept, "not whitelisted")
+		}
+		w.refused("docker_exec", w.on("command", "cat /proc/99999/root/app/current | wc -l"), "not known beforehand")
+		equal(t, w.ok("docker_exec", w.on("command", "cd '[id]' && cat *.txt - <a.txt")), "exit_code=0\nfine\nfine\n")
+	})
+}
+
 func TestBackgroundJobs(t *testing.T) {
 	eachUser(t, func(t *testing.T, w worker) {
 		w.fails("docker_exec", w.on("command", "cat", "background", true, "stdin", ""), "stdin")

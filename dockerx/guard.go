@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
@@ -13,6 +14,12 @@ import (
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
+
+// maxRereadings bounds how often one path may climb out of a missing directory.
+const maxRereadings = 8
+
+// processLink finds a path that a new process would turn into a way to any file.
+var processLink = regexp.MustCompile(`^/proc/\d+/(task/\d+/)?(root|cwd)(/|$)`)
 
 // startGuarded starts a shell, checks the command's paths with it, and lets the
 // command take its place. That costs no second exec, and the command inherits
@@ -61,6 +68,9 @@ func (b *Backend) guardWith(ctx context.Context, t *target, live *containerfs.Li
 	if err := g.checkAll(ctx, t.decision.Paths); err != nil {
 		return nil, nil, err
 	}
+	if t.script != nil {
+		return argv, nil, g.checkSyntax(ctx, t.script)
+	}
 	return g.pin(ctx, live, argv, t.decision.Paths)
 }
 
@@ -86,6 +96,8 @@ func (g *guard) checkAll(ctx context.Context, uses []policy.PathUse) error {
 		}
 		if errors.Is(err, gate.ErrDenied) {
 			return err
+		} else if errors.Is(err, containerfs.ErrUnforeseeable) {
+			return gate.Refuse(use.Path+": "+err.Error(), "Name the file by its own path.")
 		} else if err != nil {
 			return fmt.Errorf("cannot check %s against the blocked paths: %w", use.Path, err)
 		}
@@ -120,11 +132,24 @@ func (g *guard) expand(ctx context.Context, use policy.PathUse) ([]string, error
 }
 
 func (g *guard) checkPath(ctx context.Context, use policy.PathUse, written string) error {
-	node, err := g.files.Resolve(ctx, written)
-	if err != nil {
-		return err
+	// What is missing may exist once the command runs, and "missing/../link" then leads on.
+	next := written
+	for range maxRereadings {
+		node, err := g.files.Resolve(ctx, next)
+		if err == nil {
+			err = g.checkNode(ctx, use, written, node)
+		}
+		switch {
+		case err != nil, node.Type != containerfs.Missing:
+			return err
+		case processLink.MatchString(node.Path):
+			return containerfs.ErrUnforeseeable
+		case node.Path == next:
+			return nil
+		}
+		next = node.Path
 	}
-	return g.checkNode(ctx, use, written, node)
+	return containerfs.ErrLoop
 }
 
 func (g *guard) checkNode(ctx context.Context, use policy.PathUse, written string, node containerfs.Node) error {

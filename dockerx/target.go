@@ -10,6 +10,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/internal/shell"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -50,6 +51,8 @@ type target struct {
 	// need is what the call asks of the container, and decision is its answer.
 	need     policy.Request
 	decision policy.Decision
+	// script is what a shell will run, if one will.
+	script *shell.Script
 }
 
 // resolve finds the container that ref names, and judges need for it. The

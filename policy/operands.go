@@ -91,7 +91,7 @@ func (j *judgement) uses(c *command, operands []programs.Operand) []operandUse {
 		listsAll := j.req.Action == SSHExec && o.NamesOnly && use.Glob && path.Base(o.Path) == "*" && j.readOnly(c)
 		for _, use.dir = range c.dirs {
 			if use.Path = o.Path; !tilde {
-				use.Path = locate(use.dir, o.Path)
+				use.Path = locateWord(use.dir, o.Path, use.Glob)
 			}
 			if listsAll {
 				use.Path = j.listedDirectory(use.Path)

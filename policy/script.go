@@ -102,7 +102,7 @@ func (j *judgement) redirect(r shell.Redirect) []Decision {
 	for _, dir := range j.placeDirs(r.Dirs) {
 		use := PathUse{Path: target.Text, Glob: target.Glob, Write: r.Write}
 		if !target.Tilde {
-			use.Path = locate(dir, target.Text)
+			use.Path = locateWord(dir, target.Text, target.Glob)
 		}
 		d := j.access(action, use)
 		d.Paths = []PathUse{use}

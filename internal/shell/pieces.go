@@ -55,6 +55,9 @@ func (p pieces) pattern() string {
 	return pattern.String()
 }
 
+// QuotePattern returns a pattern that matches only text.
+func QuotePattern(text string) string { return pieces{{kind: quotedText, text: text}}.pattern() }
+
 func (p pieces) hasUnquoted(chars string) bool {
 	return slices.ContainsFunc(p, func(p piece) bool { return p.kind == bareText && strings.ContainsAny(p.text, chars) })
 }

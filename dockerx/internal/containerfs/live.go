@@ -102,6 +102,9 @@ func (l *Live) look(ctx context.Context, path string) (Type, string, error) {
 	if path == "/proc/self" || path == "/proc/thread-self" {
 		return Link, strconv.Itoa(l.shell.PID()), nil // readlink would answer for itself
 	}
+	if strings.HasSuffix(path, "/cwd") && Within("/proc/"+strconv.Itoa(l.shell.PID()), path) {
+		return Denied, "", ErrUnforeseeable
+	}
 	answer, ok, err := l.ask(ctx, lookScript, path)
 	if !ok || answer == "" {
 		return Denied, "", err

@@ -19,8 +19,8 @@ const (
 	findOtherScript process.Script = `tool find "$1" -mindepth 1 ! -type f ! -type d ! -type l -print0`
 
 	// An unquoted variable is expanded as a pattern, and in no other way.
-	globScript process.Script = `(IFS=; for match in $1; do
-		if [ -e "$match" ] || [ -L "$match" ]; then printf '%s\000' "$match"; fi; done)`
+	globText = `IFS=; for match in $1; do
+		if [ -e "$match" ] || [ -L "$match" ]; then printf '%s\000' "$match"; fi; done`
 
 	homeScript process.Script = `printf '%s\n' "$HOME"`
 )
@@ -101,13 +101,14 @@ func onlyUnreadable(complaints string) bool {
 	return true
 }
 
-// Glob returns what the shell expands an absolute pattern to.
+// Glob returns what [process.BestShell] expands an absolute pattern to. Shells
+// differ on [^a], on classes, and on whether "?" is a byte or a character.
 func (l *Live) Glob(ctx context.Context, pattern string) ([]string, error) {
 	var matches []string
 	reply, err := l.run(ctx, &nameSplitter{use: func(path string) error {
 		matches = append(matches, path)
 		return nil
-	}}, globScript, pattern)
+	}}, `"$@"`, append(process.BestShell(globText), "sh", pattern)...)
 	if err == nil && reply.Status != 0 {
 		err = fmt.Errorf("cannot expand %s: %s", pattern, reply.Stderr)
 	}

@@ -26,6 +26,15 @@ const (
 	ExecTool = systemPath + "; exec"
 )
 
+// chooseShell has fixed paths because a container's PATH may hold a workspace directory.
+const chooseShell = `for shell in /bin/bash /usr/bin/bash /usr/local/bin/bash; do
+	if [ -x "$shell" ]; then unset BASH_ENV; exec "$shell" --noprofile --norc -c -- "$@"; fi
+done; exec /bin/sh -c -- "$@"`
+
+// BestShell returns an argv that runs text in bash, with no start-up file, or
+// else in sh. Words added to it become "$0", "$1" and so on.
+func BestShell(text string) []string { return []string{shellPath, "-c", chooseShell, "sh", text} }
+
 // ErrShellGone means that a shell ended in the middle of a script.
 var ErrShellGone = errors.New("the shell in the container ended; the container may have stopped, so try again")
 
