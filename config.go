@@ -162,7 +162,7 @@ func (c *Config) UseEnvironment() error {
 	if stateDir == "" && err != nil {
 		return fmt.Errorf("no place for hostmcp's state: set HOME or HOSTMCP_HOME: %w", err)
 	}
-	if c.StateDir, err = filepath.Abs(cmp.Or(stateDir, filepath.Join(home, ".hostmcp"))); err != nil {
+	if c.StateDir, err = filepath.Abs(cmp.Or(configpath.WithHome(stateDir, home), filepath.Join(home, ".hostmcp"))); err != nil {
 		return fmt.Errorf("find the state directory: %w", err)
 	}
 	c.Policy.Home, c.SSH.Home, c.Masking.Homes = home, home, hostHomes(home)

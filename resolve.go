@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -102,6 +103,9 @@ func (c Config) Resolve() (Config, error) {
 func (c *Config) protectOwnFiles() error {
 	var private []string
 	inWorkspace := func(path string) bool { return c.Policy.Workspace != "" && realpath.Through(c.Policy.Workspace, path) }
+	if _, err := os.Stat(c.Policy.Workspace); err != nil && c.Policy.Workspace != "" && (c.StateDir != "" || c.Audit.Enabled) {
+		return c.fault("host_access.workspace_root", "cannot find the workspace: %v: name the project's directory on this machine", err)
+	}
 	if c.StateDir != "" {
 		if inWorkspace(c.StateDir) {
 			return c.fault("host_access.workspace_root", "the workspace %s contains the state directory %s, which the agent could then change: "+

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -120,8 +121,8 @@ func (f configFlags) parse(src source, who audience) (*config, error) {
 		if c.Policy.Workspace, err = directory(named); err != nil {
 			return nil, err
 		}
-	} else if who == forPerson && !c.usesWorkspace() && realpath.Through(c.Policy.Workspace, c.StateDir) {
-		c.Policy.Workspace = "" // so that a person's commands work from their home directory
+	} else if !c.usesWorkspace() && realpath.Through(c.Policy.Workspace, c.StateDir) && (who == forPerson || f.config != "" && !src.namesWorkspace()) {
+		c.Policy.Workspace = "" // so that the command works from the home directory
 	}
 	c.state = state.At(c.StateDir)
 	c.exempt = !src.absent && f.exempts(c)
@@ -131,6 +132,12 @@ func (f configFlags) parse(src source, who audience) (*config, error) {
 func (c *config) usesWorkspace() bool {
 	p := c.Policy
 	return p.BlockedPaths.Import.Enabled || p.HostTools || p.HostCommands.Enabled || p.Profile.Enabled
+}
+
+// namesWorkspace reports whether the file sets its workspace, rather than leave it to the current directory.
+func (s source) namesWorkspace() bool {
+	written, err := policy.Parse(s.path, s.data)
+	return err != nil || written.Workspace != "" || written.BlockedPaths.Import.WorkspaceRoot != "."
 }
 
 // compile returns the policy that a server would have, without starting one.
@@ -188,13 +195,17 @@ func (f configFlags) exempts(c *config) bool {
 
 // command returns a command line that acts on the same config, to tell a person.
 func (f configFlags) command(name ...string) string {
-	words := append([]string{"hostmcp"}, name...)
+	return shell.Join(slices.Concat([]string{"hostmcp"}, name, f.words()))
+}
+
+// words returns the flags that are set, with their paths made absolute.
+func (f configFlags) words() (words []string) {
 	for _, flag := range [][2]string{{"--config", f.config}, {"--workspace", f.workspace}, {"--workspace-root", f.workspaceRoot}} {
 		if path, err := filepath.Abs(flag[1]); flag[1] != "" && err == nil {
 			words = append(words, flag[0], path)
 		}
 	}
-	return shell.Join(words)
+	return words
 }
 
 // newServer builds the server of a trusted config, with this program's plugins.

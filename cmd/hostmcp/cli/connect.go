@@ -1,15 +1,16 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/connect"
+	"github.com/hostmcp/hostmcp/internal/realpath"
 	"github.com/hostmcp/hostmcp/internal/state"
 	"github.com/hostmcp/hostmcp/internal/termsafe"
 )
@@ -19,7 +20,7 @@ func (a *app) connectCommand() *cobra.Command {
 		Use:   "connect " + strings.Join(connect.Clients(), "|"),
 		Short: "Print the steps that connect an agent, for this config and platform",
 		Long: `Print the command or JSON that registers this server with an agent, and the mount,
-host entry or token that its sandbox needs. Nothing is changed.`,
+host entry or token that its sandbox needs. It edits no client's settings.`,
 		Example: examples(`
   hostmcp connect claude
   hostmcp connect codex --local
@@ -29,8 +30,8 @@ host entry or token that its sandbox needs. Nothing is changed.`,
 	}
 	local := cmd.Flags().Bool("local", false, "the agent runs on this machine, not in a container")
 	quiet := cmd.Flags().BoolP("quiet", "q", false, "print only the command or JSON")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		setup, err := a.connectSetup()
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		setup, err := a.connectSetup(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -49,7 +50,7 @@ host entry or token that its sandbox needs. Nothing is changed.`,
 	return cmd
 }
 
-func (a *app) connectSetup() (connect.Setup, error) {
+func (a *app) connectSetup(ctx context.Context) (connect.Setup, error) {
 	c, err := a.readConfig(forAgent)
 	if err != nil {
 		return connect.Setup{}, err
@@ -59,13 +60,19 @@ func (a *app) connectSetup() (connect.Setup, error) {
 		return connect.Setup{}, usageError{err}
 	}
 	// An agent that edited the config could have a person mount any directory for it.
-	if r, err := c.verdict(); err != nil {
-		return connect.Setup{}, err
-	} else if r.Status != state.Trusted {
+	r, err := c.verdict()
+	switch {
+	case err != nil || r.Status == state.Trusted:
+	case a.canAsk():
+		err = a.askTrust(ctx, a.stderr, c, r, false)
+	default:
 		a.warnf("%v, before you follow these steps", a.untrusted(c, r.Verdict))
 	}
-	if exposed := besideSocket(cfg.Server.Socket); exposed != "" {
-		a.warnf("%s. %s", exposed, ownDirectory)
+	if err != nil {
+		return connect.Setup{}, err
+	}
+	for _, e := range c.exposures() {
+		a.warnf("%s", e)
 	}
 	if cfg.Server.Port == 0 && cfg.Server.Socket == "" {
 		a.warnf("server.port is 0, so each start picks another: set a fixed one")
@@ -76,7 +83,8 @@ func (a *app) connectSetup() (connect.Setup, error) {
 	}
 	setup := connect.Setup{
 		OS: runtime.GOOS, Host: strings.Trim(cfg.Server.Host, "[]"), Port: cfg.Server.Port,
-		Socket: cfg.Server.Socket, Bridge: cfg.Server.Bridge, Auth: cfg.Server.Auth,
+		Socket: cfg.Server.Socket, SocketHasCompany: besideSocket(cfg) != "", Bridge: cfg.Server.Bridge, Auth: cfg.Server.Auth,
+		Start: a.where.command("serve"),
 		Serve: append([]string{program, "serve", "--stdio"}, a.where.fromAnywhere(c)...), Env: map[string]string{},
 	}
 	// A desktop program does not inherit the shell's variables.
@@ -92,13 +100,14 @@ func (a *app) connectSetup() (connect.Setup, error) {
 }
 
 // fromAnywhere returns the flags that choose c whatever the current directory.
+// It adds none that would exempt the file from trust.
 func (f configFlags) fromAnywhere(c *config) []string {
-	root := []string{"--workspace-root", c.Policy.Workspace}
-	switch {
-	case c.absent:
-		return root
-	case c.path == filepath.Join(c.Policy.Workspace, defaultConfigPath):
-		return []string{"--workspace", c.Policy.Workspace}
+	workspace := c.Policy.Workspace
+	if f.config == "" && !c.absent {
+		f.workspace = projectOf(c.path)
 	}
-	return append([]string{"--config", c.path}, root...)
+	if workspace != f.workspace && (f.config == "" || c.exempt || realpath.Through(workspace, c.path)) {
+		f.workspaceRoot = workspace
+	}
+	return f.words()
 }

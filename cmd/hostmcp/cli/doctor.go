@@ -192,12 +192,3 @@ func (d *doctor) checkEndpoint(ctx context.Context, endpoint remote.Endpoint) {
 		d.okf("containers", "%d allowed: %s", len(names), some(names))
 	}
 }
-
-// some joins the first of many names, in order.
-func some(names []string) string {
-	const shown = 12
-	if names = slices.Sorted(slices.Values(names)); len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
-}

@@ -8,8 +8,6 @@ import (
 	"maps"
 	"net"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -49,7 +47,7 @@ func (d *doctor) checkHost(ctx context.Context) {
 	if c.absent {
 		d.okf("config", "none at %s: serve shows this project's containers, read-only", c.path)
 	} else {
-		d.okf("config", "%s, for the workspace %s", c.path, cfg.Policy.Workspace)
+		d.okf("config", "%s, for the workspace %s", c.path, cmp.Or(cfg.Policy.Workspace, "(none)"))
 	}
 	trusted := d.checkTrust(c)
 	d.checkRules(rules)
@@ -68,6 +66,9 @@ func (d *doctor) checkHost(ctx context.Context) {
 	}
 	defer server.Close()
 	d.checkPort(ctx, server, cfg.Server)
+	for _, e := range c.exposures() {
+		d.warn(e.topic, e.problem, e.remedy)
+	}
 	d.checkReach(cfg.Server)
 	d.checkAudit(cfg.Audit)
 }
@@ -205,35 +206,11 @@ func ownURLs(cfg mcpserver.Config) (urls []string) {
 
 // checkReach looks at the ways in from a sandbox. On Linux there is none by default.
 func (d *doctor) checkReach(cfg mcpserver.Config) {
-	if exposed := besideSocket(cfg.Socket); exposed != "" {
-		d.warn("socket", exposed, ownDirectory)
-	}
 	address, _ := netip.ParseAddr(strings.Trim(cmp.Or(cfg.Host, "127.0.0.1"), "[]"))
 	if runtime.GOOS == "linux" && cfg.Socket == "" && !cfg.Bridge && (address.IsLoopback() || cfg.Host == "localhost") {
 		d.warn("sandbox", "the server listens only on loopback, which a container on Linux cannot reach, except under Docker Desktop",
 			"Set server.socket or server.bridge, and follow `hostmcp connect CLIENT`.")
 	}
-}
-
-const ownDirectory = "Give server.socket a directory of its own."
-
-// besideSocket says what else a mount of the socket's directory would expose, if anything.
-func besideSocket(socket string) string {
-	if socket == "" {
-		return ""
-	}
-	dir := filepath.Dir(socket)
-	entries, _ := os.ReadDir(dir) // a missing one exposes nothing
-	var others []string
-	for _, entry := range entries {
-		if entry.Name() != filepath.Base(socket) {
-			others = append(others, entry.Name())
-		}
-	}
-	if len(others) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("a sandbox that mounts %s also gets %s", dir, some(others))
 }
 
 func (d *doctor) checkAudit(cfg audit.Config) {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"unicode/utf16"
@@ -125,4 +126,15 @@ func count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// maxNamesShown bounds a list of names within a sentence.
+const maxNamesShown = 20
+
+// some joins the first of many names, in order.
+func some(names []string) string {
+	if names = slices.Sorted(slices.Values(names)); len(names) > maxNamesShown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamesShown], ", "), len(names)-maxNamesShown)
+	}
+	return strings.Join(names, ", ")
 }

@@ -67,7 +67,7 @@ func (a *app) serve(ctx context.Context, flags *serveFlags) (err error) {
 	if flags.stdio {
 		s.console = a.stderr
 	}
-	logger, closeLog, err := flags.openLog(s.console, c.LogLevel)
+	logger, closeLog, err := flags.openLog(s.console, c)
 	if err != nil {
 		return err
 	}

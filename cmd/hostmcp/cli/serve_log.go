@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"math"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -14,15 +18,17 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/hostmcp/hostmcp/internal/privatefile"
+	"github.com/hostmcp/hostmcp/internal/realpath"
 	"github.com/hostmcp/hostmcp/internal/termsafe"
 )
 
 // openLog returns serve's logger, which does not mask: the server adds that.
-func (f *serveFlags) openLog(console io.Writer, level slog.Level) (logger *slog.Logger, closeLog func(), err error) {
+func (f *serveFlags) openLog(console io.Writer, c *config) (logger *slog.Logger, closeLog func(), err error) {
+	level := c.LogLevel
 	if f.logFile == "" {
 		return newLogger(level, console), func() {}, nil
 	}
-	file, err := openLogFile(f.logFile)
+	file, err := openLogFile(f.logFile, c.Policy.Workspace)
 	if err != nil {
 		return nil, nil, usagef("--log-file: %w", err)
 	}
@@ -39,14 +45,47 @@ func (f *serveFlags) openLog(console io.Writer, level slog.Level) (logger *slog.
 
 // openLogFile refuses a link, with which the agent could turn a log in the
 // workspace into lines of its own in another file.
-func openLogFile(name string) (*os.File, error) {
+func openLogFile(name, workspace string) (*os.File, error) {
 	if strings.HasPrefix(path.Clean(name), "/dev/") {
 		if file, err := os.OpenFile(name, os.O_WRONLY|os.O_APPEND, 0); !os.IsNotExist(err) {
 			return file, err
 		}
 	}
-	file, _, err := privatefile.Open(name, os.O_WRONLY|os.O_APPEND|os.O_CREATE)
+	name, err := filepath.Abs(name)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := realpath.Resolve(filepath.Dir(name))
+	if err != nil {
+		return nil, err
+	}
+	linkedOut := fmt.Errorf("%s is reached through a link that leaves the workspace: name its real location", name)
+	exposed := workspace != "" && realpath.Through(workspace, filepath.Dir(name))
+	if exposed && !realpath.Through(workspace, dir) {
+		return nil, linkedOut
+	}
+	real := filepath.Join(dir, filepath.Base(name))
+	file, opened, err := privatefile.Open(real, os.O_WRONLY|os.O_APPEND|os.O_CREATE)
+	if err == nil && exposed && !isAt(workspace, real, opened) { // the link may have come since
+		return nil, errors.Join(linkedOut, file.Close())
+	}
 	return file, err
+}
+
+// isAt reports whether file is at a real path in dir, by a way that stays in dir.
+func isAt(dir, real string, file fs.FileInfo) bool {
+	dir, err := realpath.Resolve(dir)
+	if err != nil {
+		return false
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return false
+	}
+	defer root.Close()
+	rel, _ := filepath.Rel(dir, real)
+	found, err := root.Lstat(rel)
+	return err == nil && os.SameFile(found, file)
 }
 
 func sameFile(a, b *os.File) bool {

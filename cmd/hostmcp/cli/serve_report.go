@@ -17,11 +17,7 @@ import (
 	"github.com/hostmcp/hostmcp/policy"
 )
 
-const (
-	censusTimeout = 10 * time.Second
-	// maxNamesShown bounds the containers that serve names at its start.
-	maxNamesShown = 20
-)
+const censusTimeout = 10 * time.Second
 
 // say writes lines for the person in one piece, so that the log cannot split them.
 func (s *serving) say(lines ...string) {
@@ -64,7 +60,7 @@ func (s *serving) announce(c *config, listeners []net.Listener) {
 	lines := []string{
 		fmt.Sprintf("hostmcp %s is serving on %s", buildVersion(), where),
 		"  Config:     " + file,
-		"  Workspace:  " + c.Policy.Workspace,
+		"  Workspace:  " + cmp.Or(c.Policy.Workspace, "none"),
 		"  Audit log:  " + log,
 	}
 	if s.prompts() {
@@ -113,6 +109,9 @@ func (s *serving) warnings(c *config) (warnings []string) {
 	for _, warning := range s.server.Warnings() {
 		add(true, "%s", warning)
 	}
+	for _, e := range c.exposures() {
+		add(true, "%s", e)
+	}
 	rules, flags := c.Policy, s.flags
 	add(flags.dev && rules.HostTools, "--dev runs staged scripts without approval, so the agent can run anything on this host")
 	add(flags.dev && !rules.HostTools, "--dev does nothing while host_access.host_tools.enabled is false")
@@ -148,11 +147,7 @@ func (s *serving) reportContainers(ctx context.Context, c *config) {
 		s.warn("container tools will work once Docker does: " + err.Error())
 		return
 	}
-	names := strings.Join(census.Shown[:min(len(census.Shown), maxNamesShown)], ", ")
-	if more := len(census.Shown) - maxNamesShown; more > 0 {
-		names += fmt.Sprintf(" and %d more", more)
-	}
-	lines := []string{"Visible containers: " + cmp.Or(names, "none")}
+	lines := []string{"Visible containers: " + cmp.Or(some(census.Shown), "none")}
 	if census.Hidden > 0 {
 		remedy := "list them in security.allowed_containers"
 		if c.absent {

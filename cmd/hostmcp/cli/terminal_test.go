@@ -97,6 +97,17 @@ func TestServeAsksInItsTerminal(t *testing.T) {
 	}
 }
 
+func TestConnectAsksForTrustOnATerminal(t *testing.T) {
+	p := newProject(t)
+	p.write(defaultConfigPath, "server: {socket: ~/.ssh/hostmcp.sock}\n")
+	term := p.onTerminal(p.command("connect", "claude"))
+	term.answer(t, `Trust this .*\[y/N\] `, "n\n")
+	term.wantStatus(t, statusFailure)
+	if text := term.transcript.String(); strings.Contains(text, "mcp add") {
+		t.Errorf("the steps of a config that was not trusted are shown:\n%s", text)
+	}
+}
+
 func TestWatchAnswersForAStdioServer(t *testing.T) {
 	p := newProject(t)
 	p.trust(askingConfig)

@@ -60,12 +60,20 @@ that copy runs. With no workspace flag, it first asks whether the workspace is r
 		if err != nil {
 			return err
 		}
+		if named := a.where.workspace != "" || a.where.workspaceRoot != ""; !named && !*yes {
+			a.notef("The workspace is %s.", c.Policy.Workspace)
+			if right, err := a.confirm(cmd.Context(), "Review its scripts?"); err != nil {
+				return err
+			} else if !right {
+				a.notef("Nothing has changed. Name the workspace with --workspace DIR.")
+				return nil
+			}
+		}
 		return a.syncScripts(cmd.Context(), c, *yes)
 	}
 	return cmd
 }
 
-// syncScripts returns exit status 0 if the person says that the workspace is wrong.
 func (a *app) syncScripts(ctx context.Context, c *config, yes bool) error {
 	scripts, err := c.scripts()
 	if err != nil {
@@ -73,15 +81,6 @@ func (a *app) syncScripts(ctx context.Context, c *config, yes bool) error {
 	}
 	if !c.Policy.HostTools {
 		a.warnf("approved scripts will not run until host_access.host_tools.enabled is true")
-	}
-	if named := a.where.workspace != "" || a.where.workspaceRoot != ""; !named && !yes {
-		a.notef("The workspace is %s.", c.Policy.Workspace)
-		if right, err := a.confirm(ctx, "Review its scripts?"); err != nil {
-			return err
-		} else if !right {
-			a.notef("Nothing has changed. Name the workspace with --workspace DIR.")
-			return exitStatus(0)
-		}
 	}
 	var answers io.Reader = interruptible{ctx, a.stdin}
 	if !isTerminal(a.stdin) {

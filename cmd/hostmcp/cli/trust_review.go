@@ -47,6 +47,9 @@ func describeReview(c *config, v state.Verdict, warnings []policy.Warning, shade
 	for _, warning := range warnings {
 		fmt.Fprintln(&out, shade(yellow, "Warning:"), termsafe.Line(warning.String()))
 	}
+	for _, e := range c.exposures() {
+		fmt.Fprintln(&out, shade(yellow, "Warning:"), termsafe.Line(e.String()))
+	}
 	return out.String()
 }
 

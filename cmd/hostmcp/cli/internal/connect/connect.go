@@ -33,6 +33,10 @@ type Setup struct {
 	Port         int
 	Socket       string
 	Bridge, Auth bool
+	// SocketHasCompany says that the socket's directory holds more, and must not be mounted.
+	SocketHasCompany bool
+	// Start is the shell command that starts the server.
+	Start string
 	// Serve is the command that serves this config over stdio, and Env what it needs.
 	Serve []string
 	Env   map[string]string
@@ -91,9 +95,8 @@ func Steps(name string, s Setup) (Guide, error) {
 	return Guide{Before: before, Where: fmt.Sprintf(c.where, place), Entry: c.entry(r)}, nil
 }
 
-const startServer = "On the host, start the server: hostmcp serve"
-
 func (s Setup) route() (route, []string) {
+	startServer := "On the host, start the server: " + s.Start
 	address, _ := netip.ParseAddr(s.Host)
 	loopback := s.Host == "" || s.Host == "localhost" || address.IsLoopback()
 	switch {
@@ -102,7 +105,8 @@ func (s Setup) route() (route, []string) {
 	case s.Local:
 		return s.at(s.Host), []string{startServer}
 	case s.Socket != "" && s.OS == "linux": // elsewhere the engine is in a VM, which a socket does not cross
-		return s.throughSocket()
+		r, mount := s.throughSocket()
+		return r, []string{startServer, mount}
 	case !loopback && !address.IsUnspecified() && !s.Bridge:
 		return s.at(s.Host), []string{startServer}
 	case s.OS != "linux":
@@ -111,10 +115,11 @@ func (s Setup) route() (route, []string) {
 	first := startServer
 	if loopback && !s.Bridge {
 		first = `On Linux a container cannot reach the host's 127.0.0.1, which is all that this config
-listens on. Unless you use Docker Desktop, add one of these and run this command again:
-  server.socket: ~/.hostmcp/socket/hostmcp.sock   (the sandbox then needs no network)
-  server.bridge: true                             (with server.auth.enabled: true)
-For a client outside a container, use --local. Then start the server: hostmcp serve`
+listens on. Unless you use Docker Desktop, set server.socket or server.bridge, and run this again:
+  server:
+    socket: ~/.hostmcp/socket/hostmcp.sock   # the sandbox then needs no network
+    # or bridge: true, with auth: {enabled: true}
+For a client outside a container, use --local. Then start the server: ` + s.Start
 	}
 	entry := hostAlias + ":host-gateway"
 	return s.at(hostAlias), []string{first, fmt.Sprintf(`Give the sandbox a name for the host:
@@ -127,12 +132,16 @@ func (s Setup) at(host string) route {
 	return route{url: "http://" + net.JoinHostPort(host, strconv.Itoa(s.Port)) + "/mcp"}
 }
 
-func (s Setup) throughSocket() (route, []string) {
-	dir, name := filepath.Dir(s.Socket), filepath.Base(s.Socket)
-	volume := dir + ":" + mountPoint + ":ro"
-	mount := fmt.Sprintf(`Mount the socket's directory into the sandbox, and put the Linux hostmcp binary on its PATH:
+func (s Setup) throughSocket() (r route, mount string) {
+	inSandbox := path.Join(mountPoint, filepath.Base(s.Socket))
+	what, source, target := "the socket's directory", filepath.Dir(s.Socket), mountPoint
+	if s.SocketHasCompany {
+		what, source, target = "the socket (again after each restart of the server)", s.Socket, inSandbox
+	}
+	volume := source + ":" + target + ":ro"
+	mount = fmt.Sprintf(`Mount %s into the sandbox, and put the Linux hostmcp binary on its PATH:
   docker run          -v %s
   Compose             volumes: [%q]
-  devcontainer.json   "mounts": [%q]`, shell.Quote(volume), volume, "type=bind,source="+dir+",target="+mountPoint+",readonly")
-	return route{command: []string{"hostmcp", "client", "stdio", "--url", "unix://" + path.Join(mountPoint, name)}}, []string{startServer, mount}
+  devcontainer.json   "mounts": [%q]`, what, shell.Quote(volume), volume, "type=bind,source="+source+",target="+target+",readonly")
+	return route{command: []string{"hostmcp", "client", "stdio", "--url", "unix://" + inSandbox}}, mount
 }
