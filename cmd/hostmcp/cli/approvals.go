@@ -57,6 +57,9 @@ func (a *app) approvalsCommand() *cobra.Command {
 		}
 		a.notef("Waiting for calls that need approval. Ctrl-C stops.")
 		approvals.Prompt{Source: servers, Lines: a.lines(ctx), Out: a.stdout, By: person()}.Run(ctx)
+		if ctx.Err() == nil {
+			a.notef("The input has ended. With no terminal, use `hostmcp approvals` and `hostmcp approve ID`.")
+		}
 		return nil
 	}
 	return cmd

@@ -51,7 +51,9 @@ func (d *doctor) checkHost(ctx context.Context) {
 	}
 	trusted := d.checkTrust(c)
 	d.checkRules(rules)
-	if trusted || cfg.Docker.Host == "" {
+	if cfg.Policy.Permissions == (policy.Permissions{}) {
+		d.okf("engine", "none is needed, as every one of security.permissions is off")
+	} else if trusted || cfg.Docker.Host == "" {
 		d.checkEngine(ctx, cfg.Docker, rules)
 	}
 	d.checkTokens(c)
