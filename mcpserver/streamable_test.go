@@ -96,3 +96,16 @@ func TestRepliesToPosts(t *testing.T) {
 		})
 	}
 }
+
+func TestPlainCallsAreAnsweredAsTheSDKWould(t *testing.T) {
+	f := start(t, Options{})
+	for _, message := range []string{
+		callOf(1, "echo", `{"text":"<a & \"é\">\n"}`), callOf(2, "echo", `{"unknown":1}`), callOf(3, "echo", "null"), callOf(4, "absent", "{}"),
+		`{"jsonrpc":"2.0","id":"five","method":"tools/call","params":{"name":"steps","_meta":{"trace":"x"}}}`,
+	} {
+		direct, bySDK := f.post(message).expect(t, 200), f.post(message, "Content-Type: application/json; charset=utf-8").expect(t, 200)
+		if direct.body != bySDK.body {
+			t.Errorf("%s gave\n%s\nand through the SDK\n%s", message, direct.body, bySDK.body)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -18,6 +19,8 @@ import (
 	"github.com/hostmcp/hostmcp/internal/approvals"
 	"github.com/hostmcp/hostmcp/internal/masklog"
 )
+
+const heapBallast = 8 << 20
 
 func (a *app) serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -54,6 +57,9 @@ type serving struct {
 
 func (a *app) serve(ctx context.Context, flags *serveFlags) (err error) {
 	outliveTerminal()
+	// The heap is so small that it would be collected every few calls. This counts
+	// as part of it, and is never touched, so it takes no memory itself.
+	defer runtime.KeepAlive(make([]byte, heapBallast))
 	c, err := a.configToServe(ctx, flags)
 	if err != nil {
 		return err

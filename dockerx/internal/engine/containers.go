@@ -73,23 +73,45 @@ func (e *Engine) Inspect(ctx context.Context, ref string) (*Container, error) {
 	return e.inspections.do(ctx, ref, func() (*Container, error) { return e.inspect(ctx, ref) })
 }
 
+// inspection is the part that is needed of the engine's document. Every call
+// decodes one, and the client's own type takes three times as long.
+type inspection struct {
+	ID, Name string
+	State    *struct{ Status, StartedAt string }
+	Mounts   []container.MountPoint
+	Config   *struct {
+		Labels     map[string]string
+		Env        []string
+		WorkingDir string
+		Tty        bool
+	}
+	HostConfig struct {
+		Tmpfs       map[string]string
+		MaskedPaths []string
+	}
+}
+
 func (e *Engine) inspect(ctx context.Context, ref string) (*Container, error) {
 	return query(ctx, e, func(c *connection) (*Container, error) {
-		info, raw, err := c.ContainerInspectWithRaw(ctx, ref, false)
+		raw, err := c.get(ctx, "/containers/"+ref+"/json")
+		if err != nil { // the client knows how to word and class it
+			_, raw, err = c.ContainerInspectWithRaw(ctx, ref, false)
+		}
 		if err != nil {
 			if isAmbiguous(err) {
 				return nil, ErrNotFound
 			}
 			return nil, err
 		}
-		if info.ContainerJSONBase == nil || info.Config == nil || info.State == nil || CheckName(info.ID) != nil {
+		var info inspection
+		if json.Unmarshal(raw, &info) != nil || info.Config == nil || info.State == nil || CheckName(info.ID) != nil {
 			return nil, errors.New("the engine's description of the container is incomplete")
 		}
 		return &Container{
 			ID: info.ID, Name: strings.TrimPrefix(info.Name, "/"), Labels: info.Config.Labels,
 			Binds: binds(info.Mounts), Env: info.Config.Env, WorkDir: path.Join("/", info.Config.WorkingDir),
 			TTY: info.Config.Tty, State: info.State.Status, StartedAt: info.State.StartedAt,
-			User: info.Config.User, Covered: covered(info), Podman: c.podman.Load(), Raw: raw,
+			Covered: covered(info), Podman: c.podman.Load(), Raw: raw,
 		}, nil
 	})
 }
@@ -110,20 +132,17 @@ func binds(mounts []container.MountPoint) []Bind {
 	return found
 }
 
-func covered(info container.InspectResponse) []string {
+func covered(info inspection) []string {
 	var paths []string
 	for _, m := range info.Mounts {
 		if m.Type == mount.TypeTmpfs || m.Source == "/dev/null" {
 			paths = append(paths, m.Destination)
 		}
 	}
-	if info.HostConfig != nil {
-		for target := range info.HostConfig.Tmpfs {
-			paths = append(paths, target)
-		}
-		paths = append(paths, info.HostConfig.MaskedPaths...)
+	for target := range info.HostConfig.Tmpfs {
+		paths = append(paths, target)
 	}
-	return paths
+	return append(paths, info.HostConfig.MaskedPaths...)
 }
 
 // Summary is a container as a listing shows it.

@@ -48,6 +48,7 @@ type connection struct {
 	*client.Client
 	endpoint  endpoint
 	transport *http.Transport
+	baseURL   string
 	version   atomic.Pointer[string]
 	podman    atomic.Bool
 }

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -19,7 +21,10 @@ const (
 	maxIdleConnections = 64
 	idleConnectionTime = 30 * time.Second
 	// readBufferSize keeps a fast log stream from costing a system call a line.
-	readBufferSize = 32 << 10
+	readBufferSize    = 32 << 10
+	usualDocumentSize = 8 << 10
+
+	userAgent = "hostmcp"
 )
 
 // CheckHost reports whether host is an address that an engine could have.
@@ -52,7 +57,7 @@ func (e endpoint) connect(version string) (*connection, error) {
 	transport := &http.Transport{}
 	web := &http.Client{Transport: transport, CheckRedirect: client.CheckRedirect}
 	api, err := client.NewClientWithOpts(client.WithHTTPClient(web),
-		client.WithHost(host), client.WithVersion(version), client.WithUserAgent("hostmcp"))
+		client.WithHost(host), client.WithVersion(version), client.WithUserAgent(userAgent))
 	if err != nil {
 		return nil, err
 	}
@@ -63,9 +68,31 @@ func (e endpoint) connect(version string) (*connection, error) {
 	if dial != nil {
 		transport.DialContext = dial
 	}
-	c := &connection{Client: api, endpoint: e, transport: transport}
+	c := &connection{Client: api, endpoint: e, transport: transport, baseURL: "http://" + client.DummyHost}
+	if address, isTCP := strings.CutPrefix(host, "tcp://"); isTCP {
+		c.baseURL = "http://" + strings.TrimSuffix(address, "/")
+	}
 	web.Transport = c // in place of the client's tracing, which costs time and goes nowhere
 	return c, nil
+}
+
+// get returns a document of the engine's without decoding it.
+func (c *connection) get(ctx context.Context, path string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.baseURL+"/v"+c.ClientVersion()+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("User-Agent", userAgent)
+	response, err := c.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	document := bytes.NewBuffer(make([]byte, 0, usualDocumentSize))
+	if _, err := document.ReadFrom(response.Body); err != nil || response.StatusCode != http.StatusOK {
+		return nil, cmp.Or(err, errors.New(response.Status))
+	}
+	return document.Bytes(), nil
 }
 
 // RoundTrip notes Podman's header, which the client does not pass on.
