@@ -60,6 +60,8 @@ var fences = []fence{
 		reason: "whoever uses one block, or tests a policy, should not have to build the MCP SDK"},
 	{around: []string{"github.com/spf13/cobra"}, compiled: true, only: []string{"cmd", "examples/plugin"},
 		reason: "the library has no command line"},
+	{around: []string{"text/template", "html/template"},
+		reason: "a template calls methods by name, so the linker keeps them all, and the idle server grows by megabytes"},
 	{around: []string{"testing"}, compiled: true, only: slices.Concat(testOnly, []string{"policy/policytest"}),
 		reason: "test helpers stay out of programs"},
 }

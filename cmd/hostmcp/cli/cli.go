@@ -55,9 +55,15 @@ func (a *app) rootCommand() *cobra.Command {
   hostmcp serve              # with no config: this project's containers, read-only
   hostmcp init               # write a config, to allow more
   hostmcp approvals --watch  # answer the agent's requests as they come`)
-	root.Version = buildVersion()
-	root.SetVersionTemplate("{{.Version}}\n")
-	root.Flags().Bool("version", false, "print the version") // declared here to leave -v alone
+	// cobra's own flag takes a template, which would add megabytes to the program.
+	showVersion, showHelp := root.Flags().Bool("version", false, "print the version"), root.RunE
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		if *showVersion {
+			a.printf("%s", buildVersion())
+			return nil
+		}
+		return showHelp(cmd, args)
+	}
 	root.SilenceErrors, root.SilenceUsage = true, true
 
 	flags := root.PersistentFlags()

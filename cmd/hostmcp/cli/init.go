@@ -14,7 +14,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/template"
 
 	"github.com/spf13/cobra"
 
@@ -123,37 +122,42 @@ func (a *app) draftConfig(p preset) (*config, error) {
 	if err != nil {
 		return nil, err
 	}
-	values := struct {
-		Port                              int
-		Auth                              bool
-		AuditFile, Workspace, Environment string
-	}{p.port, p.auth, "~/.hostmcp/audit.log", ".", strings.Join(usualVariables(), ", ")}
+	auditFile, root := "~/.hostmcp/audit.log", "."
 	if os.Getenv("HOSTMCP_HOME") != "" {
-		values.AuditFile = strconv.Quote(dir.Path("audit.log"))
+		auditFile = strconv.Quote(dir.Path("audit.log"))
 	}
 	if a.where.config != "" || a.where.workspaceRoot != "" {
 		workspace, err := filepath.Abs(cmp.Or(a.where.workspaceRoot, a.where.workspace, projectOf(path)))
 		if err != nil {
 			return nil, err
 		}
-		values.Workspace = strconv.Quote(workspace)
+		root = strconv.Quote(workspace)
 	}
-	var text bytes.Buffer
-	templates, err := template.ParseFS(presetFiles, "presets/*.tmpl")
-	if err == nil {
-		err = templates.ExecuteTemplate(&text, p.name+".tmpl", values)
-	}
+	text, err := p.text(strings.NewReplacer("{{Port}}", strconv.Itoa(p.port), "{{Auth}}", strconv.FormatBool(p.auth),
+		"{{AuditFile}}", auditFile, "{{Workspace}}", root, "{{Environment}}", strings.Join(usualVariables(), ", ")))
 	if err == nil && a.where.workspace != "" {
 		err = os.MkdirAll(a.where.workspace, 0o755)
 	}
 	if err != nil {
 		return nil, err
 	}
-	c, err := a.where.parse(source{path: path, data: text.Bytes()}, forAgent)
+	c, err := a.where.parse(source{path: path, data: []byte(text)}, forAgent)
 	if err != nil {
 		return nil, err
 	}
 	return c, c.checkStateIsPrivate()
+}
+
+// text puts the shared parts into the preset's file, and then the values. With
+// text/template, the linker would keep every method of every type.
+func (p preset) text(values *strings.Replacer) (string, error) {
+	text, err := presetFiles.ReadFile("presets/" + p.name + ".tmpl")
+	for _, name := range []string{"head", "blocked_paths", "tests", "host_access"} {
+		part, missing := presetFiles.ReadFile("presets/parts/" + name + ".tmpl")
+		err = cmp.Or(err, missing)
+		text = bytes.ReplaceAll(text, []byte("{{"+name+"}}"), bytes.TrimRight(part, "\r\n"))
+	}
+	return values.Replace(string(text)), err
 }
 
 // usualVariables are what build tools need of the environment. None holds a secret.

@@ -20,7 +20,7 @@ import (
 	"github.com/hostmcp/hostmcp/internal/masklog"
 )
 
-const heapBallast = 8 << 20
+const heapBallast = 4 << 20
 
 func (a *app) serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
