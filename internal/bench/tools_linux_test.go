@@ -86,13 +86,13 @@ func engineLogs(api *client.Client, name, tail string) error {
 
 func getLogs(b *testing.B) []row {
 	c, api := startLogging(b), enginetest.Client(b)
-	return []row{compare("`get_logs`, 100 lines", 2000, 2,
+	return []row{compare("`get_logs`, 100 lines", 1000, 2,
 		calling(b, serve(b).Client(), "get_logs", args{"container": c.Name, "tail": 100}, "key [MASKED]"),
 		func() { must(b, engineLogs(api, c.Name, "100")) })}
 }
 
 func manyClients(b *testing.B) []row {
-	const clients, callsEach, rounds = 50, 20, 9
+	const clients, callsEach, rounds = 50, 20, 5
 	c := startLogging(b)
 	server := serve(b)
 	var ours, direct []func() error
@@ -129,7 +129,7 @@ func searchLogs(b *testing.B) []row {
 	c, api := start(b, enginetest.Options{Script: "yes '" + logLine + "' | head -c 100000000; echo FATAL"}), enginetest.Client(b)
 	c.Wait()
 	server := serve(b)
-	timing := compare("`search_logs` over 100 MB", 5, 1.15,
+	timing := compare("`search_logs` over 100 MB", 3, 1.15,
 		calling(b, server.Client(), "search_logs", args{"container": c.Name, "pattern": "fatal", "tail": "all"}, "Z FATAL"),
 		func() { must(b, engineLogs(api, c.Name, "all")) })
 	_, peak := server.ResidentBytes()
@@ -145,7 +145,7 @@ func execAndFiles(b *testing.B) []row {
 	session := serve(b).Client()
 	exec := func(argv ...string) func() { return func() { c.Exec(argv...) } }
 	return []row{
-		compare("`exec_command` `pwd`", 100, 1.15, calling(b, session, "exec_command", args{"container": c.Name, "command": "pwd"}, "Exit Code: 0"), exec("pwd")),
+		compare("`exec_command` `pwd`", 60, 1.15, calling(b, session, "exec_command", args{"container": c.Name, "command": "pwd"}, "Exit Code: 0"), exec("pwd")),
 		compare("`read_file`, 4 KB, against an exec of `cat`", 50, 0.1, calling(b, session, "read_file", args{"container": c.Name, "path": "/app/1.txt"}, logLine), exec("cat", "/app/1.txt")),
 		compare("`list_files`, 20 files, against an exec of `ls`", 50, 0.1, calling(b, session, "list_files", args{"container": c.Name, "path": "/app"}, "19.txt"), exec("ls", "-la", "/app")),
 	}

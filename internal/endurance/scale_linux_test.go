@@ -48,7 +48,9 @@ func manyRules(t *testing.T, prefix string, rules int) (servetest.Options, func(
 		"  blocked_paths:\n    manual:\n      '*':\n" + numbered("        - /private/%d/*.txt\n", rules)
 	return servetest.Options{Config: config}, func(a agent) {
 		for _, path := range []string{"/data/%d/a.txt", "/private/%d/a.txt"} {
-			a.fails("read_file", args{"container": c.Name, "path": fmt.Sprintf(path, rules)}, "hostmcp.yaml")
+			if answer := a.call("read_file", args{"container": c.Name, "path": fmt.Sprintf(path, rules)}); !strings.Contains(answer.Text, "hostmcp.yaml:") {
+				t.Errorf("no rule refused the read: %s", answer.Text)
+			}
 		}
 	}
 }
@@ -105,6 +107,7 @@ func TestTenTimesTheSize(t *testing.T) {
 				server := servetest.Start(t, opts)
 				defer server.Stop()
 				a := newAgent(t, server)
+				a.timeout = 10 * patience // a busy engine takes minutes to read 100 MB of log
 				for range size(1, 3) {
 					work(a)
 				}

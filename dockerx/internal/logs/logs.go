@@ -105,6 +105,7 @@ func (r *reading) window(ctx context.Context, w Window) error {
 		return err
 	}
 	defer f.Close()
+	r.lines.expect(f.head)
 	for i, line := range f.head {
 		if err := r.add(line, i >= f.lead && !line.doubtful); err != nil {
 			return err

@@ -3,6 +3,7 @@ package logs
 import (
 	"bytes"
 	"errors"
+	"slices"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/masking"
@@ -37,6 +38,23 @@ type waitingLine struct {
 
 func newMaskedLines(masker *masking.Masker, use func(Line) error) *maskedLines {
 	return &maskedLines{masker: masker, use: use}
+}
+
+// expect makes room for lines that are about to be added, up to a batch.
+func (m *maskedLines) expect(lines []rawLine) {
+	var text [2]int
+	var stamps, count int
+	for _, line := range lines {
+		if text[0]+text[1]+stamps+len(line.text) > batchBytes {
+			break
+		}
+		text[line.stream] += len(line.text) + 1
+		stamps, count = stamps+len(line.stamp), count+1
+	}
+	for i, size := range text {
+		m.streams[i].plain = slices.Grow(m.streams[i].plain, size)
+	}
+	m.stamps, m.waiting = slices.Grow(m.stamps, stamps), slices.Grow(m.waiting, count)
 }
 
 // add takes a line. One that is not shown is still context for those after it.

@@ -72,6 +72,7 @@ func (s Source) openWindow(ctx context.Context, w Window) (*fetch, error) {
 }
 
 func (s Source) findLead(ctx context.Context, f *fetch, w Window, extra int) error {
+	f.head = make([]rawLine, 0, min(w.Tail+extra, keyLines))
 	entries, whole, err := f.readAhead()
 	if err != nil {
 		return err
