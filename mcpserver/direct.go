@@ -12,7 +12,7 @@ import (
 
 // isPlainCall picks the tool calls of which the SDK would check nothing more and
 // change nothing. For each POST it builds a session, with goroutines, and decodes
-// the body again and again: a quarter of the cost of a quick call.
+// the body again and again: about a fifth of the cost of a quick call.
 func isPlainCall(r *http.Request, req request) bool {
 	switch r.Header.Get(versionHeader) {
 	case "", oldestRevision, "2025-03-26", "2025-06-18", "2025-11-25":

@@ -38,14 +38,14 @@ host_access: {host_tools: {enabled: true}}
 			answered := time.Since(began)
 			last, rest := a.follow(first)
 
-			var steps string
+			var steps strings.Builder
 			for line := range strings.Lines(first + "\n" + rest) {
 				if strings.HasPrefix(line, "step ") {
-					steps += line
+					steps.WriteString(line)
 				}
 			}
-			if last.State != gate.JobCompleted || *last.ExitCode != 3 || steps != numbered("step %d\n", seconds) {
-				t.Errorf("ended as %+v, after:\n%s", last, steps)
+			if last.State != gate.JobCompleted || *last.ExitCode != 3 || steps.String() != numbered("step %d\n", seconds) {
+				t.Errorf("ended as %+v, after:\n%s", last, &steps)
 			}
 			t.Logf("an id after %.1f s, and exit code 3 after %.1f s", answered.Seconds(), time.Since(began).Seconds())
 			records(t, server)

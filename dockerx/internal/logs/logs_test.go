@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -206,33 +207,38 @@ func FuzzRead(f *testing.F) {
 	})
 }
 
-// Podman splits a log anywhere, and stamps each piece with a whole second.
+// storedByPodman serves a log that was split anywhere, each piece stamped with a
+// whole second. Any Until falls after the first piece.
+func storedByPodman(t testing.TB, terminal bool, pieces ...string) Source {
+	return Source{Podman: true, Terminal: terminal, Masker: newMasker(t), Open: func(_ context.Context, q engine.LogQuery) (io.ReadCloser, error) {
+		if q.Tail != All {
+			return nil, errors.New("asked for Podman's own tail")
+		}
+		var out []byte
+		for second, piece := range pieces {
+			for entry := range strings.Lines(piece) {
+				if !q.NoStamps {
+					entry = fmt.Sprintf("2026-01-02T15:04:0%dZ %s", second, entry)
+				}
+				if !terminal {
+					out = append(out, 1, 0, 0, 0, 0, 0, 0, byte(len(entry)))
+				}
+				out = append(out, entry...)
+			}
+			if !q.Until.IsZero() {
+				break
+			}
+		}
+		return io.NopCloser(bytes.NewReader(out)), nil
+	}}
+}
+
 func TestPodmansPiecesNeverPartASecret(t *testing.T) {
 	const log = "one\npassword=hunter2x\nthree\n"
 	want := []string{"one", "password=[MASKED]", "three"}
 	rapid.Check(t, func(r *rapid.T) {
 		terminal, cut := rapid.Bool().Draw(r, "terminal"), rapid.IntRange(1, len(log)-1).Draw(r, "cut")
-		source := Source{Podman: true, Terminal: terminal, Masker: newMasker(t), Open: func(_ context.Context, q engine.LogQuery) (io.ReadCloser, error) {
-			if q.Tail != All {
-				r.Fatal("asked for Podman's own tail")
-			}
-			var out []byte
-			for second, piece := range []string{log[:cut], log[cut:]} {
-				for entry := range strings.Lines(piece) {
-					if !q.NoStamps {
-						entry = fmt.Sprintf("2026-01-02T15:04:0%dZ %s", second, entry)
-					}
-					if !terminal {
-						out = append(out, 1, 0, 0, 0, 0, 0, 0, byte(len(entry)))
-					}
-					out = append(out, entry...)
-				}
-				if !q.Until.IsZero() {
-					break
-				}
-			}
-			return io.NopCloser(bytes.NewReader(out)), nil
-		}}
+		source := storedByPodman(t, terminal, log[:cut], log[cut:])
 		tail := rapid.IntRange(0, 3).Draw(r, "tail")
 		if got, older, err := readAll(source, tail); err != nil || older != (tail < 3) || !slices.Equal(got, want[3-tail:]) {
 			r.Fatalf("got %q, %t, %v", got, older, err)
