@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
 // ServeStdio serves one client, the caller in ctx, with one message a line.
@@ -69,14 +71,11 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 func readMessages(ctx context.Context, in io.Reader, l *link) error {
 	lines := bufio.NewReaderSize(in, 64<<10)
 	for {
-		line, fits, err := readLine(lines)
+		line, refused, err := readLine(lines)
 		if ctx.Err() != nil {
 			return nil
 		}
-		var refused *refusal
-		if !fits {
-			refused = tooLarge()
-		} else if len(bytes.TrimSpace(line)) > 0 {
+		if len(bytes.TrimSpace(line)) > 0 {
 			var requests []request
 			var batch bool
 			if requests, batch, refused = decode(line); refused == nil {
@@ -94,19 +93,26 @@ func readMessages(ctx context.Context, in io.Reader, l *link) error {
 	}
 }
 
-// readLine reads to the end of a line, but keeps it only if it fits the limit.
-func readLine(r *bufio.Reader) (line []byte, fits bool, err error) {
+// readLine reads to the end of a line, and returns it or, if it is too large, its refusal.
+func readLine(r *bufio.Reader) (line []byte, refused *refusal, err error) {
 	var parts [][]byte
-	for size := 0; ; {
-		part, err := r.ReadSlice('\n')
+	var top outline
+	size := 0
+	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
+		var part []byte
+		part, err = r.ReadSlice('\n')
 		part = bytes.TrimSuffix(part, []byte("\n"))
-		if size += len(part); size > maxMessageBytes {
-			parts, size = nil, maxMessageBytes+1
-		} else {
+		if size = min(size+len(part), maxMessageBytes+1); size <= maxMessageBytes {
 			parts = append(parts, bytes.Clone(part))
+			continue
 		}
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return bytes.Join(parts, nil), size <= maxMessageBytes, err
+		for _, part := range append(parts, part) {
+			top.add(part)
 		}
+		parts = nil
 	}
+	if size > maxMessageBytes {
+		return nil, tooLarge().answering(top.id(), jsonrpc.CodeInvalidRequest), err
+	}
+	return bytes.Join(parts, nil), nil, err
 }
