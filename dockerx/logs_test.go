@@ -68,6 +68,9 @@ func TestGetLogsGivesCleanLines(t *testing.T) {
 		equal(t, a.ok("get_logs", args{"container": c.ID[:10], "tail": 0}), "Logs from container '"+c.Name+"':\n\n")
 		equal(t, a.log(args{"container": c.Name, "since": "1h", "max_bytes": 1 << 20}), numbered(1, 3000))
 
+		if options.TTY && enginetest.IsPodman(t) {
+			return // the rest counts on timestamps, and these lines have none
+		}
 		cut := a.ok("get_logs", args{"container": c.Name})
 		contains(t, cut, "Older lines were cut", " line 3000\n")
 		if len(cut) > 32768 || len(cut) < 32000 {
