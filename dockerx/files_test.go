@@ -315,5 +315,6 @@ func TestListingsShowNamesAsTheyAre(t *testing.T) {
 		a := newAgent(t, allowed+`  blocked_paths: {manual: {"*": [秘密, "*.key"]}}`)
 		contains(t, a.ok("list_files", args{"container": c.Name, "path": "/d"}),
 			" 日本\n", " 秘密  [BLOCKED]\n", " .é中\n", " why?\n", " two?lines.key  [BLOCKED]\n", " z\n", " 鎖 -> why?\n")
+		contains(t, a.ok("list_files", args{"container": c.Name, "path": "/d/日本"}), " /d/日本\n")
 	})
 }

@@ -46,7 +46,9 @@ func (l *Live) List(ctx context.Context, path string, judge Judge, opts ListOpti
 			return errors.New(strings.ReplaceAll(reply.Stderr, operand, node.Path+"/"))
 		}
 		var names []string
-		if node.Type == Dir && !out.Overflowed && garbled(string(out.Bytes)) {
+		if node.Type != Dir {
+			names = []string{node.Path}
+		} else if !out.Overflowed && garbled(string(out.Bytes)) {
 			names, err = l.names(ctx, operand)
 		}
 		listing = parseListing(node, string(out.Bytes), out.Overflowed, names...)
