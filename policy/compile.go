@@ -161,9 +161,9 @@ func (c *compiler) containers() {
 		})
 	}
 	c.entries(keyWhitelist, c.cfg.ExecWhitelist, func(at Source, container, entry string) {
-		words, err := patternWords(entry)
+		words, readable := c.whitelisted(at, entry)
 		switch {
-		case !c.check(at, err):
+		case !readable:
 		case len(words) == 0:
 			c.warn(at, "an empty pattern can never match")
 		default:
@@ -177,6 +177,16 @@ func (c *compiler) containers() {
 		}
 		c.addCommands(Allow, dangerousRule, at, ContainerExec, c.glob(at, container), withAnyArguments(program)...)
 	})
+}
+
+// whitelisted reads a whitelist's entry. One such as "ps | grep x" allows nothing,
+// and older configs have them, so it gets a warning instead of stopping the load.
+func (c *compiler) whitelisted(at Source, entry string) (words []string, readable bool) {
+	words, err := patternWords(entry)
+	if err != nil {
+		c.warn(at, "this entry can never match: %v", err)
+	}
+	return words, err == nil
 }
 
 func (c *compiler) addCommands(effect Effect, kind ruleKind, at Source, action Action, targets []nameGlob, patterns ...commandPattern) {
@@ -215,7 +225,9 @@ func (c *compiler) hostCommands() {
 	})
 	c.entries(keyHostCommands+".whitelist", cfg.Whitelist, func(at Source, program, entry string) {
 		checkProgram(at, program)
-		c.addCommands(Allow, listRule, at, HostExec, host, c.argumentPatterns(at, program, entry)...)
+		if _, readable := c.whitelisted(at, entry); readable {
+			c.addCommands(Allow, listRule, at, HostExec, host, c.argumentPatterns(at, program, entry)...)
+		}
 	})
 	c.entries(keyHostDangerous+".commands", cfg.Dangerous.Commands, func(at Source, program, entry string) {
 		checkProgram(at, program)

@@ -30,8 +30,8 @@ func TestFaultsStopTheLoad(t *testing.T) {
 		security + "allowed_containers: ['" + strings.Repeat("{a,b}", 9) + "']": "alternatives",
 		security + "unlisted: allow":                                            "deny or ask",
 		security + "exec_whitelist: {'a[': [pwd]}":                              "not a valid glob",
-		security + "exec_whitelist: {my.app: ['ps | grep x']}":                  "not a command pattern",
-		security + `exec_whitelist: {a: ['echo "x']}`:                           "not a command pattern",
+		security + "rules: [{effect: deny, command: 'ps | grep x'}]":            "not a command pattern",
+		security + `rules: [{effect: allow, command: 'echo "x'}]`:               "not a command pattern",
 		"security:\n\n  mode: lax":                                              "strict, moderate or permissive",
 		rules + "{action: file.read}":                                           "no effect",
 		rules + "{effect: permit}":                                              "allow, ask or deny",
@@ -229,5 +229,23 @@ func TestTheManualsSamplesLoad(t *testing.T) {
 	for _, sample := range samples {
 		yaml, _, _ := strings.Cut(sample, "```")
 		evaluatorFor(t, yaml)
+	}
+}
+
+func TestUnreadableWhitelistEntryWarnsAndAllowsNothing(t *testing.T) {
+	cfg, err := policy.Parse("hostmcp.yaml", []byte(`
+security: {allowed_containers: [api], exec_whitelist: {api: ["ps | grep x"]}}
+host_access: {host_commands: {enabled: true, whitelist: {ps: ["aux | head"]}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	rules, err := policy.New(cfg)
+	if err != nil || len(rules.Warnings()) != 2 {
+		t.Fatalf("got %v, %v", rules, err)
+	}
+	for action, target := range map[policy.Action]string{policy.ContainerExec: "api", policy.HostExec: policy.HostTarget} {
+		if got := rules.Evaluate(policy.Request{Action: action, Target: target, Command: []string{"ps"}}); got.Effect != policy.Deny {
+			t.Errorf("%s: %+v", action, got)
+		}
 	}
 }
