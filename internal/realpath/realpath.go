@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -21,6 +22,9 @@ const (
 	maxNameChars  = 255
 	safePathBytes = 1000
 )
+
+// processLink finds what a new process would turn into a way to any file.
+var processLink = regexp.MustCompile(`^/proc/\d+/(task/\d+/)?(root|cwd)$`)
 
 // Resolve returns the real location of an absolute path. It follows links as
 // the system does, so ".." after a link leaves the link's target. The path need
@@ -62,6 +66,9 @@ func walk(path string, visit func(fs.FileInfo)) (string, error) {
 	for links := 0; len(names) > 0; {
 		name, parent := names[0], at
 		at, names = filepath.Join(at, name), names[1:]
+		if missing != "" && processLink.MatchString(at) {
+			return "", errors.New("it leads through a process that does not exist yet")
+		}
 		if missing != "" && Inside(missing, at) {
 			continue
 		}

@@ -74,7 +74,7 @@ func TestWhatCannotBeResolvedIsAnError(t *testing.T) {
 	}
 	paths := []string{"relative", root + "/ws/loop", deep}
 	if runtime.GOOS == "linux" {
-		paths = append(paths, "/proc/self/cwd/x")
+		paths = append(paths, "/proc/self/cwd/x", "/proc/4194305/cwd/x", "/proc/1/task/4194305/root/x")
 	}
 	for _, path := range paths {
 		if got, err := Resolve(path); err == nil {
