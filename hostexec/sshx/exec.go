@@ -117,6 +117,7 @@ func (x *execution) open(ctx context.Context) (lease *remote.Lease, sh *remote.S
 		if sh, err = lease.Shell(ctx); err != nil {
 			return err
 		}
+		sh.Bash = len(x.script.Unknown) > 0
 		if err = x.checkPaths(ctx, sh); err != nil {
 			sh.Close()
 		}
@@ -135,7 +136,7 @@ func (x *execution) start(ctx context.Context, stdout, stderr io.Writer) (func()
 	}
 	var wrote bool
 	cmd := remote.Command{
-		Text: x.script.Text, Bash: len(x.script.Unknown) > 0,
+		Text: x.script.Text,
 		// Nobody has agreed to a process that outlives its timeout.
 		Sweep:  x.readOnly && ampersand.MatchString(x.script.Text),
 		Stdout: noticed{stdout, &wrote}, Stderr: noticed{stderr, &wrote},

@@ -33,6 +33,9 @@ func (x *execution) checkPaths(ctx context.Context, sh *remote.Shell) error {
 		if errors.Is(err, remote.ErrTooManyPaths) {
 			return gate.Refuse(err.Error(), "Name a smaller directory, or a narrower pattern.")
 		}
+		if errors.Is(err, remote.ErrUnforeseeable) {
+			return gate.Refuse(err.Error(), "Name the file by its own path, or make the directory in an earlier call.")
+		}
 		if err != nil {
 			return err
 		}

@@ -224,3 +224,37 @@ func TestEverydayCommandsRun(t *testing.T) {
 		r.exec(command).want("exit_code", 0)
 	}
 }
+
+func TestExecJudgesPathsThatAppearLater(t *testing.T) {
+	r, secret := newRig(t, sshtest.Options{}), testenv.Secret()
+	r.start("security:\n  rules:\n    - {effect: allow, action: ssh.exec, command: 'mkdir -p " + r.path("cache") + "/*'}\n")
+	r.file("vault/server.key", secret)
+	r.symlink("../vault/server.key", "pub/current")
+	r.symlink("../vault/server.key", "[id]/current")
+	r.symlink("m0/../pub/current", "dangling")
+	r.symlink("../vault", "cache/out")
+	confirmed := func(command string) reply {
+		t.Log(command)
+		return r.call("ssh_exec", args{"command": command, "confirmed": true})
+	}
+	for _, command := range []string{
+		"mkdir m0 && cat dangling", "mkdir m1 && cat m1/../pub/current", "mkdir m2 && cd m2 && cat ../pub/current",
+		"mkdir m3 && grep -r . m3/../vault", "cd '[id]' && cat cur*",
+	} {
+		confirmed(command).lacks(secret).refused("blocked")
+	}
+	const unborn = "/4194305" // above any process id
+	for _, command := range []string{
+		"mkdir m4 && cat m4/../pub/cur*", "mkdir m5 && cat /dev/stdin/../pub/current < m5",
+		"cat /proc" + unborn + "/cwd/pub/current", "cat /pro?" + unborn + "/ro?t" + r.path("pub/current"),
+	} {
+		confirmed(command).lacks(secret).refused("not known beforehand")
+	}
+	r.exec("mkdir -p " + r.path("cache/out/a/b")).refused("leads out of")
+	r.exec("mkdir -p "+r.path("cache/a/b")).want("exit_code", 0)
+	confirmed("mkdir build && cd build && ls ..").want("exit_code", 0)
+	r.exec("cat /proc"+unborn+"/status missing/*.log").want("exit_code", 1)
+	if _, err := exec.LookPath("bash"); err == nil {
+		confirmed("[[ 1 ]] && cat pub/[^x]urrent").lacks(secret).refused("blocked")
+	}
+}

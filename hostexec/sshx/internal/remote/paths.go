@@ -22,6 +22,10 @@ const (
 // ErrTooManyPaths is returned when a command names more files than can be judged.
 var ErrTooManyPaths = fmt.Errorf("the command could read more than %d files, which is too many to check against the blocked paths", MaxPaths)
 
+// ErrUnforeseeable is returned for a path through a process or a directory that
+// may appear once the command runs, and then lead anywhere.
+var ErrUnforeseeable = errors.New("where it leads is not known beforehand")
+
 // Word is a path as a command gives it.
 type Word struct {
 	Path string
@@ -37,7 +41,8 @@ type Word struct {
 type Place struct {
 	// Name is one expansion of the word, or a file found below one.
 	Name string
-	// Real is Name with its links resolved. It is "" where the account can open nothing.
+	// Real is Name with its links resolved. What is missing is taken to be a
+	// directory that the command makes. It is "" where a link cannot be followed.
 	Real string
 	// IsDir is set for a directory.
 	IsDir bool
@@ -46,8 +51,37 @@ type Place struct {
 // placeFunctions prints two records for a path: its name after "d" or "f", and
 // its real location with a newline. Only a link costs a process. It cannot judge
 // links without "readlink -f", and then prints a lone "!".
-const placeFunctions = `CDPATH=
+//
+// foresee follows a missing path name by name. Its "u" in place of "d" or "f" is
+// [ErrUnforeseeable]. A pattern that matched nothing arrives as it was written.
+const placeFunctions = `CDPATH= pattern=false
+foresee() {
+	rest=$1/ at= kind=f hops=
+	while [ -n "$rest" ]; do
+		name=${rest%%/*} rest=${rest#*/}
+		case $name in ''|.) continue;; esac
+		case $at in
+		'') case proc in $name) name=proc;; esac;;
+		/proc/*/fd/*) kind=u;;
+		/proc/[0-9*?[]*) case $name in root|cwd|*[*?[]*) [ -L "$at/$name" ] || kind=u;; esac;;
+		esac
+		if [ "$name" = .. ]; then
+			[ -d "$at/" ] || [ "$pattern" = false ] || kind=u
+			at=${at%/*}
+		elif [ ! -L "$at/$name" ]; then at=$at/$name
+		elif hops=$hops.; [ ${#hops} -le 40 ] && name=$(readlink "$at/$name" && echo .); then
+			rest=${name%??}/$rest
+			case $rest in /*) at=;; esac
+		else
+			printf 'f%s\0' "$1"; readlink -f / >/dev/null || printf '!'; printf '\0'
+			return
+		fi
+	done
+	[ $kind = f ] && [ -d "$at/" ] && kind=d
+	printf '%s%s\0%s\n\0' $kind "$1" "${at:-/}"
+}
 place() {
+	if [ ! -e "$1" ]; then foresee "$1"; return; fi
 	if [ -d "$1" ]; then printf 'd%s\0' "$1"; else printf 'f%s\0' "$1"; fi
 	if [ -L "$1" ]; then readlink -f "$1" || readlink -f / >/dev/null || printf '!'
 	elif cd -P "$1"; then printf '%s\n' "$PWD"; cd "$OLDPWD"
@@ -61,12 +95,18 @@ place() {
 // dir. The shell that will run the command expands them, so the two cannot differ.
 func (sh *Shell) Resolve(ctx context.Context, dir Word, words []Word) ([][]Place, error) {
 	var script strings.Builder
-	// The directory matters even to an absolute path, through /proc/self/cwd.
-	script.WriteString(placeFunctions + "cd -- " + dir.shellText() + "\n")
+	script.WriteString(placeFunctions)
 	for _, word := range words {
-		fmt.Fprintf(&script, "for p in %s; do case $p in /*) ;; *) p=$PWD/$p;; esac; place \"$p\"; done; printf '\\0\\0'\n", word.shellText())
+		fmt.Fprintf(&script, "pattern=%t; for p in %s; do case $p in /*) ;; *) p=$PWD/$p;; esac; place \"$p\"; done; printf '\\0\\0'\n", word.Glob, word.shellText())
 	}
-	found, err := sh.askPlaces(ctx, script.String())
+	text := script.String()
+	if sh.Bash { // it reads [^a], classes and "?" in its own way
+		text = "set -- " + shell.Quote(text) + `; command -v bash >/dev/null && exec bash --norc -c "$1"; eval "$1"`
+	}
+	// The directory matters even to an absolute path, through /proc/PID/cwd. So the
+	// shell itself goes there, as it will for the command, and not only a subshell.
+	enter, leave := "CDPATH= cd -- "+dir.shellText()+" 2>/dev/null; ", "; cd -- "+shell.Quote(sh.Dir)+" || exit"
+	found, err := readPlaces(sh.exchange(ctx, enter+subshell(text)+leave))
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +161,7 @@ func (sh *Shell) walk(ctx context.Context, places []Place, limit int) ([]Place, 
 			all = append(all, Place{Name: name, Real: name})
 		}
 		links := shell.Quote(placeFunctions + `for p do place "$p"; done`)
-		if places, err = sh.askPlaces(ctx, "links="+links+"; for d in "+list+"; do "+find+"; done"); err != nil {
+		if places, err = readPlaces(sh.ask(ctx, "links="+links+"; for d in "+list+"; do "+find+"; done")); err != nil {
 			return nil, err
 		}
 		all = append(all, places...)
@@ -129,9 +169,8 @@ func (sh *Shell) walk(ctx context.Context, places []Place, limit int) ([]Place, 
 	return nil, ErrTooManyPaths
 }
 
-// askPlaces reads pairs of records. Two empty ones make the zero Place.
-func (sh *Shell) askPlaces(ctx context.Context, script string) ([]Place, error) {
-	records, err := sh.ask(ctx, script)
+// readPlaces reads pairs of records. Two empty ones make the zero Place.
+func readPlaces(records []string, err error) ([]Place, error) {
 	if errors.Is(err, errTooManyRecords) || len(records) > 2*MaxPaths {
 		return nil, ErrTooManyPaths
 	}
@@ -142,6 +181,9 @@ func (sh *Shell) askPlaces(ctx context.Context, script string) ([]Place, error) 
 	for pair := range slices.Chunk(records, 2) {
 		if len(pair) < 2 || pair[1] == "!" {
 			return nil, errors.New(`the host has no "readlink -f", so links cannot be checked against the blocked paths`)
+		}
+		if name, unknown := strings.CutPrefix(pair[0], "u"); unknown {
+			return nil, fmt.Errorf("%s: %w", name, ErrUnforeseeable)
 		}
 		var place Place
 		if pair[0] != "" {

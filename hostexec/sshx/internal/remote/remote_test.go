@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -103,13 +104,31 @@ func TestRun(t *testing.T) {
 		{Command{Text: "echo out; echo err >&2; exit 3"}, "out\n", "err\n", 3},
 		{Command{Text: "cat; printf '%s' 'a\\b!\n'\"'\""}, "a\\b!\n'", "", 0},
 		{Command{Text: "kill -9 $$"}, "", "", 137},
-		{Command{Text: "[[ a == a ]] && echo bash", Bash: true}, "bash\n", "", 0},
 		{Command{Text: "head -c 5000000 /dev/zero"}, strings.Repeat("\x00", 5000000), "", 0},
 	} {
 		stdout, stderr, status, err := run(t.Context(), lease, c.cmd)
 		if err != nil || stdout != c.stdout || stderr != c.stderr || status != c.status {
 			t.Errorf("%q: got %.40q, %q, %d, %v", c.cmd.Text, stdout, stderr, status, err)
 		}
+	}
+}
+
+func TestBashExpandsWhatBashRuns(t *testing.T) {
+	s, lease := connect(t, sshtest.Options{})
+	check(t, os.Mkdir(filepath.Join(s.Home, "d"), 0o700))
+	check(t, os.WriteFile(filepath.Join(s.Home, "d", "a"), nil, 0o600))
+	sh := must(lease.Shell(t.Context()))
+	sh.Bash = true
+	words := []Word{{Path: "[^x]", Glob: true}, {Path: "/proc/" + strconv.Itoa(sh.pid) + "/cwd/a"}}
+	for i, places := range must(sh.Resolve(t.Context(), Word{Path: "d"}, words)) {
+		if places[0].Real != s.Home+"/d/a" && (i == 0 || runtime.GOOS == "linux") {
+			t.Errorf("%s leads to %+v", words[i].Path, places)
+		}
+	}
+	var out bytes.Buffer
+	must(sh.Run(t.Context(), Command{Text: "[[ a == a ]] && echo d/[^x]", Stdout: &out, Stderr: &out}))
+	if out.String() != "d/a\n" {
+		t.Errorf("got %q", out.String())
 	}
 }
 
@@ -269,7 +288,8 @@ func testResolve(t *testing.T, s *sshtest.Server, lease *Lease) {
 		{Path: "d/[[:lower:]]", Glob: true}:           "d/a",
 		{Path: "d/[!abs]*", Glob: true}:               "other/x",
 		{Path: "d/$(touch x);`id`\n'"}:                "d/$(touch x);`id`\n'",
-		{Path: "missing/x"}:                           "",
+		{Path: "missing/x"}:                           "missing/x",
+		{Path: "missing/../s/dir/new/y"}:              "other/new/y",
 		{Path: "~/s", Tilde: true, Recursive: true}:   "d,d/a,d/b *,d/sub,d/sub/c,other,other/x",
 		{Path: "~/d/a", Tilde: true, Recursive: true}: "d/a",
 	} {

@@ -36,6 +36,8 @@ var errTooManyRecords = errors.New("the remote shell's answer is too long")
 type Shell struct {
 	// Dir is the working directory, normally the account's home.
 	Dir string
+	// Bash has bash, if the host has it, expand the words and run the command.
+	Bash bool
 
 	conn    *conn
 	session *session
@@ -75,8 +77,15 @@ func (sh *Shell) Close() { go sh.session.Close() }
 // ask runs script in a subshell and returns the NUL-terminated records that it
 // prints. The shell is of no use after an error.
 func (sh *Shell) ask(ctx context.Context, script string) ([]string, error) {
+	return sh.exchange(ctx, subshell(script))
+}
+
+func subshell(script string) string { return "(" + script + "\n) </dev/null 2>/dev/null" }
+
+// exchange is ask for text that the shell itself runs.
+func (sh *Shell) exchange(ctx context.Context, text string) ([]string, error) {
 	defer sh.conn.guard(ctx, sh.session)()
-	if _, err := fmt.Fprintf(sh.session, "(%s\n) </dev/null 2>/dev/null; printf '%%s\\0' %s\n", script, sh.mark); err != nil {
+	if _, err := fmt.Fprintf(sh.session, "%s; printf '%%s\\0' %s\n", text, sh.mark); err != nil {
 		return nil, sh.conn.explain(ctx, err)
 	}
 	var records []string
@@ -97,8 +106,6 @@ func (sh *Shell) ask(ctx context.Context, script string) ([]string, error) {
 // Command is shell text to run.
 type Command struct {
 	Text string
-	// Bash runs Text in bash, if the host has it.
-	Bash bool
 	// Sweep ends whatever the command leaves in the background.
 	Sweep bool
 	// Stdout and Stderr are never written at once, or after Run returns.
@@ -121,7 +128,7 @@ func (sh *Shell) Run(ctx context.Context, cmd Command) (int, error) {
 	// Within braces, a line that a broken link has cut short is no command at all.
 	args := " -c " + shell.Quote(" "+cmd.Text) + " </dev/null"
 	run := "exec sh" + args
-	if cmd.Bash {
+	if sh.Bash {
 		run = "command -v bash >/dev/null && exec bash --norc" + args + "; " + run
 	}
 	go fmt.Fprintf(sh.session, "{ %s; }\n", run) // a failure shows as a missing status
