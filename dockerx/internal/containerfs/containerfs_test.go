@@ -137,13 +137,26 @@ func TestASwapAfterTheJudgementGainsNothing(t *testing.T) {
 	}
 	swap := func(string) error { return errors.Join(os.Rename(sub, sub+".old"), os.Symlink("/vault", sub)) }
 
-	reset()
-	must(t, f.UseLive(t.Context(), f.container, func(live *Live) error {
-		got, err := read(t.Context(), live, "/app/sub/file", swap)
-		if got != "plain" {
-			t.Errorf("the shell read %q", got)
+	errVault := errors.New("blocked")
+	judge := func(path string) error {
+		if path == "/app/sub/file" {
+			return swap(path)
 		}
-		return err
+		return map[string]error{"/vault/file": errVault}[path]
+	}
+
+	// Behind a link the file is opened and then judged. Otherwise it is judged first, and again if it has moved.
+	must(t, os.Symlink("sub", filepath.Join(dir, "link")))
+	must(t, f.UseLive(t.Context(), f.container, func(live *Live) error {
+		reset()
+		if got, err := read(t.Context(), live, "/app/link/file", judge); got != "plain" || err != nil {
+			t.Errorf("through a link, the shell read %q, %v", got, err)
+		}
+		reset()
+		if got, err := read(t.Context(), live, "/app/sub/file", judge); got != "" || !errors.Is(err, errVault) {
+			t.Errorf("the shell read %q, %v", got, err)
+		}
+		return nil
 	}))
 
 	reset()

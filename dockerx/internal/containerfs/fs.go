@@ -44,7 +44,8 @@ var (
 )
 
 // Judge is shown the real location of what is about to be read, whether or not
-// anything is there. Its error ends the access, and is returned as it is.
+// anything is there. Its error ends the access, and is returned as it is. It may
+// first be shown the path as written, which is read only if that is its real location.
 type Judge func(realPath string) error
 
 // FS is the file system of one container. Paths are absolute, and need not be

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"regexp"
 	"strconv"
 	"strings"
@@ -44,6 +45,12 @@ const (
 			elif [ -f "$1" ]; then _type=f; elif [ -d "$1" ]; then _type=d; else _type=c; fi
 			printf '%s%s\n' "$_type" "$_real"
 		}`
+
+	// ifRealScript goes in front of another. It opens $1 as descriptor 3, and only
+	// if that has type $2 and $1 is its real path, prints "=" and lets the other run.
+	ifRealScript process.Script = `[ "-$2" "$1" ] && true <"$1" && exec 3<"$1" && [ "-$2" /proc/self/fd/3 ] &&
+		[ "$(` + process.ExecTool + ` readlink /proc/self/fd/3)" = "$1" ] &&
+		[ "$1" -ef /proc/self/fd/3 ] && ! [ -L "$1" ] && shift 2 && printf = && `
 
 	lookScript process.Script = `if [ -L "$1" ]; then echo l; tool readlink "$1"
 		elif [ -d "$1" ]; then echo d; elif [ -f "$1" ]; then echo f
@@ -163,27 +170,49 @@ func (l *Live) open(ctx context.Context, descriptor int, path, devices string) (
 	return node, false, nil
 }
 
-// with opens path as descriptor 3, judges it, and calls use.
-func (l *Live) with(ctx context.Context, path string, judge Judge, use func(node Node, held bool) error) error {
-	defer l.shell.Send(closeScript) //nolint:errcheck // a failure marks the shell as broken
-	node, held, err := l.open(ctx, firstDescriptor, path, "")
-	if err != nil {
-		return err
+// openJudged opens path as descriptor 3, which the caller must close, and judges what it opened.
+func (l *Live) openJudged(ctx context.Context, path string, judge Judge) (node Node, held bool, err error) {
+	if node, held, err = l.open(ctx, firstDescriptor, path, ""); err == nil {
+		err = judge(node.Path)
 	}
-	if err := judge(node.Path); err != nil {
-		return err
+	return node, held, err
+}
+
+// runIfReal saves an exchange where no link is involved, as is usual: it judges
+// path as written, and has the shell open it and run script only if that very
+// path is what it opened. If so, the caller must close descriptor 3.
+func (l *Live) runIfReal(ctx context.Context, out *process.Buffer, node Node, judge Judge, script process.Script, args ...string) (reply process.Reply, ran bool, err error) {
+	if node.Path != path.Clean(node.Path) || judge(node.Path) != nil {
+		return reply, false, nil
 	}
-	return use(node, held)
+	out.Limit++
+	reply, err = l.run(ctx, out, ifRealScript+script, append([]string{node.Path, string(node.Type)}, args...)...)
+	out.Limit--
+	out.Bytes, ran = bytes.CutPrefix(out.Bytes, []byte("="))
+	return reply, ran, err
 }
 
 // Read implements [FS].
 func (l *Live) Read(ctx context.Context, path string, judge Judge, use func(io.Reader) error) error {
-	return l.with(ctx, path, judge, func(node Node, held bool) error {
-		if !held || node.Type != File {
-			return node.Problem()
-		}
-		return use(&liveFile{ctx: ctx, live: l, blocks: 2})
-	})
+	defer l.shell.Send(closeScript) //nolint:errcheck // a failure marks the shell as broken
+	file := &liveFile{ctx: ctx, live: l, blocks: 2}
+	out := file.space()
+	reply, ran, err := l.runIfReal(ctx, out, Node{path, File}, judge, readScript, file.step()...)
+	if err != nil {
+		return err
+	}
+	if ran {
+		file.err = file.take(out, reply)
+		return use(file)
+	}
+	node, held, err := l.openJudged(ctx, path, judge)
+	if err != nil {
+		return err
+	}
+	if !held || node.Type != File {
+		return node.Problem()
+	}
+	return use(file)
 }
 
 // liveFile reads descriptor 3 in bounded steps, so that a reader who stops
@@ -206,12 +235,23 @@ func (f *liveFile) Read(p []byte) (int, error) {
 	return f.buffer.Read(p)
 }
 
+// step returns the arguments of the next readScript, and space a buffer for its output.
+func (f *liveFile) step() []string { return []string{strconv.Itoa(blockBytes), strconv.Itoa(f.blocks)} }
+
+func (f *liveFile) space() *process.Buffer {
+	return &process.Buffer{Limit: f.blocks * blockBytes, Bytes: f.buffer.AvailableBuffer()}
+}
+
 func (f *liveFile) fill() error {
-	out := &process.Buffer{Limit: f.blocks * blockBytes, Bytes: f.buffer.AvailableBuffer()}
-	reply, err := f.live.run(f.ctx, out, readScript, strconv.Itoa(blockBytes), strconv.Itoa(f.blocks))
+	out := f.space()
+	reply, err := f.live.run(f.ctx, out, readScript, f.step()...)
 	if err != nil {
 		return err
 	}
+	return f.take(out, reply)
+}
+
+func (f *liveFile) take(out *process.Buffer, reply process.Reply) error {
 	if reply.Status != 0 || out.Overflowed {
 		complaint, _, _ := strings.Cut(reply.Stderr, "\n")
 		return fmt.Errorf("the read failed: %s", complaint)

@@ -26,35 +26,38 @@ const (
 )
 
 // List implements [FS].
-func (l *Live) List(ctx context.Context, path string, judge Judge, opts ListOptions) (listing Listing, err error) {
-	err = l.with(ctx, path, judge, func(node Node, held bool) error {
-		flags, operand := opts.flags(), "/proc/self/fd/3/"
-		switch {
+func (l *Live) List(ctx context.Context, path string, judge Judge, opts ListOptions) (Listing, error) {
+	defer l.shell.Send(closeScript) //nolint:errcheck // a failure marks the shell as broken
+	node, flags, operand := Node{path, Dir}, opts.flags(), "/proc/self/fd/3/"
+	out := &process.Buffer{Limit: maxListingBytes}
+	reply, ran, err := l.runIfReal(ctx, out, node, judge, listScript, flags, operand)
+	if err == nil && !ran {
+		var held bool
+		switch node, held, err = l.openJudged(ctx, path, judge); {
+		case err != nil:
+			return Listing{}, err
 		case node.Type == File, node.Type == Device, node.Type == Special:
 			flags, operand = flags+"d", node.Path
 		case node.Type == Dir && !held:
-			return Node{Type: Denied}.Problem()
+			return Listing{}, Node{Type: Denied}.Problem()
 		case !held:
-			return node.Problem()
+			return Listing{}, node.Problem()
 		}
-		out := &process.Buffer{Limit: maxListingBytes}
-		reply, err := l.run(ctx, out, listScript, flags, operand)
-		if err != nil {
-			return err
-		}
-		if reply.Status != 0 && len(out.Bytes) == 0 {
-			return errors.New(strings.ReplaceAll(reply.Stderr, operand, node.Path+"/"))
-		}
-		var names []string
-		if node.Type != Dir {
-			names = []string{node.Path}
-		} else if !out.Overflowed && garbled(string(out.Bytes)) {
-			names, err = l.names(ctx, operand)
-		}
-		listing = parseListing(node, string(out.Bytes), out.Overflowed, names...)
-		return err
-	})
-	return listing, err
+		reply, err = l.run(ctx, out, listScript, flags, operand)
+	}
+	if err != nil {
+		return Listing{}, err
+	}
+	if reply.Status != 0 && len(out.Bytes) == 0 {
+		return Listing{}, errors.New(strings.ReplaceAll(reply.Stderr, operand, node.Path+"/"))
+	}
+	var names []string
+	if node.Type != Dir {
+		names = []string{node.Path}
+	} else if !out.Overflowed && garbled(string(out.Bytes)) {
+		names, err = l.names(ctx, operand)
+	}
+	return parseListing(node, string(out.Bytes), out.Overflowed, names...), err
 }
 
 // names returns the sorted names in dir, which ends in a slash and is no pattern.
