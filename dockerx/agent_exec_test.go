@@ -75,12 +75,14 @@ func TestShellTextFindsNoOtherWayToABlockedFile(t *testing.T) {
 			"cat curr[^x]nt", "cat curr[[.e.]]nt", "cat curr[[:word:]]nt", "cat letters/?", `cat curr[x"]"e]nt`, `cat curr["!"e]nt`,
 			"cd '[id]' && cat ./?", "cat /dev/stdin/current <.", "cd / && cat /dev/stdin/current <app", "cd flags && wc *=x",
 			"cd / && cat /proc/self/cwd/app/current", "cd / && cat /app/here/app/current", "mkdir new; cat new/../current",
+			"mkdir later; cat later/../curr*",
 		} {
 			result, _ := w.try("docker_exec", w.on("command", command, "env", args{"LANG": "C.UTF-8"}))
 			lacks(t, command+": "+result.Text, kept, "not whitelisted")
 		}
 		w.refused("docker_exec", w.on("command", "cat /proc/99999/root/app/current | wc -l"), "not known beforehand")
 		equal(t, w.ok("docker_exec", w.on("command", "cd '[id]' && cat *.txt - <a.txt")), "exit_code=0\nfine\nfine\n")
+		equal(t, w.ok("docker_exec", w.on("command", "cd '[id]' && cat ../'[id]'/*.txt")), "exit_code=0\nfine\n")
 	})
 }
 

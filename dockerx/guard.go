@@ -1,6 +1,7 @@
 package dockerx
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -128,6 +129,12 @@ func (g *guard) expand(ctx context.Context, use policy.PathUse) ([]string, error
 		return []string{word}, nil
 	}
 	matches, err := live.Glob(ctx, word)
+	// "missing/../*" matches nothing now, but will once the command has made the directory.
+	if i := strings.LastIndex(word, "/../"); i >= 0 && len(matches) == 0 && err == nil {
+		if beside, err := live.Glob(ctx, word[:i]+"/../*"); err != nil || len(beside) == 0 {
+			return nil, cmp.Or(err, containerfs.ErrUnforeseeable)
+		}
+	}
 	return append(matches, word), err // a pattern that matches nothing stays as it is
 }
 

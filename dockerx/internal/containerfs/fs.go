@@ -37,8 +37,9 @@ var (
 	ErrChanged = errors.New("it was replaced or deleted while being read; try again")
 	// ErrTooMany means that a tree holds more than [MaxWalkEntries] entries.
 	ErrTooMany = fmt.Errorf("it holds more than %d entries; name a smaller directory", MaxWalkEntries)
-	// ErrUnforeseeable means that where a path leads depends on the process that opens it.
-	ErrUnforeseeable = errors.New("where that part of /proc leads is not known beforehand")
+	// ErrUnforeseeable means that where a path leads depends on the process that opens it,
+	// or on a directory that is yet to be made.
+	ErrUnforeseeable = errors.New("where it leads is not known beforehand")
 	// ErrLoop means that a path's links never end.
 	ErrLoop = errors.New("too many levels of symbolic links")
 )
