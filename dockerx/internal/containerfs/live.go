@@ -46,11 +46,15 @@ const (
 			printf '%s%s\n' "$_type" "$_real"
 		}`
 
-	// ifRealScript goes in front of another. It opens $1 as descriptor 3, and only
-	// if that has type $2 and $1 is its real path, prints "=" and lets the other run.
-	ifRealScript process.Script = `[ "-$2" "$1" ] && true <"$1" && exec 3<"$1" && [ "-$2" /proc/self/fd/3 ] &&
-		[ "$(` + process.ExecTool + ` readlink /proc/self/fd/3)" = "$1" ] &&
-		[ "$1" -ef /proc/self/fd/3 ] && ! [ -L "$1" ] && shift 2 && printf = && `
+	// ifRealScript goes in front of another. It opens $1 as descriptor 3, and lets
+	// the other run only if that has type $2 and $1 is its real path. If not, the
+	// status is notReal.
+	ifRealScript process.Script = `is_real() {
+			[ "-$2" "$1" ] && true <"$1" && exec 3<"$1" && [ "-$2" /proc/self/fd/3 ] &&
+			[ "$(` + process.ExecTool + ` readlink /proc/self/fd/3)" = "$1" ] &&
+			[ "$1" -ef /proc/self/fd/3 ] && ! [ -L "$1" ] || return 99
+		}; is_real "$1" "$2" && shift 2 && `
+	notReal = 99
 
 	lookScript process.Script = `if [ -L "$1" ]; then echo l; tool readlink "$1"
 		elif [ -d "$1" ]; then echo d; elif [ -f "$1" ]; then echo f
@@ -185,11 +189,8 @@ func (l *Live) runIfReal(ctx context.Context, out *process.Buffer, node Node, ju
 	if node.Path != path.Clean(node.Path) || judge(node.Path) != nil {
 		return reply, false, nil
 	}
-	out.Limit++
 	reply, err = l.run(ctx, out, ifRealScript+script, append([]string{node.Path, string(node.Type)}, args...)...)
-	out.Limit--
-	out.Bytes, ran = bytes.CutPrefix(out.Bytes, []byte("="))
-	return reply, ran, err
+	return reply, err == nil && reply.Status != notReal, err
 }
 
 // Read implements [FS].
