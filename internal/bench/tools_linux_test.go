@@ -144,11 +144,26 @@ func execAndFiles(b *testing.B) []row {
 	c := start(b, enginetest.Options{Files: files})
 	session := serve(b).Client()
 	exec := func(argv ...string) func() { return func() { c.Exec(argv...) } }
+	read := calling(b, session, "read_file", args{"container": c.Name, "path": "/app/1.txt"}, logLine)
+	list := calling(b, session, "list_files", args{"container": c.Name, "path": "/app"}, "19.txt")
+	cat, ls := exec("cat", "/app/1.txt"), exec("ls", "-la", "/app")
 	return []row{
 		compare("`exec_command` `pwd`", 60, 1.15, calling(b, session, "exec_command", args{"container": c.Name, "command": "pwd"}, "Exit Code: 0"), exec("pwd")),
-		compare("`read_file`, 4 KB, against an exec of `cat`", 50, 0.1, calling(b, session, "read_file", args{"container": c.Name, "path": "/app/1.txt"}, logLine), exec("cat", "/app/1.txt")),
-		compare("`list_files`, 20 files, against an exec of `ls`", 50, 0.1, calling(b, session, "list_files", args{"container": c.Name, "path": "/app"}, "19.txt"), exec("ls", "-la", "/app")),
+		compare("`read_file`, 4 KB, against an exec of `cat`", 50, 0.1, read, cat),
+		tenInARow(read, cat),
+		compare("`list_files`, 20 files, against an exec of `ls`", 50, 0.1, list, ls),
+		tenInARow(list, ls),
 	}
+}
+
+// tenInARow shows the cost of a call that does not come straight after an exec.
+func tenInARow(call, exec func()) row {
+	ten, one := medians(20, func() {
+		for range 10 {
+			call()
+		}
+	}, exec)
+	return ratioRow("the same, each of ten in a row", ten/10, one, 0.1)
 }
 
 func getStats(b *testing.B) []row {
