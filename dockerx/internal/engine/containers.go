@@ -83,6 +83,7 @@ type inspection struct {
 		Labels     map[string]string
 		Env        []string
 		WorkingDir string
+		User       string
 		Tty        bool
 	}
 	HostConfig struct {
@@ -110,7 +111,7 @@ func (e *Engine) inspect(ctx context.Context, ref string) (*Container, error) {
 		return &Container{
 			ID: info.ID, Name: strings.TrimPrefix(info.Name, "/"), Labels: info.Config.Labels,
 			Binds: binds(info.Mounts), Env: info.Config.Env, WorkDir: path.Join("/", info.Config.WorkingDir),
-			TTY: info.Config.Tty, State: info.State.Status, StartedAt: info.State.StartedAt,
+			User: info.Config.User, TTY: info.Config.Tty, State: info.State.Status, StartedAt: info.State.StartedAt,
 			Covered: covered(info), Podman: c.podman.Load(), Raw: raw,
 		}, nil
 	})
