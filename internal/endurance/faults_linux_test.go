@@ -77,15 +77,24 @@ func TestContainerKilled(t *testing.T) {
 	a := newAgent(t, server)
 	a.useEverything(c.Name)
 	// From now on, a read hangs once it has sent the first bytes.
-	c.Sh(`mv /bin/dd /dd && printf '#!/bin/sh\nhead -c 3; touch /shared/begun.reading; sleep 999' >/bin/dd && chmod +x /bin/dd`)
+	c.Sh(`mv /bin/dd /dd && printf '#!/bin/sh\nhead -c 3; touch /shared/begun.reading; sleep 999' >/bin/dd && chmod +x /bin/dd && ln -s notes /link`)
 	command := a.begin("exec_command", args{"container": c.Name, "command": "sh /work.sh"})
-	read := newAgent(t, server).begin("read_file", args{"container": c.Name, "path": "/notes"})
-	testenv.Eventually(t, "the command to begin", exists(marker))
+	read := newAgent(t, server).begin("read_file", args{"container": c.Name, "path": "/link"})
 	testenv.Eventually(t, "the read to begin", exists(marker+".reading"))
+	must(t, os.Remove(marker+".reading"))
+	retried := newAgent(t, server).begin("read_file", args{"container": c.Name, "path": "/notes"})
+	testenv.Eventually(t, "the second read to begin", exists(marker+".reading"))
+	testenv.Eventually(t, "the command to begin", exists(marker))
 	c.Kill()
 
 	expect(t, "the command", command(), false, "halfway", "Exit Code: 137")
 	expect(t, "the read", read(), true, "container", "stopped")
+	// A read that dies in its first exchange starts afresh, on the stopped container.
+	if got := retried(); got.IsError {
+		expect(t, "the second read", got, true, "container", "stopped")
+	} else {
+		expect(t, "the second read", got, false, "\n\na note\n")
+	}
 	a.fails("exec_command", args{"container": c.Name, "command": "pwd"}, "is not running")
 	a.succeeds("read_file", args{"container": c.Name, "path": "/notes"}, "a note")
 	c.Start()
