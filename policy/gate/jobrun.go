@@ -32,12 +32,11 @@ func (c *Call) runJob(ctx context.Context) (Result, error) {
 	defer func() {
 		if !handedOut { // nobody could follow or stop it
 			e.Cancel(context.WithoutCancel(ctx), "")
+			e.describe(&c.details)
 			e.Forget()
 		}
 	}()
 	if err := c.awaitJob(ctx, e); err != nil {
-		e.Cancel(context.WithoutCancel(ctx), "")
-		e.describe(&c.details)
 		return Result{}, err
 	}
 
