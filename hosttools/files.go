@@ -78,13 +78,8 @@ func (a *Approver) stagedIn(dir string, want func(name string) bool) (files []fi
 		return nil, err
 	}
 	defer root.Close()
-	listing, err := root.Open(".")
+	names, err := realpath.Names(root, maxStagedFiles)
 	if err != nil {
-		return nil, err
-	}
-	defer listing.Close()
-	names, err := listing.Readdirnames(maxStagedFiles + 1)
-	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if len(names) > maxStagedFiles {

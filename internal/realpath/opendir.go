@@ -3,6 +3,7 @@ package realpath
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 )
@@ -48,4 +49,19 @@ func OpenChild(parent *os.Root, name string, create bool) (*os.Root, error) {
 		return nil, fmt.Errorf("%s %w", name, ErrNotDir)
 	}
 	return dir, nil
+}
+
+// Names returns the names in dir, in no order. It reads one past limit, so that
+// the caller can tell a directory that holds too many.
+func Names(dir *os.Root, limit int) ([]string, error) {
+	file, err := dir.Open(".")
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	names, err := file.Readdirnames(limit + 1)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return names, err
 }

@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -122,13 +121,8 @@ func (w Workspace) List(path string) ([]string, error) {
 			return nil, err
 		}
 		defer dir.Close()
-		file, err := dir.Open(".")
+		names, err := realpath.Names(dir, maxDirEntries)
 		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		names, err := file.Readdirnames(maxDirEntries + 1)
-		if err != nil && !errors.Is(err, io.EOF) {
 			return nil, err
 		}
 		if len(names) > maxDirEntries {
