@@ -14,6 +14,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/mounts"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/dockerx/internal/stats"
 	"github.com/hostmcp/hostmcp/dockerx/internal/terminal"
@@ -40,6 +41,9 @@ type Config struct {
 	// Keep a shell open for a minute in a container whose files are being read,
 	// which makes further reads fast. NoPersistentReader is the inverse.
 	NoPersistentReader bool `config:"!persistent_reader"`
+	// LinkedSources are the symlinks in the workspace through which a bind mount's
+	// source may be reached. Any other is refused, since the agent could have made it.
+	LinkedSources []LinkedSource `config:"linked_sources"`
 
 	// Getenv reads the DOCKER_* variables, and HOME for the Docker CLI's
 	// contexts and certificates. Nil reads nothing.
@@ -62,6 +66,10 @@ type Backend struct {
 	sampler   *stats.Sampler
 	terminals terminal.Table
 
+	links        []mounts.Link
+	verifiedRuns runMemory[[]engine.Bind] // what each really has mounted
+	watchedRuns  runMemory[struct{}]      // those whose sources stayed still while we started them
+
 	life     context.Context // ends at Close
 	end      context.CancelFunc
 	mu       sync.Mutex
@@ -76,6 +84,13 @@ func New(config Config) (*Backend, error) {
 			return nil, fmt.Errorf("docker.host: %w", err)
 		}
 	}
+	var links []mounts.Link
+	for i, link := range config.LinkedSources {
+		if link.Path == "" || link.To == "" {
+			return nil, fmt.Errorf("docker.linked_sources[%d]: give both path, the symlink, and to, where it leads", i)
+		}
+		links = append(links, mounts.Link(link))
+	}
 	discovery := engine.Discovery{Host: config.Host, Getenv: config.Getenv, Sockets: slices.Clone(config.Sockets)}
 	if discovery.Sockets == nil && discovery.Getenv != nil {
 		discovery.Sockets = engine.UsualSockets(discovery.Getenv)
@@ -86,7 +101,7 @@ func New(config Config) (*Backend, error) {
 	}
 
 	config.ProtectedPaths = slices.Clone(config.ProtectedPaths)
-	b := &Backend{config: config, engine: engine.New(discovery)}
+	b := &Backend{config: config, engine: engine.New(discovery), links: links}
 	b.life, b.end = context.WithCancel(context.Background())
 	b.runner = process.NewRunner(b.engine, gate.CancelSignal)
 	b.files = containerfs.NewPool(b.engine, b.runner, readerLife)
@@ -168,7 +183,7 @@ func (b *Backend) Census(ctx context.Context, rules *policy.Evaluator) (Census, 
 	all, err := b.engine.List(ctx, true)
 	var census Census
 	for _, c := range all {
-		if rules.Visible(describe(c.Name, c.Labels, c.Binds)) {
+		if rules.Visible(describe(c.Name, c.Labels, b.survey(rules, c.Binds, c.Labels))) {
 			census.Shown = append(census.Shown, c.Name)
 		} else {
 			census.Hidden++

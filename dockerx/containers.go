@@ -58,7 +58,7 @@ func (b *Backend) list(ctx context.Context, call *gate.Call, in listArgs) ([]lis
 		return nil, err
 	}
 	found = slices.DeleteFunc(found, func(c engine.Summary) bool {
-		return call.Check(describe(c.Name, c.Labels, c.Binds)) != nil
+		return call.Check(describe(c.Name, c.Labels, b.survey(call.Policy(), c.Binds, c.Labels))) != nil
 	})
 	if err := b.learnSecrets(ctx, call.Masker(), found); err != nil {
 		return nil, err

@@ -97,6 +97,9 @@ func (b *Backend) planChange(
 	if err != nil {
 		return gate.Plan{}, err
 	}
+	if err := t.survey.Check(); err != nil && c != changeStop {
+		return gate.Plan{}, refuseMount(err)
+	}
 	plan := t.plan()
 	plan.Preview, plan.Timeout = fmt.Sprintf("%s container %s", c, t.Name), lifecycleTimeout
 	if graceSeconds != nil {
@@ -106,14 +109,14 @@ func (b *Backend) planChange(
 		var err error
 		switch c {
 		case changeStart:
-			err = b.engine.Start(ctx, t.ID)
+			err = b.start(ctx, t)
 		case changeStop:
 			err = b.engine.Stop(ctx, t.ID, graceSeconds)
 		case changeRestart:
-			err = b.engine.Restart(ctx, t.ID, graceSeconds)
+			err = b.restart(ctx, t, graceSeconds)
 		}
 		if err != nil {
-			return gate.Result{}, fmt.Errorf("cannot %s container %s: %w", c, t.Name, err)
+			return gate.Result{}, fmt.Errorf("cannot %s container %s: %w", c, t.Name, refuseMount(err))
 		}
 		return report(ctx, t)
 	}

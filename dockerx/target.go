@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/mounts"
 	"github.com/hostmcp/hostmcp/internal/shell"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -47,7 +48,8 @@ func (a sizeArg) limit(call *gate.Call) int {
 // target is a container that the caller may see, as it was a moment ago.
 type target struct {
 	*engine.Container
-	call *gate.Call
+	call   *gate.Call
+	survey *mounts.Survey
 	// need is what the call asks of the container, and decision is its answer.
 	need     policy.Request
 	decision policy.Decision
@@ -60,18 +62,21 @@ type target struct {
 // directory. A container that the caller may not see is treated in every way as
 // one that does not exist, so the answer depends only on ref.
 func (b *Backend) resolve(ctx context.Context, call *gate.Call, ref string, need policy.Request) (*target, error) {
-	c, facts, err := b.lookUp(ctx, call, ref)
+	t, facts, err := b.lookUp(ctx, call, ref)
 	if err == nil {
-		t := &target{Container: c, call: call, need: need}
+		t.need = need
 		t.need.Target, t.need.Mounts, t.need.Project = facts.Target, facts.Mounts, facts.Project
-		if t.need.Dir = c.WorkDir; need.Dir != "" {
+		if t.need.Dir = t.WorkDir; need.Dir != "" {
 			t.need.Dir = t.abs(need.Dir)
 		}
 		if t.decision, err = call.Decide(t.need); err == nil {
+			if err := b.verifyMounts(ctx, t); err != nil {
+				return nil, err
+			}
 			return t, nil
 		}
 		// A refusal names the container, which a rule may keep out of the list.
-		if _, unlisted := call.Decide(facts); ref == c.Name || unlisted == nil {
+		if _, unlisted := call.Decide(facts); ref == t.Name || unlisted == nil {
 			return nil, err
 		}
 		err = noContainer(ref)
@@ -86,7 +91,7 @@ func (b *Backend) resolve(ctx context.Context, call *gate.Call, ref string, need
 }
 
 // lookUp inspects a visible container, and teaches the masker its secrets.
-func (b *Backend) lookUp(ctx context.Context, call *gate.Call, ref string) (*engine.Container, policy.Request, error) {
+func (b *Backend) lookUp(ctx context.Context, call *gate.Call, ref string) (*target, policy.Request, error) {
 	if err := engine.CheckName(ref); err != nil {
 		return nil, policy.Request{}, gate.Refuse(err.Error(), "")
 	}
@@ -97,12 +102,14 @@ func (b *Backend) lookUp(ctx context.Context, call *gate.Call, ref string) (*eng
 	if err != nil {
 		return nil, policy.Request{}, err
 	}
-	facts := describe(c.Name, c.Labels, c.Binds)
+	survey := b.survey(call.Policy(), c.Binds, c.Labels)
+	facts := describe(c.Name, c.Labels, survey)
 	if !call.Policy().Visible(facts) {
 		return nil, policy.Request{}, noContainer(ref)
 	}
 	call.Masker().AddEnv(c.Env)
-	return c, facts, nil
+	facts.Mounts = policyMounts(survey.Sources...)
+	return &target{Container: withGuard(c, survey), call: call, survey: survey}, facts, nil
 }
 
 func noContainer(ref string) error {
@@ -116,35 +123,10 @@ func forbiddenByName(rules *policy.Evaluator, ref string) bool {
 }
 
 // describe returns the request to list a container, which holds all that policy
-// needs to know about it.
-func describe(name string, labels map[string]string, binds []engine.Bind) policy.Request {
-	return policy.Request{Action: policy.ContainerList, Target: name, Project: labels[projectLabel], Mounts: mounts(binds)}
-}
-
-// mounts gives each bind under every name that its source has on this host.
-func mounts(binds []engine.Bind) []policy.Mount {
-	var all []policy.Mount
-	for _, bind := range binds {
-		source := hostPath(bind.Source)
-		all = append(all, policy.Mount{Source: source, Target: bind.Target})
-		if resolved, err := filepath.EvalSymlinks(source); err == nil && resolved != source {
-			all = append(all, policy.Mount{Source: resolved, Target: bind.Target})
-		}
-	}
-	return all
-}
-
-// hostPath undoes the prefixes under which Docker Desktop's machine sees the host.
-func hostPath(source string) string {
-	for _, prefix := range []string{"/host_mnt/", "/run/desktop/mnt/host/"} {
-		rest, found := strings.CutPrefix(source, prefix)
-		if drive, below, _ := strings.Cut(rest, "/"); found && len(drive) == 1 {
-			return strings.ToUpper(drive) + ":/" + below
-		} else if found {
-			return "/" + rest
-		}
-	}
-	return source
+// needs to decide whether it is visible.
+func describe(name string, labels map[string]string, survey *mounts.Survey) policy.Request {
+	certain := slices.DeleteFunc(slices.Clone(survey.Sources), func(s mounts.Source) bool { return s.Labelled })
+	return policy.Request{Action: policy.ContainerList, Target: name, Project: labels[projectLabel], Mounts: policyMounts(certain...)}
 }
 
 // plan returns the start of a plan that needs t. A grant made for it does not
@@ -166,8 +148,13 @@ type pathJudge struct {
 func (t *target) judge(ctx context.Context, files containerfs.FS) (pathJudge, error) {
 	binds, err := files.Binds(ctx)
 	j := pathJudge{t.call, t.need}
-	if len(binds) > len(t.Binds) {
-		j.need.Mounts = mounts(binds)
+	for _, bind := range binds {
+		for _, source := range t.survey.Sources {
+			if source.Source == bind.Source && source.Target != bind.Target {
+				source.Target = bind.Target
+				j.need.Mounts = slices.Concat(j.need.Mounts, policyMounts(source))
+			}
+		}
 	}
 	return j, err
 }

@@ -30,6 +30,8 @@ docker:
   agent_tools: true
   control_tool: true
   persistent_reader: true
+  linked_sources:
+    - {path: data, to: /srv/shop-data} # a bind source that is a symlink on purpose
 
 security:
   mode: moderate

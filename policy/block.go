@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/hostpath"
 	"github.com/hostmcp/hostmcp/internal/pathglob"
 )
 
@@ -134,7 +135,7 @@ func (b *PathBlocker) readings(req Request) [][]string {
 	split, isAbs, start := splitNames, path.IsAbs, "/"
 	onHost := blockPlaceOf(req.Action) == placeHost
 	if onHost {
-		split, isAbs, start = hostNames, isHostAbs, cmp.Or(b.workspace, "/")
+		split, isAbs, start = hostpath.Names, isHostAbs, cmp.Or(b.workspace, "/")
 	}
 	from := func(dir, p string) string {
 		if isAbs(p) {

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/hostmcp/hostmcp/internal/hostpath"
 )
 
 // Rules returns the rules that hold in a container, or all those that hold in
@@ -37,7 +39,7 @@ func (b *PathBlocker) Rules(container string, mounts []Mount) []BlockedPath {
 func (b *PathBlocker) mapped(r *blockRule, container string, mounts []Mount) []BlockedPath {
 	var rules []BlockedPath
 	for _, m := range mounts {
-		source := hostNames(m.Source)
+		source := hostpath.Names(m.Source)
 		patterns := r.glob.Below(source)
 		if len(patterns) == 0 && b.caseless {
 			patterns = r.glob.Fold(foldName).Below(foldNames(source))

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/hostmcp/hostmcp/internal/hostpath"
 )
 
 // splitNames returns the names of the cleaned path, taken as absolute.
@@ -76,35 +78,12 @@ func isOwnStream(p string) bool {
 	return (dir == "/dev/fd/" || dir == "/proc/self/fd/") && (fd == "0" || fd == "1" || fd == "2")
 }
 
-func hasDrive(p string) bool {
-	return len(p) >= 3 && 'a' <= p[0]|0x20 && p[0]|0x20 <= 'z' && p[1] == ':' && (p[2] == '/' || p[2] == '\\')
-}
+func isHostAbs(p string) bool { return path.IsAbs(p) || hostpath.HasDrive(p) || filepath.IsAbs(p) }
 
-func isHostAbs(p string) bool { return path.IsAbs(p) || hasDrive(p) || filepath.IsAbs(p) }
-
-// hostNames returns the names of a host path in one spelling, whether it comes
-// from the host, from Docker Desktop or from WSL. C:\x is /c/x.
-func hostNames(p string) []string {
-	p = filepath.ToSlash(strings.TrimPrefix(p, `\\?\`))
-	if hasDrive(p) {
-		p = "/" + strings.ToLower(p[:1]) + strings.ReplaceAll(p[2:], `\`, "/")
-	}
-	names := splitNames(p)
-	for _, prefix := range [][]string{{"host_mnt"}, {"run", "desktop", "mnt", "host"}, {"System", "Volumes", "Data"}} {
-		if hasNames(names, prefix) {
-			names = names[len(prefix):]
-		}
-	}
-	if len(names) > 1 && names[0] == "mnt" && len(names[1]) == 1 {
-		names = names[1:]
-	}
-	return names
-}
-
-// hostReadings returns [hostNames], and the path as written if that differs: a
+// hostReadings returns [hostpath.Names], and the path as written if that differs: a
 // rule may well name /mnt itself.
 func hostReadings(p string) [][]string {
-	names := hostNames(p)
+	names := hostpath.Names(p)
 	if strings.HasPrefix(p, "/") && (len(names) == 0 || strings.Count(path.Clean(p), "/") != len(names)) {
 		return [][]string{names, splitNames(p)}
 	}

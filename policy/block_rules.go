@@ -10,6 +10,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/hostmcp/hostmcp/internal/hostpath"
 	"github.com/hostmcp/hostmcp/internal/pathglob"
 )
 
@@ -99,12 +100,12 @@ func (b *PathBlocker) addConfigured(cfg BlockerConfig, key string, like blockRul
 		if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
 			readings = []string{"/root/" + rest, "/home/*/" + rest}
 			if b.home != "" {
-				readings = append(readings, pathglob.Escape(joinNames(hostNames(b.home)))+"/"+rest)
+				readings = append(readings, pathglob.Escape(joinNames(hostpath.Names(b.home)))+"/"+rest)
 			}
 		} else if dir, ok := strings.CutSuffix(pattern, "/**"); ok && r.except && dir != "" {
 			readings = []string{dir}
-		} else if hasDrive(pattern) {
-			readings = []string{joinNames(hostNames(pattern))}
+		} else if hostpath.HasDrive(pattern) {
+			readings = []string{joinNames(hostpath.Names(pattern))}
 		}
 		for _, reading := range readings {
 			if err := r.setPattern(reading); err != nil {

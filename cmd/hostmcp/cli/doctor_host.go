@@ -138,6 +138,19 @@ func (d *doctor) checkEngine(ctx context.Context, cfg dockerx.Config, rules *pol
 			"Start the project's containers, or name them in security.allowed_containers or with `serve --allow GLOB`.")
 	} else {
 		d.okf("containers", "%d allowed, and %d hidden: %s", len(census.Shown), census.Hidden, some(census.Shown))
+		d.checkMounts(ctx, backend, rules)
+	}
+}
+
+func (d *doctor) checkMounts(ctx context.Context, backend *dockerx.Backend, rules *policy.Evaluator) {
+	problems, err := backend.CheckMounts(ctx, rules)
+	if err != nil {
+		d.warn("mounts", "they were not checked: "+err.Error(), "Run `hostmcp doctor` again.")
+	} else if len(problems) == 0 {
+		d.okf("mounts", "every bind mount leads where it should")
+	}
+	for _, problem := range problems {
+		d.warn("mounts", problem.Container+": "+problem.Cause, problem.Remedy)
 	}
 }
 

@@ -67,7 +67,7 @@ func (a *Archive) look(ctx context.Context, path string) (Type, string, error) {
 	info, known := a.seen[path]
 	if !known {
 		var err error
-		if info, err = a.engine.StatPath(ctx, a.container.ID, path); errors.Is(err, engine.ErrNotFound) {
+		if info, err = a.engine.StatPath(ctx, a.container, path); errors.Is(err, engine.ErrNotFound) {
 			return Missing, "", nil
 		} else if err != nil {
 			return Missing, "", err
@@ -122,7 +122,7 @@ func (a *Archive) judged(ctx context.Context, path string, judge Judge) (Node, e
 // If Scan fails, whatever visit saw must be thrown away. Visit may end the scan
 // early with [fs.SkipAll]. It must not call the engine, which has locked the container.
 func (a *Archive) Scan(ctx context.Context, root Node, visit func(Node, *tar.Header, io.Reader) error) error {
-	stream, err := a.engine.Archive(ctx, a.container.ID, root.Path)
+	stream, err := a.engine.Archive(ctx, a.container, root.Path)
 	if errors.Is(err, engine.ErrNotFound) {
 		return ErrChanged
 	} else if err != nil {
@@ -172,7 +172,7 @@ func (a *Archive) scan(entries *tar.Reader, root Node, visit func(Node, *tar.Hea
 func (a *Archive) confirm(ctx context.Context, node Node) error {
 	for dir := node.Path; path.Dir(dir) != "/"; {
 		dir = path.Dir(dir)
-		now, err := a.engine.StatPath(ctx, a.container.ID, dir)
+		now, err := a.engine.StatPath(ctx, a.container, dir)
 		if err != nil && !errors.Is(err, engine.ErrNotFound) {
 			return err
 		}

@@ -183,7 +183,8 @@ func realBinds(ctx context.Context, files FS, binds []engine.Bind) ([]engine.Bin
 			return nil, fmt.Errorf("find the mount at %s: %w", bind.Target, err)
 		}
 		if all = append(all, bind); target.Path != bind.Target {
-			all = append(all, engine.Bind{Source: bind.Source, Target: target.Path})
+			bind.Target = target.Path
+			all = append(all, bind)
 		}
 	}
 	return all, nil

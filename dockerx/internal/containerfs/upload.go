@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,6 +27,12 @@ type Uploader struct {
 func NewUploader(ctx context.Context, e *engine.Engine, c *engine.Container) (*Uploader, error) {
 	if user, _, _ := strings.Cut(c.User, ":"); user != "" && user != "0" && user != "root" {
 		return nil, fmt.Errorf("to write with the rights of its user, %s, the container must be running and have a shell", user)
+	}
+	for _, inner := range c.Binds {
+		nested := slices.ContainsFunc(c.Binds, func(outer engine.Bind) bool { return outer != inner && Within(outer.Target, inner.Target) })
+		if nested && c.Guard != nil { // a symlink swapped in for its mount point would move it under the upload
+			return nil, fmt.Errorf("the mount at %s lies in another bind mount, so the container must be running and have a shell", inner.Target)
+		}
 	}
 	archive, err := NewArchive(ctx, e, c)
 	if err != nil {
@@ -98,5 +105,5 @@ func (u *Uploader) upload(ctx context.Context, realPath string, header *tar.Head
 	}()
 	delete(u.seen, realPath)
 	delete(u.seen, path.Dir(realPath)) // its time changes
-	return u.engine.Upload(ctx, u.container.ID, dir, r)
+	return u.engine.Upload(ctx, u.container, dir, r)
 }

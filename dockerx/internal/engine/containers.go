@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
 )
@@ -32,6 +34,17 @@ type Container struct {
 	State string
 	// StartedAt tells one run of the container from the next.
 	StartedAt string
+	// LastDown is a time before this run's mounts were made: when the run
+	// before it ended, or else when the container was created.
+	LastDown time.Time
+	// PID is the main process on the engine's host, or 0.
+	PID int
+	// AutoRemove is set if the engine removes the container when it stops.
+	AutoRemove bool
+	// Volumes are the volumes that are not among Binds.
+	Volumes []Bind
+	// Guard is set, on a copy, by a caller who cannot trust the names of the bind sources.
+	Guard MountGuard
 	// Covered lists the paths that a tmpfs or /dev/null is mounted over.
 	Covered []string
 	// Podman is set if that is the engine, whose logs and mounts differ from Docker's.
@@ -39,9 +52,6 @@ type Container struct {
 	// Raw is the engine's own document.
 	Raw json.RawMessage
 }
-
-// Bind is a host path that is mounted in a container.
-type Bind struct{ Source, Target string }
 
 // Running reports whether a process can be started in the container.
 func (c *Container) Running() bool { return c.State == "running" }
@@ -77,9 +87,13 @@ func (e *Engine) Inspect(ctx context.Context, ref string) (*Container, error) {
 // decodes one, and the client's own type takes three times as long.
 type inspection struct {
 	ID, Name string
-	State    *struct{ Status, StartedAt string }
-	Mounts   []container.MountPoint
-	Config   *struct {
+	Created  string
+	State    *struct {
+		Status, StartedAt, FinishedAt string
+		PID                           int
+	}
+	Mounts []container.MountPoint
+	Config *struct {
 		Labels     map[string]string
 		Env        []string
 		WorkingDir string
@@ -89,6 +103,7 @@ type inspection struct {
 	HostConfig struct {
 		Tmpfs       map[string]string
 		MaskedPaths []string
+		AutoRemove  bool
 	}
 }
 
@@ -108,10 +123,15 @@ func (e *Engine) inspect(ctx context.Context, ref string) (*Container, error) {
 		if json.Unmarshal(raw, &info) != nil || info.Config == nil || info.State == nil || CheckName(info.ID) != nil {
 			return nil, errors.New("the engine's description of the container is incomplete")
 		}
+		binds, volumes, err := e.sortMounts(ctx, c, info.ID, info.Mounts)
+		if err != nil {
+			return nil, err
+		}
 		return &Container{
 			ID: info.ID, Name: strings.TrimPrefix(info.Name, "/"), Labels: info.Config.Labels,
-			Binds: binds(info.Mounts), Env: info.Config.Env, WorkDir: path.Join("/", info.Config.WorkingDir),
+			Binds: binds, Volumes: volumes, Env: info.Config.Env, WorkDir: path.Join("/", info.Config.WorkingDir),
 			User: info.Config.User, TTY: info.Config.Tty, State: info.State.Status, StartedAt: info.State.StartedAt,
+			LastDown: lastDown(info), PID: info.State.PID, AutoRemove: info.HostConfig.AutoRemove,
 			Covered: covered(info), Podman: c.podman.Load(), Raw: raw,
 		}, nil
 	})
@@ -123,14 +143,13 @@ func isAmbiguous(err error) bool {
 	return strings.Contains(message, "multiple ids found") || strings.Contains(message, "more than one result")
 }
 
-func binds(mounts []container.MountPoint) []Bind {
-	var found []Bind
-	for _, m := range mounts {
-		if m.Type == mount.TypeBind {
-			found = append(found, Bind{m.Source, m.Destination})
-		}
+// lastDown returns the zero time, before which nothing is, if the engine does not tell.
+func lastDown(info inspection) time.Time {
+	created, _ := time.Parse(time.RFC3339Nano, info.Created)
+	if finished, _ := time.Parse(time.RFC3339Nano, info.State.FinishedAt); finished.After(created) {
+		return finished
 	}
-	return found
+	return created
 }
 
 func covered(info inspection) []string {
@@ -162,9 +181,15 @@ func (e *Engine) List(ctx context.Context, all bool) ([]Summary, error) {
 		listed, err := c.ContainerList(ctx, container.ListOptions{All: all})
 		summaries := make([]Summary, 0, len(listed))
 		for _, item := range listed {
+			binds, _, err := e.sortMounts(ctx, c, item.ID, item.Mounts)
+			if errdefs.IsNotFound(err) { // the container has just gone, with its volume
+				continue
+			} else if err != nil {
+				return nil, err
+			}
 			summaries = append(summaries, Summary{
 				ID: item.ID, Name: ownName(item.Names), Image: item.Image, State: item.State, Status: item.Status,
-				Created: item.Created, Labels: item.Labels, Binds: binds(item.Mounts), Ports: ports(item.Ports),
+				Created: item.Created, Labels: item.Labels, Binds: binds, Ports: ports(item.Ports),
 			})
 		}
 		return summaries, err

@@ -37,6 +37,7 @@ type Engine struct {
 	discovery   Discovery
 	connects    singleflight.Group
 	inspections batcher
+	devices     volumeDevices
 	lifetime    context.Context
 	end         context.CancelFunc
 

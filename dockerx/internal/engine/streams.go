@@ -62,7 +62,11 @@ type PathInfo struct {
 
 // StatPath looks at a path through the archive API, which follows links in
 // parent directories silently, and sees neither /proc nor a tmpfs.
-func (e *Engine) StatPath(ctx context.Context, id, path string) (PathInfo, error) {
+func (e *Engine) StatPath(ctx context.Context, c *Container, path string) (PathInfo, error) {
+	return guarded(ctx, c, func() (PathInfo, error) { return e.statPath(ctx, c.ID, path) }, func(PathInfo) {})
+}
+
+func (e *Engine) statPath(ctx context.Context, id, path string) (PathInfo, error) {
 	return query(ctx, e, func(c *connection) (PathInfo, error) {
 		stat, err := c.ContainerStatPath(ctx, id, path)
 		if errdefs.IsInternal(err) { // the answer to HEAD has no body to say why
@@ -74,7 +78,13 @@ func (e *Engine) StatPath(ctx context.Context, id, path string) (PathInfo, error
 
 // Archive streams a tar of path, with the caveats of [Engine.StatPath]. The
 // engine locks the container until the stream is closed.
-func (e *Engine) Archive(ctx context.Context, id, path string) (io.ReadCloser, error) {
+func (e *Engine) Archive(ctx context.Context, c *Container, path string) (io.ReadCloser, error) {
+	// The sources are mounted before the answer starts, so the guard need not outlast the stream.
+	return guarded(ctx, c, func() (io.ReadCloser, error) { return e.archive(ctx, c.ID, path) },
+		func(stream io.ReadCloser) { _ = stream.Close() })
+}
+
+func (e *Engine) archive(ctx context.Context, id, path string) (io.ReadCloser, error) {
 	return query(ctx, e, func(c *connection) (io.ReadCloser, error) {
 		archive, _, err := c.CopyFromContainer(ctx, id, path)
 		return archive, err

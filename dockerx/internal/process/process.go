@@ -131,7 +131,24 @@ func (r *Runner) start(ctx context.Context, c *engine.Container, cmd engine.Comm
 	if p.exec, err = r.engine.Exec(ctx, c.ID, cmd); err != nil {
 		return nil, err
 	}
+	if err := r.checkSameRun(ctx, c); err != nil {
+		_ = p.Kill() // the caller's error matters more
+		return nil, err
+	}
 	return p, nil
+}
+
+// checkSameRun fails if a container with untrusted bind sources has restarted
+// since it was inspected. Only the mounts of the earlier run were verified.
+func (r *Runner) checkSameRun(ctx context.Context, c *engine.Container) error {
+	if c.Guard == nil {
+		return nil
+	}
+	now, err := r.engine.Inspect(ctx, c.ID)
+	if err == nil && now.Run() != c.Run() {
+		return fmt.Errorf("container %s restarted during the call; try again", c.Name)
+	}
+	return err
 }
 
 func (r *Runner) startAnnounced(ctx context.Context, c *engine.Container, cmd engine.Command) (*Process, error) {
@@ -146,8 +163,14 @@ func (r *Runner) startAnnounced(ctx context.Context, c *engine.Container, cmd en
 		p.Close()
 	}
 	// Engines word a missing program in many ways, so look for ourselves.
-	if c.Running() && r.lacksShell(ctx, c) {
-		return nil, ErrNoShell
+	if c.Running() {
+		if r.lacksShell(ctx, c) {
+			return nil, ErrNoShell
+		}
+		if c.Guard != nil { // it may be what kept us from looking
+			_, refused := c.Guard(ctx)
+			err = cmp.Or(refused, err)
+		}
 	}
 	return nil, err
 }
@@ -178,9 +201,9 @@ func (r *Runner) knownShellless(c *engine.Container) bool {
 }
 
 func (r *Runner) lacksShell(ctx context.Context, c *engine.Container) bool {
-	info, err := r.engine.StatPath(ctx, c.ID, shellPath)
+	info, err := r.engine.StatPath(ctx, c, shellPath)
 	if err == nil && info.LinkTarget != "" {
-		_, err = r.engine.StatPath(ctx, c.ID, info.LinkTarget)
+		_, err = r.engine.StatPath(ctx, c, info.LinkTarget)
 	}
 	if !errors.Is(err, engine.ErrNotFound) {
 		return false

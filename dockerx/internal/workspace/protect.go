@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/hostmcp/hostmcp/internal/hostpath"
 	"github.com/hostmcp/hostmcp/internal/realpath"
 	"github.com/hostmcp/hostmcp/policy"
 )
@@ -105,9 +106,12 @@ func startsWith(names, start []string) bool {
 // fold splits a path, and drops the case and Unicode form that macOS ignores,
 // and the final dots and spaces that Windows does.
 func fold(path string) []string {
-	names := strings.Split(cases.Fold().String(norm.NFD.String(filepath.ToSlash(filepath.Clean(path)))), "/")
+	names := hostpath.Names(path)
+	if filepath.IsAbs(path) || hostpath.HasDrive(path) {
+		names = slices.Insert(names, 0, "") // the root
+	}
 	for i, name := range names {
-		names[i] = strings.TrimRight(name, ". ")
+		names[i] = strings.TrimRight(cases.Fold().String(norm.NFD.String(name)), ". ")
 	}
 	return names
 }
