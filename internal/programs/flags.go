@@ -87,7 +87,7 @@ func (in *invocation) value(name string, a arg) error {
 	if in.files.has(name) {
 		in.open(a, reads)
 	}
-	in.flags = append(in.flags, flag{name, a.Text})
+	in.flags = append(in.flags, flag{name, a.Text, a.index})
 	return in.unexpanded(a)
 }
 

@@ -66,10 +66,11 @@ type invocation struct {
 	choices  int // bit n is set if the nth disputed flag takes a value
 	disputes int
 
-	flags []flag
-	args  []arg // operands that finish has not claimed
-	use   use
-	found []Operand
+	flags  []flag
+	args   []arg // operands that finish has not claimed
+	use    use
+	filter Filter // for the operands that are walked
+	found  []Operand
 }
 
 // An arg is a word, or the part of one that is a flag's value.
@@ -80,7 +81,10 @@ type arg struct {
 
 func (a arg) mayBecomeFlag() bool { return a.Glob && strings.IndexAny(a.Text, "*?[") == 0 }
 
-type flag struct{ name, value string }
+type flag struct {
+	name, value string
+	index       int // of the word that holds the value, if there is one
+}
 
 func (in *invocation) take() (arg, bool) {
 	if in.next == len(in.words) {
@@ -127,7 +131,11 @@ func (in *invocation) flagLikePattern(a arg) error {
 func (in *invocation) open(a arg, use use) {
 	// "-" is standard input to most programs, but a file to some.
 	if use > text && a.Text != "" {
-		in.found = append(in.found, Operand{Index: a.index, Path: a.Text, Recursive: use == walks, NamesOnly: use == names})
+		operand := Operand{Index: a.index, Path: a.Text, NamesOnly: use == names}
+		if use == walks {
+			operand.Recursive, operand.Filter = true, in.filter
+		}
+		in.found = append(in.found, operand)
 	}
 }
 
@@ -165,7 +173,15 @@ func (in *invocation) scan(order order) error {
 	}
 	flagsEnded := false
 	for a, ok := in.take(); ok; a, ok = in.take() {
+		name, _, joined := strings.Cut(a.Text, "=")
 		switch {
+		case flagsEnded && order == first && in.late.has(name):
+			if err := in.flagWord(a); err != nil {
+				return err
+			}
+			if !joined { // Under POSIXLY_CORRECT its value is a file.
+				in.args = append(in.args, arg{in.words[in.next-1], in.next - 1})
+			}
 		case flagsEnded:
 			in.args = append(in.args, a)
 		case a.mayBecomeFlag() && !in.inert:

@@ -19,6 +19,7 @@ type program struct {
 	limited  map[string]rule // flags that are harmless with some values
 	counts   *regexp.Regexp  // words such as -100 that stand for a flag
 	needs    list            // flags of which one must be given
+	late     list            // flags that every version also accepts after an operand
 	hints    map[string]string
 
 	order   order

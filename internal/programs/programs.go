@@ -42,8 +42,10 @@ type Operand struct {
 	// Path is that word, or the part of it after a flag.
 	Path string
 	// Recursive is set when the contents of every file below Path are read.
-	// busybox also reads the files that links below Path point to.
+	// Symlinks below Path may be followed, to files and to directories.
 	Recursive bool
+	// Filter names the entries below Path that a recursive read leaves out.
+	Filter Filter
 	// NamesOnly is set when Path, or what is below it, is only listed.
 	NamesOnly bool
 }
@@ -70,7 +72,7 @@ func InspectWords(words []shell.Word) ([]Operand, error) {
 // itself refuses a pattern that expands to a flag. It lets "du -sh *" and
 // "grep x *.log" through, and no program that a flag could make write.
 func AnchorGlobs(words []shell.Word) []shell.Word {
-	if len(words) == 0 || !list("du wc grep egrep fgrep").has(words[0].Text) {
+	if len(words) == 0 || !list("du wc grep egrep fgrep rgrep").has(words[0].Text) {
 		return words
 	}
 	words = slices.Clone(words)

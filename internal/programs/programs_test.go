@@ -66,6 +66,9 @@ func TestPaths(t *testing.T) {
 		"grep --color x .env":            ".env",
 		"grep --context 3 .env":          ".env",
 		"grep -r X /app":                 "/app/...",
+		"grep -R X /app":                 "/app/...",
+		"rgrep X":                        "./...",
+		"grep -r X . --exclude=.env":     "./...",
 		"grep -rn X":                     "./...",
 		"grep -r --context 3 X":          "./... X/...",
 		"grep -r --include=*.go X src":   "src/...",
@@ -143,7 +146,7 @@ var harmful = strings.Split(strings.Join(lines(`
 	sed 's/[/]/x/w f' ¦ sed 's/[/]/w f/' ¦ sed 's/[]/x/;s/]/y/w f/' ¦ sed -e 'a\' -e 'w f' ¦ sed 'sxaxbxw f' ¦ sed s/a*/b/ ¦ sed $'p\rw f' ¦ sed ~
 	find -fprint f ¦ find /app -exec cat {} + ¦ find . -delete ¦ find . -okdir x \; ¦ find -fls f ¦ find -fprintf f x ¦ find -L . ¦ find . -follow
 	find -files0-from f ¦ find * ¦ find . -name *.go ¦ find . -name ¦ find . -name a b
-	grep -R x ¦ grep -d recurse x ¦ grep -rS x ¦ grep x * ¦ grep a.* f ¦ grep -e a* f ¦ grep -e* f ¦ grep --file=a* f ¦ grep x $F ¦ grep -r* x
+	grep -d recurse x ¦ grep -rS x ¦ grep x * ¦ grep a.* f ¦ grep -e a* f ¦ grep -e* f ¦ grep --file=a* f ¦ grep x $F ¦ grep -r* x
 	wc --files0-from=f ¦ du --files0-from=f ¦ du -L ¦ ls -RL ¦ ls -w -w -w -w -w -w ¦ less -o f ¦ less '+!id' f ¦ less -k f ¦ tail --bogus ¦ cat --number=1
 	tree -o f ¦ tree -Lo 1 f ¦ tree -Po a f ¦ tree -R ¦ tree -l ¦ tree --fromfile f ¦ file -C ¦ file -f l ¦ file -z f ¦ file -m m f
 	date -s now ¦ date --set=now ¦ date 01010000 ¦ date -us now ¦ date -- 0101 ¦ date -f f ¦ hostname x ¦ hostname -F f ¦ hostname -b

@@ -98,6 +98,7 @@ var textPrograms = map[string]*program{
 	"grep":  grep,
 	"egrep": grep,
 	"fgrep": grep,
+	"rgrep": grep,
 	"cut": {
 		switches: "-n -s -w -z --complement --only-delimited --zero-terminated",
 		values:   "-b -c -d -f --bytes --characters --delimiter --fields --output-delimiter",
@@ -133,35 +134,4 @@ var textPrograms = map[string]*program{
 // takes a value.
 var oldCount = regexp.MustCompile(`^-\d\w*$`)
 
-const (
-	printInstead = "leave it out, and the result is printed"
-	noLinks      = "use -r, which does not follow links to directories"
-)
-
-var grep = &program{
-	switches: `-a -b -c -E -F -G -h -H -i -I -l -L -n -o -P -q -r -s -T -U -v -w -x -y -z -Z
-		--basic-regexp --extended-regexp --fixed-strings --perl-regexp --ignore-case --no-ignore-case --invert-match
-		--word-regexp --line-regexp --count --files-with-matches --files-without-match --only-matching --quiet --silent
-		--no-messages --byte-offset --with-filename --no-filename --line-number --initial-tab --null --null-data --text
-		--binary --line-buffered --no-group-separator --recursive`,
-	values: `-e -m -A -B -C --regexp --max-count --after-context --before-context --label --binary-files
-		--include --exclude --exclude-dir --group-separator`,
-	optional: "--color --colour",
-	disputed: "--context",
-	files:    "-f --file --exclude-from",
-	limited:  map[string]rule{"-d": skipOrRead, "--directories": skipOrRead, "-D": skipOrRead, "--devices": skipOrRead},
-	counts:   regexp.MustCompile(`^-\d+$`),
-	hints:    map[string]string{"-R": noLinks, "--dereference-recursive": noLinks},
-	order:    either, operands: reads,
-	finish: func(in *invocation) (err error) {
-		if in.has("-r --recursive") {
-			in.use = walks
-		}
-		if !in.has("-e --regexp -f --file") {
-			_, err = in.claim() // the pattern
-		}
-		return err
-	},
-}
-
-var skipOrRead = matching("skip|read", "skip or read; to search a directory, use -r")
+const printInstead = "leave it out, and the result is printed"
