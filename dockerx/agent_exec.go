@@ -15,6 +15,7 @@ import (
 	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/internal/fit"
+	"github.com/hostmcp/hostmcp/internal/guard"
 	"github.com/hostmcp/hostmcp/internal/shell"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
@@ -30,29 +31,28 @@ const (
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
-// resolveScript is resolve for shell text. The argv runs what was judged.
-func (b *Backend) resolveScript(ctx context.Context, call *gate.Call, ref string, need policy.Request) (*target, []string, error) {
+// resolveScript is resolve for shell text. The execution runs what was judged.
+func (b *Backend) resolveScript(ctx context.Context, call *gate.Call, ref string, need policy.Request) (*execution, error) {
 	need.Action = policy.ContainerExec
 	if strings.TrimSpace(need.Script) == "" {
-		return nil, nil, invalid(errors.New("the command is empty"))
+		return nil, invalid(errors.New("the command is empty"))
 	}
 	t, err := b.resolve(ctx, call, ref, need)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	script, err := shell.Parse(need.Script)
+	script, err := guard.Parse(need.Script)
 	if err != nil {
-		return nil, nil, invalid(err)
+		return nil, invalid(err)
 	}
-	if argv, ok := plainRead(script); ok && len(t.decision.Paths) > 0 {
-		return t, argv, nil
+	if argv, ok := plainRead(script); ok {
+		return &execution{target: t, cmd: engine.Command{Argv: argv}}, nil
 	}
-	t.script = script
-	return t, process.BestShell(script.Text), nil
+	return &execution{target: t, cmd: engine.Command{Argv: process.BestShell(script.Text)}, needsShell: true}, nil
 }
 
 // plainRead returns the argv of a script that only prints files and needs no
-// shell. Run as it is, it is handed the very files that were judged: see [guard.pin].
+// shell. Run as it is, it is handed the very files that were judged: see [pin].
 func plainRead(script *shell.Script) ([]string, bool) {
 	argv, err := shell.Split(strings.TrimSpace(script.Text))
 	if err != nil || len(script.Commands) != 1 || len(script.Unknown) > 0 || len(argv) == 0 || len(argv) > 1+maxPinned {
@@ -108,18 +108,20 @@ func (b *Backend) dockerExec() gate.Tool {
 		if err != nil {
 			return gate.Plan{}, err
 		}
-		t, argv, err := b.resolveScript(ctx, call, in.Container, policy.Request{Script: in.Command, Dir: in.Cwd, Env: names})
+		x, err := b.resolveScript(ctx, call, in.Container, policy.Request{Script: in.Command, Dir: in.Cwd, Env: names})
 		if err != nil {
 			return gate.Plan{}, err
 		}
-		cmd := engine.Command{Argv: argv, Env: env, Stdin: in.Stdin != nil}
-		if in.Cwd != "" {
-			cmd.Dir = t.need.Dir
+		if x.cmd.Env, x.cmd.Stdin = env, in.Stdin != nil; in.Cwd != "" {
+			x.cmd.Dir = x.need.Dir
 		}
-		plan := t.plan()
+		plan, err := b.planExecution(ctx, x, previewExec(env, in.Stdin))
+		if err != nil {
+			return gate.Plan{}, err
+		}
 		plan.Output, plan.MaxBytes = masking.Exec, 2*in.MaxOutputBytes+execNoticeBytes
-		plan.Timeout, plan.Preview = call.Policy().Config().ExecTimeout, previewExec(env, in.Stdin)
-		plan.Job = &gate.Job{Background: in.Background, Start: b.startScript(t, cmd, in.Stdin), Render: renderStarted}
+		plan.Timeout = call.Policy().Config().ExecTimeout
+		plan.Job = &gate.Job{Background: in.Background, Start: b.startScript(x, in.Stdin), Render: renderStarted}
 		if !in.Background {
 			plan.Timeout = min(plan.Timeout, milliseconds(in.TimeoutMS))
 			plan.Job.KeepBytes, plan.Job.Render = max(plan.MaxBytes, minKeptBytes), in.render
@@ -140,14 +142,14 @@ func previewExec(env []string, stdin *string) string {
 	return text.String()
 }
 
-func (b *Backend) startScript(t *target, cmd engine.Command, stdin *string) func(context.Context, io.Writer, io.Writer) (func() (int, error), error) {
+func (b *Backend) startScript(x *execution, stdin *string) func(context.Context, io.Writer, io.Writer) (func() (int, error), error) {
 	return func(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
-		if cmd.Dir != "" {
-			if err := b.checkWorkDir(ctx, t, cmd.Dir); err != nil {
+		if x.cmd.Dir != "" {
+			if err := b.checkWorkDir(ctx, x.target, x.cmd.Dir); err != nil {
 				return nil, err
 			}
 		}
-		running, err := b.launch(ctx, t, cmd)
+		running, err := b.launch(ctx, x)
 		if err != nil {
 			return nil, err
 		}

@@ -6,7 +6,6 @@ import (
 	"io"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/terminal"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
@@ -42,16 +41,20 @@ func (b *Backend) interactiveExec() gate.Tool {
 		Name: "docker_interactive_exec", Action: policy.ContainerExec, Destructive: true,
 		Description: "Start a program on a terminal in a running container, to answer its prompts with docker_interactive_input.",
 	}, func(ctx context.Context, call *gate.Call, in interactiveArgs) (gate.Plan, error) {
-		t, argv, err := b.resolveScript(ctx, call, in.Container, policy.Request{Script: in.Command, Interactive: true})
+		x, err := b.resolveScript(ctx, call, in.Container, policy.Request{Script: in.Command, Interactive: true})
 		if err != nil {
 			return gate.Plan{}, err
 		}
-		plan := terminalPlan(t.plan())
-		plan.Preview = "The caller will be able to type anything into this program, and you will not be asked again."
+		x.cmd.Stdin, x.cmd.TTY, x.cmd.Rows, x.cmd.Columns = true, true, terminal.Rows, terminal.Columns
+		plan, err := b.planExecution(ctx, x, "The caller will be able to type anything into this program, and you will not be asked again.")
+		if err != nil {
+			return gate.Plan{}, err
+		}
+		plan = terminalPlan(plan)
 		plan.Run = func(ctx context.Context) (gate.Result, error) {
-			info := terminal.Info{Owner: call.Caller().Name, Command: in.Command, Request: t.need, Approved: t.decision.Effect == policy.Ask}
+			info := terminal.Info{Owner: call.Caller().Name, Command: in.Command, Request: x.need, Approved: x.decision.Effect == policy.Ask}
 			session, err := b.terminals.Open(ctx, info, call.Masker().For(masking.Exec), func(life context.Context) (terminal.Program, error) {
-				return b.startOnTerminal(life, t, argv)
+				return b.startOnTerminal(life, x)
 			})
 			if err != nil {
 				return gate.Result{}, err
@@ -71,8 +74,8 @@ func (b *Backend) interactiveExec() gate.Tool {
 	})
 }
 
-func (b *Backend) startOnTerminal(ctx context.Context, t *target, argv []string) (terminal.Program, error) {
-	running, err := b.launch(ctx, t, engine.Command{Argv: argv, Stdin: true, TTY: true, Rows: terminal.Rows, Columns: terminal.Columns})
+func (b *Backend) startOnTerminal(ctx context.Context, x *execution) (terminal.Program, error) {
+	running, err := b.launch(ctx, x)
 	if err != nil {
 		return terminal.Program{}, err
 	}

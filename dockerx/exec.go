@@ -9,6 +9,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/internal/guard"
 	"github.com/hostmcp/hostmcp/internal/shell"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
@@ -47,12 +48,16 @@ func (b *Backend) execCommand() gate.Tool {
 		if err != nil {
 			return gate.Plan{}, err
 		}
-		plan := t.plan()
+		x := &execution{target: t, cmd: engine.Command{Argv: guard.Argv(argv)}}
+		plan, err := b.planExecution(ctx, x, "")
+		if err != nil {
+			return gate.Plan{}, err
+		}
 		plan.Output, plan.MaxBytes, plan.Timeout = masking.Exec, in.limit(call), call.Policy().Config().ExecTimeout
 		plan.Job = &gate.Job{
 			JobArgs: in.JobArgs, KeepBytes: max(plan.MaxBytes, minKeptBytes),
 			Start: func(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
-				running, err := b.launch(ctx, t, engine.Command{Argv: argv})
+				running, err := b.launch(ctx, x)
 				if err != nil {
 					return nil, err
 				}
@@ -83,18 +88,17 @@ type command struct {
 	aliases []alias
 }
 
-// launch starts the command that t needs, once the paths that its decision
-// lists have been resolved and allowed. The caller must call wait.
-func (b *Backend) launch(ctx context.Context, t *target, cmd engine.Command) (*command, error) {
+// launch starts x, once its paths have passed the guard. The caller must call wait.
+func (b *Backend) launch(ctx context.Context, x *execution) (*command, error) {
 	ctx, release, err := b.hold(ctx)
 	if err != nil {
 		return nil, err
 	}
 	c := &command{ctx: ctx, release: release}
-	if len(t.decision.Paths) == 0 {
-		c.Process, err = b.runner.Start(ctx, t.Container, cmd)
+	if b.guarded(x, pathJudge{call: x.call, need: x.need}).NeedsCheck() {
+		c.Process, c.aliases, err = b.startGuarded(ctx, x)
 	} else {
-		c.Process, c.aliases, err = b.startGuarded(ctx, t, cmd)
+		c.Process, err = b.runner.Start(ctx, x.Container, x.cmd)
 	}
 	if err != nil {
 		release()

@@ -1,54 +1,90 @@
 package dockerx
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
-	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/internal/guard"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
-// maxRereadings bounds how often one path may climb out of a missing directory.
-const maxRereadings = 8
+// execution is a command that the policy has not denied, in its container.
+type execution struct {
+	*target
+	cmd engine.Command
+	// needsShell is set if cmd gives shell text to a shell.
+	needsShell bool
+	// review is what a human is shown of its words, if one is asked.
+	review *guard.Review
+}
 
-// processLink finds a path that a new process would turn into a way to any file.
-var processLink = regexp.MustCompile(`^/proc/\d+/(task/\d+/)?(root|cwd)(/|$)`)
+// guarded returns x for the guard, whose places judge will judge.
+func (b *Backend) guarded(x *execution, judge pathJudge) guard.Command {
+	return guard.Command{Call: x.call, Request: judge.need, Decision: x.decision, Protect: func(use policy.PathUse, place guard.Place) error {
+		list := judge.as(policy.FileList)
+		switch {
+		case place.Kind == guard.Unseen && place.Real != "/dev/null":
+			return fmt.Errorf("%s: %w", place.Name, containerfs.Node{Type: containerfs.Hidden}.Problem())
+		case use.Write && place.Real != "":
+			return b.changeJudge(judge.as(policy.FileWrite)).check(place.Real)
+		// The policy has seen the path as written, but not a symlink to a blocked directory.
+		case place.Kind == guard.Dir && place.Real != path.Clean(place.Name) && list.blocks(place.Real):
+			return list.check(place.Real)
+		}
+		return nil
+	}}
+}
+
+// planExecution returns the start of x's plan, in which a human who is asked
+// reads preview, and then where the command's symlinks lead.
+func (b *Backend) planExecution(ctx context.Context, x *execution, preview string) (plan gate.Plan, err error) {
+	if command := b.guarded(x, pathJudge{call: x.call, need: x.need}); command.MayAsk() && command.NeedsCheck() && x.Running() {
+		err = b.useFiles(ctx, x.target, func(files containerfs.FS, judge pathJudge) (err error) {
+			x.review, err = b.guarded(x, judge).Review(ctx, containerfs.Resolver{Files: files})
+			return err
+		})
+	} else if x.decision.Effect == policy.Ask {
+		x.review = &guard.Review{}
+	}
+	plan = x.plan()
+	plan.Preview = preview
+	return x.review.AddTo(plan), err
+}
 
 // startGuarded starts a shell, checks the command's paths with it, and lets the
 // command take its place. That costs no second exec, and the command inherits
-// the very files that were judged: see [guard.pin].
-func (b *Backend) startGuarded(ctx context.Context, t *target, cmd engine.Command) (*process.Process, []alias, error) {
-	shell, err := b.runner.StartShell(ctx, t.Container, cmd)
+// the very files that were judged: see [pin].
+func (b *Backend) startGuarded(ctx context.Context, x *execution) (*process.Process, []alias, error) {
+	shell, err := b.runner.StartShell(ctx, x.Container, x.cmd)
 	if errors.Is(err, process.ErrNoShell) {
-		if err := b.useFiles(ctx, t, func(files containerfs.FS, judge pathJudge) error {
-			return b.newGuard(files, judge).checkAll(ctx, t.decision.Paths)
+		if err := b.useFiles(ctx, x.target, func(files containerfs.FS, judge pathJudge) error {
+			_, err := b.guarded(x, judge).Enforce(ctx, containerfs.Resolver{Files: files}, x.review)
+			return err
 		}); err != nil {
 			return nil, nil, err
 		}
-		p, err := b.runner.Start(ctx, t.Container, cmd)
+		p, err := b.runner.Start(ctx, x.Container, x.cmd)
 		return p, nil, err
 	} else if err != nil {
 		return nil, nil, err
 	}
 
-	argv, aliases, err := b.guardWith(ctx, t, containerfs.NewLive(t.Container, shell), cmd.Argv)
+	argv, aliases, err := b.guardWith(ctx, x, containerfs.NewLive(x.Container, shell))
 	var p *process.Process
 	switch {
 	case err != nil:
-	case cmd.TTY, len(aliases) == 0 && !process.ShellKeepsEnv(t.Container):
+	case x.cmd.TTY, len(aliases) == 0 && !process.ShellKeepsEnv(x.Container):
 		shell.Close()
-		p, err = b.runner.Start(ctx, t.Container, cmd)
+		p, err = b.runner.Start(ctx, x.Container, x.cmd)
 		return p, nil, err
 	default:
-		if p, err = shell.Become(ctx, argv, cmd.Stdin); err == nil {
+		if p, err = shell.Become(ctx, argv, x.cmd.Stdin); err == nil {
 			return p, aliases, nil
 		}
 	}
@@ -60,164 +96,14 @@ func (b *Backend) startGuarded(ctx context.Context, t *target, cmd engine.Comman
 }
 
 // guardWith returns the argv to run in the shell of live.
-func (b *Backend) guardWith(ctx context.Context, t *target, live *containerfs.Live, argv []string) ([]string, []alias, error) {
-	judge, err := t.judge(ctx, live)
+func (b *Backend) guardWith(ctx context.Context, x *execution, live *containerfs.Live) ([]string, []alias, error) {
+	judge, err := x.judge(ctx, live)
 	if err != nil {
 		return nil, nil, err
 	}
-	g := b.newGuard(live, judge)
-	if err := g.checkAll(ctx, t.decision.Paths); err != nil {
-		return nil, nil, err
+	check, err := b.guarded(x, judge).Enforce(ctx, containerfs.Resolver{Files: live}, x.review)
+	if err != nil || x.needsShell {
+		return x.cmd.Argv, nil, err
 	}
-	if t.script != nil {
-		return argv, nil, g.checkSyntax(ctx, t.script)
-	}
-	return g.pin(ctx, live, argv, t.decision.Paths)
-}
-
-// guard judges the real locations behind the words of one command.
-type guard struct {
-	files  containerfs.FS
-	judge  pathJudge
-	writes func(realPath string) error
-	walked []string
-	budget int // of entries still to be walked
-}
-
-func (b *Backend) newGuard(files containerfs.FS, judge pathJudge) *guard {
-	writes := func(realPath string) error { return b.changeJudge(judge.as(policy.FileWrite)).check(realPath) }
-	return &guard{files: files, judge: judge, writes: writes, budget: containerfs.MaxWalkEntries}
-}
-
-func (g *guard) checkAll(ctx context.Context, uses []policy.PathUse) error {
-	for _, use := range uses {
-		paths, err := g.expand(ctx, use)
-		for i := 0; i < len(paths) && err == nil; i++ {
-			err = g.checkPath(ctx, use, paths[i])
-		}
-		if errors.Is(err, gate.ErrDenied) {
-			return err
-		} else if errors.Is(err, containerfs.ErrUnforeseeable) {
-			return gate.Refuse(use.Path+": "+err.Error(), "Name the file by its own path.")
-		} else if err != nil {
-			return fmt.Errorf("cannot check %s against the blocked paths: %w", use.Path, err)
-		}
-	}
-	return nil
-}
-
-// expand does to a word what the shell will.
-func (g *guard) expand(ctx context.Context, use policy.PathUse) ([]string, error) {
-	word := use.Path
-	if !use.Glob && !strings.HasPrefix(word, "~") {
-		return []string{word}, nil
-	}
-	live, ok := g.files.(*containerfs.Live)
-	if !ok {
-		return nil, process.ErrNoShell
-	}
-	if user, rest, _ := strings.Cut(word, "/"); user == "~" {
-		home, err := live.Home(ctx)
-		if err != nil {
-			return nil, err
-		}
-		word = home + "/" + rest
-	} else if user != "" {
-		return nil, errors.New("write another user's home directory out in full")
-	}
-	if !use.Glob {
-		return []string{word}, nil
-	}
-	matches, err := live.Glob(ctx, word)
-	// "missing/../*" matches nothing now, but will once the command has made the directory.
-	if i := strings.LastIndex(word, "/../"); i >= 0 && len(matches) == 0 && err == nil {
-		if beside, err := live.Glob(ctx, word[:i]+"/../*"); err != nil || len(beside) == 0 {
-			return nil, cmp.Or(err, containerfs.ErrUnforeseeable)
-		}
-	}
-	return append(matches, word), err // a pattern that matches nothing stays as it is
-}
-
-func (g *guard) checkPath(ctx context.Context, use policy.PathUse, written string) error {
-	// What is missing may exist once the command runs, and "missing/../link" then leads on.
-	next := written
-	for range maxRereadings {
-		node, err := g.files.Resolve(ctx, next)
-		if err == nil {
-			err = g.checkNode(ctx, use, written, node)
-		}
-		switch {
-		case err != nil, node.Type != containerfs.Missing:
-			return err
-		case processLink.MatchString(node.Path):
-			return containerfs.ErrUnforeseeable
-		case node.Path == next:
-			return nil
-		}
-		next = node.Path
-	}
-	return containerfs.ErrLoop
-}
-
-func (g *guard) checkNode(ctx context.Context, use policy.PathUse, written string, node containerfs.Node) error {
-	if err := g.judge.check(node.Path); err != nil {
-		return err
-	}
-	if node.Type == containerfs.Hidden && node.Path != "/dev/null" {
-		return node.Problem()
-	}
-	if use.Write {
-		if err := g.writes(node.Path); err != nil {
-			return err
-		}
-	}
-	if use.Within != "" {
-		within, err := g.files.Resolve(ctx, use.Within)
-		if err != nil {
-			return err
-		}
-		if !containerfs.Within(within.Path, node.Path) {
-			return gate.Refuse(fmt.Sprintf("%s leads outside %s", written, use.Within), "Name a file that is really in that directory.")
-		}
-	}
-	if node.Type != containerfs.Dir {
-		return nil
-	}
-	// Policy has seen the path as written, but not a link to a blocked directory.
-	if list := g.judge.as(policy.FileList); node.Path != path.Clean(written) && list.blocks(node.Path) {
-		return list.check(node.Path)
-	}
-	if use.Recursive {
-		return g.checkTree(ctx, node.Path)
-	}
-	return nil
-}
-
-// checkTree refuses a tree that holds a blocked file, or a link to one.
-func (g *guard) checkTree(ctx context.Context, dir string) error {
-	for _, walked := range g.walked {
-		if containerfs.Within(walked, dir) {
-			return nil
-		}
-	}
-	g.walked = append(g.walked, dir)
-	var links []string
-	err := g.files.Walk(ctx, dir, func(node containerfs.Node) error {
-		if g.budget--; g.budget < 0 {
-			return containerfs.ErrTooMany
-		}
-		if node.Type == containerfs.Link {
-			links = append(links, node.Path)
-		}
-		return g.judge.check(node.Path)
-	})
-	for i := 0; i < len(links) && err == nil; i++ {
-		if err = g.checkPath(ctx, policy.PathUse{Recursive: true}, links[i]); errors.Is(err, containerfs.ErrLoop) {
-			err = nil // it leads nowhere for the command either
-		}
-	}
-	if refusal, ok := errors.AsType[*gate.Error](err); ok && refusal.Decision.Blocked != nil {
-		refusal.Decision.Hint = "The command would read all that is below " + dir + ", which leads to this path. Name files, or a subdirectory that holds nothing blocked."
-	}
-	return err
+	return pin(ctx, check, live, x.cmd.Argv)
 }

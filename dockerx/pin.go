@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
+	"github.com/hostmcp/hostmcp/internal/guard"
 	"github.com/hostmcp/hostmcp/internal/programs"
-	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
@@ -38,7 +38,7 @@ func printsFiles(program string) bool {
 // pin closes the gap between a check and the command's own open, in which a link
 // could be changed. It opens each file that the command will read, judges what
 // was opened, and returns an argv that names the descriptors in their place.
-func (g *guard) pin(ctx context.Context, live *containerfs.Live, argv []string, uses []policy.PathUse) ([]string, []alias, error) {
+func pin(ctx context.Context, check *guard.Check, live *containerfs.Live, argv []string) ([]string, []alias, error) {
 	program := path.Base(argv[0])
 	operands, err := programs.Inspect(slices.Concat([]string{program}, argv[1:]))
 	if err != nil || !printsFiles(program) {
@@ -47,18 +47,15 @@ func (g *guard) pin(ctx context.Context, live *containerfs.Live, argv []string, 
 	argv = slices.Clone(argv)
 	var aliases []alias
 	for _, operand := range operands {
-		written := containerfs.Abs(g.judge.need.Dir, operand.Path)
-		i := slices.IndexFunc(uses, func(use policy.PathUse) bool { return path.Clean(use.Path) == path.Clean(written) })
+		written := containerfs.Abs(check.Request.Dir, operand.Path)
 		flag, named := strings.CutSuffix(argv[operand.Index], operand.Path)
-		if i < 0 || operand.Index == 0 || !named {
+		if !check.Names(written) || operand.Index == 0 || !named {
 			continue
 		}
 		if len(aliases) == maxPinned {
 			return nil, nil, fmt.Errorf("%w: %s may be given at most %d files at a time", gate.ErrLimit, program, maxPinned)
 		}
-		use := uses[i]
-		use.Recursive = operand.Recursive
-		given, kind, err := g.hold(ctx, live, use, written)
+		given, kind, err := hold(ctx, check, live, written)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -80,13 +77,13 @@ func filtersByName(word string) bool {
 }
 
 // hold opens and judges a file, and returns a name that can lead nowhere else.
-func (g *guard) hold(ctx context.Context, live *containerfs.Live, use policy.PathUse, written string) (string, containerfs.Type, error) {
+func hold(ctx context.Context, check *guard.Check, live *containerfs.Live, written string) (string, containerfs.Type, error) {
 	if written == "/dev/stdin" { // which for now is the shell's, not the command's
 		return newAlias("self/fd/0"), containerfs.Special, nil
 	}
 	node, held, err := live.Hold(ctx, written)
 	if err == nil {
-		err = g.checkNode(ctx, use, written, node)
+		err = check.Opened(ctx, containerfs.Place(written, node))
 	}
 	switch {
 	case err != nil:

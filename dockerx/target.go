@@ -11,7 +11,6 @@ import (
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/mounts"
-	"github.com/hostmcp/hostmcp/internal/shell"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -53,8 +52,6 @@ type target struct {
 	// need is what the call asks of the container, and decision is its answer.
 	need     policy.Request
 	decision policy.Decision
-	// script is what a shell will run, if one will.
-	script *shell.Script
 }
 
 // resolve finds the container that ref names, and judges need for it. The

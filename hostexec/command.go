@@ -3,9 +3,12 @@ package hostexec
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 
+	"github.com/hostmcp/hostmcp/internal/guard"
 	"github.com/hostmcp/hostmcp/internal/hostreply"
 	"github.com/hostmcp/hostmcp/internal/shell"
+	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -49,7 +52,7 @@ func (e *Executor) planCommand(ctx context.Context, call *gate.Call, argv []stri
 	for i, word := range argv {
 		shown[i] = call.Masker().String(word)
 	}
-	plan.Job, plan.Timeout = e.Job(argv...), e.config.Timeout
+	plan.Job, plan.Timeout = e.Job(guard.Argv(argv)...), e.config.Timeout
 	plan.Job.Render = renderCommand(shell.Join(shown), dangerous)
 	return plan, nil
 }
@@ -62,4 +65,20 @@ func renderCommand(command string, dangerous bool) func(gate.JobOutput) gate.Res
 	return func(out gate.JobOutput) gate.Result {
 		return gate.Result{Text: fmt.Sprintf("%sCommand: %s\n%s\n\nOutput:\n%s", prefix, command, hostreply.Status(out), hostreply.Body(out))}
 	}
+}
+
+// judge returns the start of a command's plan, once the guard has followed its words.
+func (e *Executor) judge(ctx context.Context, call *gate.Call, req policy.Request) (gate.Plan, error) {
+	req.Dir = e.workspace
+	decision, err := call.Decide(req)
+	if err != nil {
+		return gate.Plan{}, err
+	}
+	entry, _ := e.entry(req.Target)
+	command := guard.Command{Call: call, Request: req, Decision: decision, Executable: entry.Executable, Workspace: filepath.ToSlash(e.realWorkspace)}
+	review, err := command.Review(ctx, resolver{e})
+	if err != nil {
+		return gate.Plan{}, err
+	}
+	return review.AddTo(gate.Plan{Requests: []policy.Request{req}, Output: masking.Exec}), nil
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hostmcp/hostmcp/internal/guard"
 	"github.com/hostmcp/hostmcp/internal/realpath"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -147,7 +148,7 @@ func (e *Executor) planProfile(ctx context.Context, call *gate.Call, in profileA
 	}
 	start := func(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
 		// It keeps its declared name, by which busybox or rustup tells what to be.
-		return e.start(ctx, entry.resolved, append([]string{entry.Executable}, in.Args...), stdout, stderr)
+		return e.start(ctx, entry.resolved, guard.Argv(append([]string{entry.Executable}, in.Args...)), stdout, stderr)
 	}
 	plan.Preview = "Runs " + entry.resolved + "\n" + plan.Preview
 	plan.Job, plan.Timeout = &gate.Job{Start: start, Wait: profileWait}, entry.Timeout

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/internal/programs"
+	"github.com/hostmcp/hostmcp/internal/reach"
 	"github.com/hostmcp/hostmcp/internal/shell"
 )
 
@@ -20,9 +21,30 @@ type command struct {
 	// harmless is set for a "cd", which needs no rule.
 	harmless bool
 
-	inspected bool
-	operands  []programs.Operand
-	misuse    error // why it is not a known, read-only command
+	reach reach.Reach
+	// misuse says why it is not a known, read-only command.
+	misuse error
+}
+
+// commands prepares the simple commands of the request for judging.
+func (j *judgement) commands(parsed ...shell.Command) ([]*command, error) {
+	commands, run := make([]*command, len(parsed)), slices.Clone(parsed)
+	for i, c := range parsed {
+		commands[i] = &command{words: c.Words, dirs: j.placeDirs(c.Dirs), env: slices.Concat(c.Env, j.req.Env)}
+		if run[i].Env = commands[i].env; j.executable != "" {
+			run[i].Words = slices.Concat([]shell.Word{{Text: j.executable}}, c.Words[1:])
+		}
+		_, commands[i].misuse = reach.Inspect(reach.Bare(run[i].Words))
+	}
+	reaches, err := reach.Of(run)
+	for i, c := range commands {
+		c.reach = reaches[i]
+	}
+	return commands, err
+}
+
+func tooComplex(err error) Decision {
+	return Decision{Reason: err.Error(), Hint: "Split it into simpler commands."}
 }
 
 func (c *command) String() string { return excerpt(commandPattern(wordTexts(c.words)).String()) }
@@ -82,10 +104,6 @@ func harmlessVariable(name string) bool {
 
 // restriction returns the strongest deny or ask rule that catches c, or nil.
 func (j *judgement) restriction(c *command, rules []*compiledRule) *compiledRule {
-	forms := unwrap(c.words, 0)
-	if j.executable != "" {
-		forms = append(forms, unwrap(slices.Concat(plainWords([]string{j.executable}), c.words[1:]), 0)...)
-	}
 	var paths []string
 	if j.e.pathRules {
 		paths = j.namedPaths(c)
@@ -102,8 +120,10 @@ func (j *judgement) restriction(c *command, rules []*compiledRule) *compiledRule
 		}
 	}
 	consider(rules, c.words)
-	for _, words := range forms[min(1, len(forms)):] {
-		consider(j.applicable(j.req.Action, words, ""), words)
+	for _, run := range c.reach.Commands {
+		if !slices.Equal(run.Words, c.words) {
+			consider(j.applicable(j.req.Action, run.Words, ""), run.Words)
+		}
 	}
 	// What a rule keeps from being read, it keeps from commands too.
 	for _, path := range paths {
@@ -128,12 +148,12 @@ func (j *judgement) readAction() Action {
 // permission judges c as if no rule restricted it.
 func (j *judgement) permission(c *command, rules []*compiledRule) Decision {
 	if c.harmless && c.opaque == "" {
-		return j.withPaths(Decision{Effect: Allow, Reason: "changing directory needs no rule"}, j.uses(c, j.possibleOperands(c)))
+		return j.withPaths(Decision{Effect: Allow, Reason: "changing directory needs no rule"}, j.uses(c, c.reach.Files))
 	}
 	if j.req.Action == SSHExec {
 		if j.readOnly(c) {
 			d := Decision{Effect: Allow, Reason: "the command is read-only", Rule: j.e.cfg.origin.source(keySSHHosts + "." + j.sshKey)}
-			return j.withPaths(d, j.uses(c, c.operands))
+			return j.withPaths(d, j.uses(c, c.reach.Files))
 		}
 		if j.writes() == WritesDeny {
 			return j.unlisted(c, Decision{})
@@ -159,7 +179,7 @@ func (j *judgement) permission(c *command, rules []*compiledRule) Decision {
 	case best.Effect != Deny || best.Blocked != nil:
 		return best
 	case question != nil:
-		return j.withPaths(j.byRule(question, cmp.Or(c.String(), excerpt(j.req.Script))), j.uses(c, j.possibleOperands(c)))
+		return j.withPaths(j.byRule(question, cmp.Or(c.String(), excerpt(j.req.Script))), j.uses(c, c.reach.Files))
 	}
 	return j.unlisted(c, best)
 }
@@ -238,8 +258,7 @@ func lessDemanding(a, b Decision) bool {
 // grant judges c under the allow rule r, whose pattern p matches it. The result
 // is empty if the rule's paths do not match.
 func (j *judgement) grant(r *compiledRule, p commandPattern, c *command) Decision {
-	operands := j.operandsUnder(r, p, c)
-	uses := j.uses(c, operands)
+	uses := j.uses(c, j.filesUnder(r, p, c))
 	if len(r.paths) > 0 && !j.allNamed(r, p, uses) {
 		return Decision{}
 	}
@@ -271,7 +290,7 @@ func (j *judgement) vetted(r *compiledRule, c *command) bool {
 	if r.kind != dangerousRule || j.req.Action != ContainerExec {
 		return false
 	}
-	switch programName(c.words[0].Text) {
+	switch reach.ProgramName(c.words[0].Text) {
 	case "tail", "head", "cat", "grep", "egrep", "fgrep", "less", "wc", "ls", "find":
 		return true
 	}
@@ -294,5 +313,5 @@ func (j *judgement) unlisted(c *command, nearMiss Decision) Decision {
 	default:
 		return j.notListed(c)
 	}
-	return j.withPaths(d, j.uses(c, j.possibleOperands(c)))
+	return j.withPaths(d, j.uses(c, c.reach.Files))
 }

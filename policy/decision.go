@@ -54,8 +54,9 @@ type Decision struct {
 	// Blocked is set when a blocked path decided.
 	Blocked *BlockedPath
 	// Paths are the words of the command that may name files. They have been
-	// judged as written. Whoever runs the command must also resolve them, and
-	// judge the request again with each real location as its Path.
+	// judged as written, except those that are probably text, such as a commit
+	// message. Whoever runs the command must also resolve them, and judge the
+	// request again with each real location as its Path.
 	Paths []PathUse
 }
 

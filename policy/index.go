@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/reach"
 	"github.com/hostmcp/hostmcp/internal/shell"
 )
 
@@ -112,7 +113,7 @@ func (r *compiledRule) literals() (all [facetCount][][]string) {
 		}
 	}
 	for _, p := range r.commands {
-		words := plainWords(p)
+		words := shell.Literals(p)
 		if p.covers(0) {
 			words[0].Text = "*"
 		}
@@ -139,7 +140,7 @@ func commandSubject(words []shell.Word) string {
 	text.Grow(maxKeyBytes)
 	for i, word := range words {
 		if i == 0 {
-			word.Text = programName(word.Text)
+			word.Text = reach.ProgramName(word.Text)
 		}
 		text.WriteString(edge)
 		text.WriteString(word.Text)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/reach"
 	"github.com/hostmcp/hostmcp/internal/shell"
 )
 
@@ -75,7 +76,7 @@ func (j *judgement) execution() Decision {
 	if j.req.Script != "" {
 		d = j.script()
 	} else {
-		d = j.command(&command{words: plainWords(j.req.Command), dirs: []string{j.req.Dir}, env: j.req.Env})
+		d = j.argv()
 	}
 	if j.req.Path == "" || d.Effect != Deny || d.Blocked != nil {
 		return d
@@ -89,6 +90,20 @@ func (j *judgement) execution() Decision {
 		return first
 	}
 	return d
+}
+
+// argv judges a command that runs with no shell.
+func (j *judgement) argv() Decision {
+	commands, err := j.commands(shell.Command{Words: shell.Literals(j.req.Command)})
+	if err != nil {
+		return tooComplex(err)
+	}
+	if j.req.Action == HostExec && j.req.Target == HostTarget &&
+		slices.ContainsFunc(commands[0].reach.Commands, func(c reach.Command) bool { return runsDocker(c.Words) }) {
+		return j.denyBy(keyHostCommands, "docker and docker-compose are not allowed as host commands: they would bypass the container policy",
+			"Use the container tools, or ask the user for an approved host tool that does this.")
+	}
+	return j.command(commands[0])
 }
 
 // ownPath is where the request's Path is.
@@ -158,9 +173,6 @@ func (j *judgement) guardHostExec() (refusal Decision, refused bool) {
 			return j.switchedOff(HostExec, keyHostCommands+".enabled"), true
 		case req.Dangerous && !cfg.HostCommands.Dangerous.Enabled:
 			return j.dangerousOff(keyHostDangerous), true
-		case slices.ContainsFunc(unwrap(plainWords(req.Command), 0), runsDocker):
-			return j.denyBy(keyHostCommands, "docker and docker-compose are not allowed as host commands: they would bypass the container policy",
-				"Use the container tools, or ask the user for an approved host tool that does this."), true
 		}
 		return Decision{}, false
 	}
@@ -180,7 +192,7 @@ func (j *judgement) guardHostExec() (refusal Decision, refused bool) {
 }
 
 func runsDocker(words []shell.Word) bool {
-	name := programName(words[0].Text)
+	name := reach.ProgramName(words[0].Text)
 	return name == "docker" || name == "docker-compose"
 }
 
@@ -253,11 +265,8 @@ func (j *judgement) access(action Action, use PathUse) Decision {
 		fmt.Sprintf("The user can add {effect: allow, action: %s} to %s.", excerpt(string(action)), keyRules))
 }
 
-// blocked asks the path blocker about use. A plugin's paths are its own affair.
+// blocked asks the path blocker about use.
 func (j *judgement) blocked(action Action, use PathUse) (refusal Decision, blocked bool) {
-	if !action.reserved() {
-		return Decision{}, false
-	}
 	req := Request{Caller: j.req.Caller, Action: action, Target: j.req.Target, Path: use.Path, Dir: j.req.Dir, Mounts: j.req.Mounts}
 	check := j.e.blocker.Check
 	if use.Glob {

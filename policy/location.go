@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/hostmcp/hostmcp/internal/shell"
 )
 
 // isRooted reports whether name is absolute, in a container or on this host.
@@ -40,12 +38,4 @@ func liesIn(dir, name string) bool {
 		return false
 	}
 	return strings.HasPrefix(canonical(name)+"/", strings.TrimSuffix(canonical(dir), "/")+"/")
-}
-
-// locateWord is locate for what may be a pattern, in which dir must stay literal.
-func locateWord(dir, word string, glob bool) string {
-	if glob {
-		dir = shell.QuotePattern(dir)
-	}
-	return locate(dir, word)
 }

@@ -8,92 +8,54 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/internal/programs"
+	"github.com/hostmcp/hostmcp/internal/reach"
 )
 
 // maxRequestPaths bounds the paths that are judged for one request.
 const maxRequestPaths = 16384
 
-// maxOpenablePath is the longest path that a kernel opens. A longer word is text.
-const maxOpenablePath = 4096
-
-// operandUse is an operand, seen from one directory that its command may run in.
+// operandUse is a file, seen from one directory that its command may run in.
 type operandUse struct {
 	PathUse
-	operand programs.Operand
-	dir     string
+	file reach.File
+	dir  string
 }
 
-// inspect looks c up in the table of programs, and reports whether it is known
-// and read-only, however its program is spelled.
-func (j *judgement) inspect(c *command) bool {
-	if !c.inspected {
-		c.inspected, c.misuse = true, programs.ErrUnknown
-		if words := slices.Clone(c.words); len(words) > 0 {
-			words[0].Text = programName(cmp.Or(j.executable, words[0].Text))
-			if j.req.Action == SSHExec {
-				words = programs.AnchorGlobs(words)
-			}
-			c.operands, c.misuse = programs.InspectWords(words)
-		}
-	}
-	return c.misuse == nil
-}
-
-// possibleOperands returns the words of c that name files, or all that might.
-func (j *judgement) possibleOperands(c *command) []programs.Operand {
-	if j.inspect(c) || len(c.words) == 0 {
-		return c.operands
-	}
-	operands := slices.DeleteFunc(programs.AnyPaths(wordTexts(c.words)), func(o programs.Operand) bool { return len(o.Path) > maxOpenablePath })
-	switch programName(cmp.Or(j.executable, c.words[0].Text)) {
-	case "grep", "egrep", "fgrep":
-		// A flag that is not understood must not hide a -r beside it.
-		operands = append(operands, programs.Operand{Path: "."})
-		for i := range operands {
-			operands[i].Recursive = true
-		}
-	}
-	return operands
-}
-
-// operandsUnder returns the words to judge as paths when r allows c through p.
-func (j *judgement) operandsUnder(r *compiledRule, p commandPattern, c *command) []programs.Operand {
+// filesUnder returns the files to judge when r allows c through p.
+func (j *judgement) filesUnder(r *compiledRule, p commandPattern, c *command) []reach.File {
 	if r.kind == switchRule && j.req.Action == HostTool {
 		return nil // A human approved the script, and it alone knows what its arguments mean.
 	}
-	if r.kind == listRule && !p.wild() {
-		return nil
-	}
-	operands := slices.Clone(j.possibleOperands(c))
+	files := slices.Clone(c.reach.Files)
 	switch {
 	case r.kind == dangerousRule && c.misuse == nil && j.req.Action == ContainerExec && !j.vetted(r, c):
-		operands = append(operands, programs.AnyPaths(wordTexts(c.words))...)
+		for _, operand := range programs.AnyPaths(wordTexts(c.words)) {
+			files = append(files, reach.File{Operand: operand, Guess: true, Text: true})
+		}
 	case r.kind == listRule:
-		// A word that the user wrote out in a whitelist is the user's choice.
-		operands = slices.DeleteFunc(operands, func(o programs.Operand) bool { return o.Index > 0 && !p.covers(o.Index) && !o.Recursive })
+		// A file that the user wrote out in a whitelist is the user's choice. What is in a directory is
+		// not, unless the entry says all that happens to it, as in "tar cf /backup/app.tar /app".
+		files = slices.DeleteFunc(files, func(f reach.File) bool {
+			if !p.wild() {
+				return !f.Recursive || f.Guess
+			}
+			return !f.Recursive && f.Index > 0 && !p.covers(f.Index)
+		})
 	}
 	if p != nil && p.covers(0) && strings.Contains(p.lead(0), "/") {
-		operands = append(operands, programs.Operand{Path: c.words[0].Text})
+		files = append(files, reach.Word(c.words[0]))
 	}
-	return operands
+	return files
 }
 
-// uses places each operand in each directory that c may run in.
-func (j *judgement) uses(c *command, operands []programs.Operand) []operandUse {
+// uses places each file in each directory that c may run in.
+func (j *judgement) uses(c *command, files []reach.File) []operandUse {
 	var uses []operandUse
-	for _, o := range operands {
-		use := operandUse{operand: o, PathUse: PathUse{Path: o.Path, Recursive: o.Recursive && !o.NamesOnly}}
-		tilde := false
-		if o.Index >= 0 && o.Index < len(c.words) {
-			word := c.words[o.Index]
-			use.Glob, tilde = word.Glob, word.Tilde && strings.HasPrefix(o.Path, "~")
-		}
-		listsAll := j.req.Action == SSHExec && o.NamesOnly && use.Glob && path.Base(o.Path) == "*" && j.readOnly(c)
+	for _, f := range files {
+		use := operandUse{file: f, PathUse: PathUse{Glob: f.Glob, Recursive: f.Recursive}}
+		listsAll := j.req.Action == SSHExec && f.NamesOnly && f.Glob && path.Base(f.Path) == "*" && j.readOnly(c)
 		for _, use.dir = range c.dirs {
-			if use.Path = o.Path; !tilde {
-				use.Path = locateWord(use.dir, o.Path, use.Glob)
-			}
-			if listsAll {
+			if use.Path = f.In(use.dir); listsAll {
 				use.Path = j.listedDirectory(use.Path)
 			}
 			if uses = append(uses, use); len(uses) > maxRequestPaths {
@@ -117,8 +79,10 @@ func (j *judgement) listedDirectory(glob string) string {
 // namedPaths returns the canonical paths that c may touch.
 func (j *judgement) namedPaths(c *command) []string {
 	var paths []string
-	for _, use := range j.uses(c, j.possibleOperands(c)) {
-		paths = append(paths, canonical(use.Path))
+	for _, use := range j.uses(c, c.reach.Files) {
+		if !use.file.Text {
+			paths = append(paths, canonical(use.Path))
+		}
 	}
 	if j.req.Path != "" {
 		paths = append(paths, canonical(j.ownPath()))
@@ -129,7 +93,7 @@ func (j *judgement) namedPaths(c *command) []string {
 // allNamed reports whether r's paths match all that p's wildcards let the caller choose.
 func (j *judgement) allNamed(r *compiledRule, p commandPattern, uses []operandUse) bool {
 	return (j.req.Path == "" || r.matchesPath(canonical(j.ownPath()))) && !slices.ContainsFunc(uses, func(use operandUse) bool {
-		chosen := use.operand.Index <= 0 || p.covers(use.operand.Index)
+		chosen := use.file.Index <= 0 || p.covers(use.file.Index)
 		return chosen && !r.matchesPath(canonical(use.Path))
 	})
 }
@@ -142,10 +106,10 @@ func (j *judgement) withPaths(d Decision, uses []operandUse) Decision {
 	}
 	for _, use := range uses {
 		action := j.req.Action
-		if action == ContainerExec && (use.operand.NamesOnly || use.operand.Recursive) {
+		if action == ContainerExec && (use.file.NamesOnly || use.file.Recursive) {
 			action = FileList
 		}
-		if refusal, blocked := j.blocked(action, use.PathUse); blocked {
+		if refusal, blocked := j.blocked(action, use.PathUse); blocked && !use.file.Text {
 			return refusal
 		}
 		if d.Effect != Deny {
@@ -177,8 +141,8 @@ func (j *judgement) confine(r *compiledRule, p commandPattern, c *command, uses 
 	onHost := j.req.Action == HostExec
 	for i := range uses {
 		use := &uses[i]
-		index, name := use.operand.Index, use.operand.Path
-		if index < 0 || index >= len(c.words) || !p.covers(index) {
+		index, name := use.file.Index, use.file.Path
+		if index >= len(c.words) || !p.covers(index) || use.file.Inner {
 			continue
 		}
 		base, chosen, named := j.namedDirectory(p, c, use)
@@ -203,7 +167,7 @@ func (j *judgement) confine(r *compiledRule, p commandPattern, c *command, uses 
 // namedDirectory returns the directory that p names for a covered operand, and
 // the part of the operand that the caller chose.
 func (j *judgement) namedDirectory(p commandPattern, c *command, use *operandUse) (base, chosen string, named bool) {
-	index, name := use.operand.Index, use.operand.Path
+	index, name := use.file.Index, use.file.Path
 	lead := p.lead(index)
 	if index < len(p) {
 		// The operand may be the end of its word, as in --file=conf/a.
@@ -219,7 +183,7 @@ func (j *judgement) namedDirectory(p commandPattern, c *command, use *operandUse
 		return "", "", false
 	case index < len(p):
 		return path.Clean(base), name[len(base):], true
-	case c.misuse != nil && !strings.Contains(name, "/"):
+	case use.file.Guess && !strings.Contains(name, "/"):
 		return ".", name, true // For all we know this further word is no path at all.
 	}
 	return path.Clean(base), strings.TrimPrefix(name, base), true

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/reach"
 	"github.com/hostmcp/hostmcp/internal/shell"
 )
 
@@ -94,8 +95,8 @@ func (p commandPattern) catches(words []shell.Word) bool {
 
 func catchesProgram(want string, word shell.Word) bool {
 	text := word.Text
-	if !matchStars(want, text) && programName(want) != "*" {
-		want, text = programName(want), programName(text)
+	if !matchStars(want, text) && reach.ProgramName(want) != "*" {
+		want, text = reach.ProgramName(want), reach.ProgramName(text)
 	}
 	return matchStars(want, text) || word.Glob && mayExpandTo(text, strings.ReplaceAll(want, "*", ""))
 }
@@ -112,12 +113,6 @@ func mayExpandTo(glob, name string) bool {
 	return matched
 }
 
-// programName is what all spellings of a program share: "/usr/bin/Git" and
-// "git.exe" are both "git". Some file systems ignore case.
-func programName(word string) string {
-	return strings.TrimSuffix(strings.ToLower(word[strings.LastIndexAny(word, `/\`)+1:]), ".exe")
-}
-
 // String writes p so that it reads back the same.
 func (p commandPattern) String() string {
 	words := make([]string, len(p))
@@ -128,14 +123,6 @@ func (p commandPattern) String() string {
 		}
 	}
 	return strings.Join(words, " ")
-}
-
-func plainWords(argv []string) []shell.Word {
-	words := make([]shell.Word, len(argv))
-	for i, text := range argv {
-		words[i].Text = text
-	}
-	return words
 }
 
 func wordTexts(words []shell.Word) []string {

@@ -146,16 +146,16 @@ func FuzzCommandPattern(f *testing.F) {
 		if err != nil || strings.Contains(pattern, "\uFFFD") {
 			return
 		}
-		matched := p.match(plainWords(argv))
+		matched := p.match(shell.Literals(argv))
 		if want := reference.MatchString(strings.Join(argv, edge)); matched != want {
 			t.Errorf("%q on %q: got %v", p, argv, matched)
 		}
-		caught := p.catches(plainWords(argv))
+		caught := p.catches(shell.Literals(argv))
 		if matched && !caught {
 			t.Errorf("%q would allow %q, but not deny it", p, argv)
 		}
 		index := newRuleIndex([]*compiledRule{{commands: []commandPattern{p}}})
-		if caught && len(index.candidates(subject{byCommand: commandSubject(plainWords(argv))})) == 0 {
+		if caught && len(index.candidates(subject{byCommand: commandSubject(shell.Literals(argv))})) == 0 {
 			t.Errorf("the index loses %q for %q", p, argv)
 		}
 	})
@@ -231,7 +231,7 @@ func TestLookUpsStaySmallAmongManyRules(t *testing.T) {
 	for name, shape := range ruleShapes() {
 		e, requests := manyRules(t, shape, 1000)
 		for _, req := range requests {
-			found := e.rules.candidates(subject{byAction: string(req.Action), byTarget: req.Target, byCommand: commandSubject(plainWords(req.Command))})
+			found := e.rules.candidates(subject{byAction: string(req.Action), byTarget: req.Target, byCommand: commandSubject(shell.Literals(req.Command))})
 			if d := e.Evaluate(req); d.Effect != Allow || len(found) > 20 {
 				t.Fatalf("%s: %+v: %s, after trying %d rules", name, req, d.Effect, len(found))
 			}

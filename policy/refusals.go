@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/reach"
 )
 
 // Reasons and hints stay short, whatever the size of the request and the policy.
@@ -168,7 +170,7 @@ func newOffers(rules []*compiledRule) offers {
 			patterns = patterns[len(patterns)-1:] // "kill *" speaks for "kill" too.
 		}
 		for _, p := range patterns {
-			program := programName(p[0])
+			program := reach.ProgramName(p[0])
 			list.all, list.byProgram[program] = append(list.all, p.String()), append(list.byProgram[program], p.String())
 		}
 	}
@@ -186,7 +188,7 @@ func (j *judgement) offered(c *command) []string {
 		}
 		list := j.e.offers.lists[scope.order]
 		if len(c.words) > 0 {
-			near = fillHint(near, list.byProgram[programName(c.words[0].Text)])
+			near = fillHint(near, list.byProgram[reach.ProgramName(c.words[0].Text)])
 		}
 		rest = fillHint(rest, list.all)
 	}

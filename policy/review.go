@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/internal/programs"
+	"github.com/hostmcp/hostmcp/internal/reach"
+	"github.com/hostmcp/hostmcp/internal/shell"
 )
 
 // review finds the rules that grant more than they seem to, or can never match.
@@ -80,11 +82,12 @@ func (e *Evaluator) shadowed(r *compiledRule, action Action) string {
 	j := judgement{e: e, req: Request{Caller: LocalCaller, Action: action, Target: string(r.targets[0]), Dir: "/"}}
 	c := &command{}
 	if len(r.commands) > 0 && action == HostExec && j.req.Target == HostTarget &&
-		!slices.ContainsFunc(r.commands, func(p commandPattern) bool { return !runsDocker(plainWords(p)) }) {
+		!slices.ContainsFunc(r.commands, func(p commandPattern) bool { return !runsDocker(shell.Literals(p)) }) {
 		return "docker and docker-compose are never run as host commands; use a host tool or a profile entry"
 	}
 	if len(r.commands) == 1 && !r.commands[0].wild() {
-		c.words = plainWords(r.commands[0])
+		commands, _ := j.commands(shell.Command{Words: shell.Literals(r.commands[0])})
+		c = commands[0]
 	}
 	if limit := j.restriction(c, j.applicable(action, c.words, "")); limit != nil && limit.effect == Deny && len(limit.clients) == 0 {
 		return "it is denied by " + limit.source.String()
@@ -127,10 +130,10 @@ func (e *Evaluator) active(r *compiledRule) bool {
 }
 
 func (e *Evaluator) patternOverreach(r *compiledRule, p commandPattern, onHost bool) string {
-	program := programName(p[0])
+	program := reach.ProgramName(p[0])
 	for _, entry := range e.cfg.Profile.Allow {
 		if onHost && entry.Name == p[0] && slices.Contains(r.targets, nameGlob(entry.Name)) {
-			program = programName(entry.Executable)
+			program = reach.ProgramName(entry.Executable)
 		}
 	}
 	freeArguments := len(p) == 2 && p[1] == "*"

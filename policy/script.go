@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/internal/programs"
+	"github.com/hostmcp/hostmcp/internal/reach"
 	"github.com/hostmcp/hostmcp/internal/shell"
 )
 
@@ -21,11 +22,14 @@ func (j *judgement) script() Decision {
 			return refusal
 		}
 	}
+	commands, err := j.commands(script.Commands...)
+	if err != nil {
+		return tooComplex(err)
+	}
 	var parts []Decision
 	dirs := []string{j.req.Dir}
-	for _, c := range script.Commands {
-		part := &command{words: c.Words, dirs: j.placeDirs(c.Dirs), env: slices.Concat(c.Env, j.req.Env)}
-		part.harmless = len(c.Words) > 0 && c.Words[0].Text == "cd"
+	for _, part := range commands {
+		part.harmless = len(part.words) > 0 && part.words[0].Text == "cd"
 		parts, dirs = append(parts, j.command(part)), append(dirs, part.dirs...)
 	}
 	for _, redirect := range script.Redirects {
@@ -77,7 +81,7 @@ func (j *judgement) workingDirs(dirs []string) Decision {
 	var uses []operandUse
 	for _, dir := range slices.Compact(dirs) {
 		if dir != "/" {
-			uses = append(uses, operandUse{PathUse: PathUse{Path: dir}, operand: programs.Operand{NamesOnly: true}})
+			uses = append(uses, operandUse{PathUse: PathUse{Path: dir}, file: reach.File{Operand: programs.Operand{NamesOnly: true}}})
 		}
 	}
 	return j.withPaths(Decision{Effect: Allow}, uses)
@@ -100,10 +104,7 @@ func (j *judgement) redirect(r shell.Redirect) []Decision {
 		parts = append(parts, j.command(&command{opaque: "where " + excerpt(target.Text) + " leads is not known beforehand"}))
 	}
 	for _, dir := range j.placeDirs(r.Dirs) {
-		use := PathUse{Path: target.Text, Glob: target.Glob, Write: r.Write}
-		if !target.Tilde {
-			use.Path = locateWord(dir, target.Text, target.Glob)
-		}
+		use := PathUse{Path: reach.Word(target).In(dir), Glob: target.Glob, Write: r.Write}
 		d := j.access(action, use)
 		d.Paths = []PathUse{use}
 		parts = append(parts, d)
@@ -132,11 +133,14 @@ func combine(parts []Decision) Decision {
 // readOnly reports whether c is known to change nothing. A program named by
 // path could be any program.
 func (j *judgement) readOnly(c *command) bool {
-	return c.opaque == "" && !j.req.Interactive && j.inspect(c) &&
-		c.words[0].Text == programName(c.words[0].Text) && !programs.Interactive(c.words[0].Text) && !j.readsDevice(c)
+	if c.opaque != "" || j.req.Interactive || c.misuse != nil || len(c.words) == 0 {
+		return false
+	}
+	program := reach.Bare(c.words)[0].Text
+	return program == reach.ProgramName(program) && !programs.Interactive(program) && !j.readsDevice(c)
 }
 
-// readsDevice reports whether c, which has been inspected, may read a device. A
+// readsDevice reports whether c may read a device. A
 // disk holds every blocked file, and reading a terminal takes its user's input.
 func (j *judgement) readsDevice(c *command) bool {
 	isDevice := func(name string) bool {
@@ -144,8 +148,8 @@ func (j *judgement) readsDevice(c *command) bool {
 		first, _, _ := strings.Cut(device, "/")
 		return ok && !slices.Contains([]string{"null", "zero", "random", "urandom", "stdin", "fd", "shm"}, first)
 	}
-	return slices.ContainsFunc(c.operands, func(o programs.Operand) bool {
-		return !o.NamesOnly && (isDevice(j.ownPath()) || slices.ContainsFunc(c.dirs, func(dir string) bool { return isDevice(locate(dir, o.Path)) }))
+	return slices.ContainsFunc(c.reach.Files, func(f reach.File) bool {
+		return !f.NamesOnly && !f.Guess && (isDevice(j.ownPath()) || slices.ContainsFunc(c.dirs, func(dir string) bool { return isDevice(f.In(dir)) }))
 	})
 }
 

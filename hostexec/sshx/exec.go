@@ -10,7 +10,8 @@ import (
 	"slices"
 
 	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/remote"
-	"github.com/hostmcp/hostmcp/internal/programs"
+	"github.com/hostmcp/hostmcp/internal/guard"
+	"github.com/hostmcp/hostmcp/internal/reach"
 	"github.com/hostmcp/hostmcp/internal/shell"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
@@ -43,8 +44,8 @@ var ampersand = regexp.MustCompile(`[^&<>]&($|[^&])`)
 // execution is one ssh_exec call.
 type execution struct {
 	*visit
-	request  policy.Request
-	uses     []policy.PathUse
+	guard.Command
+	review   *guard.Review
 	script   *shell.Script
 	readOnly bool
 }
@@ -73,19 +74,39 @@ func (b *Backend) prepareExec(ctx context.Context, call *gate.Call, in execArgs)
 	if err = cmp.Or(refusal, err); err != nil {
 		return gate.Plan{}, err
 	}
-	script, err := shell.Parse(in.Command)
+	script, err := guard.Parse(in.Command)
 	if err != nil {
 		return gate.Plan{}, err
 	}
-	x := &execution{visit: v, request: req, uses: decision.Paths, script: script}
+	x := &execution{visit: v, Command: guard.Command{Call: call, Request: req, Decision: decision}, script: script}
 	x.readOnly = x.isReadOnly()
-	return gate.Plan{
+	if x.MayAsk() && x.NeedsCheck() {
+		if err := x.findReview(ctx); err != nil {
+			return gate.Plan{}, err
+		}
+	}
+	return x.review.AddTo(gate.Plan{
 		Requests: []policy.Request{req},
 		Preview:  "As " + v.way() + ", run:\n" + script.Text,
 		Job:      &gate.Job{Start: x.start, Render: x.render, JobArgs: in.JobArgs},
 		Timeout:  in.timeout(),
 		Output:   masking.Exec,
-	}, nil
+	}), nil
+}
+
+// findReview asks the host where the command's words lead, for the human who is to approve it.
+func (x *execution) findReview(ctx context.Context) error {
+	limited, cancel := context.WithTimeout(ctx, x.args.timeout())
+	defer cancel()
+	lease, sh, err := x.openChecked(limited, func(files guard.Resolver) (err error) {
+		x.review, err = x.Review(limited, files)
+		return err
+	})
+	if err == nil {
+		sh.Close()
+		lease.Release()
+	}
+	return x.nameTimeout(ctx, err)
 }
 
 func (v *visit) learnPasswords(ctx context.Context) error {
@@ -100,31 +121,41 @@ func (v *visit) learnPasswords(ctx context.Context) error {
 
 // isReadOnly reports whether the script needs no leave, and not thanks to a rule.
 func (x *execution) isReadOnly() bool {
-	unconfirmed := x.request
+	unconfirmed := x.Request
 	unconfirmed.Confirmed = false
 	if decision, _ := x.call.Decide(unconfirmed); decision.Effect != policy.Allow {
 		return false
 	}
 	return !slices.ContainsFunc(x.script.Commands, func(c shell.Command) bool {
-		_, err := programs.InspectWords(programs.AnchorGlobs(c.Words))
+		_, err := reach.Inspect(reach.Bare(c.Words))
 		return err != nil
 	})
 }
 
 // open returns a shell in which the command's paths have passed the policy.
-func (x *execution) open(ctx context.Context) (lease *remote.Lease, sh *remote.Shell, err error) {
+func (x *execution) open(ctx context.Context) (*remote.Lease, *remote.Shell, error) {
+	return x.openChecked(ctx, func(files guard.Resolver) error {
+		_, err := x.Enforce(ctx, files, x.review)
+		return err
+	})
+}
+
+func (x *execution) openChecked(ctx context.Context, check func(guard.Resolver) error) (lease *remote.Lease, sh *remote.Shell, err error) {
 	lease, err = x.withLease(ctx, func(lease *remote.Lease) (err error) {
 		if sh, err = lease.Shell(ctx); err != nil {
 			return err
 		}
-		sh.Bash = len(x.script.Unknown) > 0
-		if err = x.checkPaths(ctx, sh); err != nil {
+		// Where sh is dash, time is a program that may not be installed.
+		sh.Bash = len(x.script.Unknown) > 0 || slices.ContainsFunc(x.script.Commands, isTimed)
+		if err = check(remote.Resolver{Shell: sh, Dirs: x.Dirs()}); err != nil {
 			sh.Close()
 		}
 		return err
 	})
 	return lease, sh, err
 }
+
+func isTimed(c shell.Command) bool { return len(c.Words) > 0 && c.Words[0].Text == "time" }
 
 func (x *execution) start(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
 	lease, sh, err := x.open(ctx)
@@ -172,7 +203,7 @@ func (w noticed) Write(p []byte) (int, error) {
 }
 
 func (x *execution) render(out gate.JobOutput) gate.Result {
-	r := execResult{connectionResult: x.result(), Command: x.request.Script, Stdout: out.Stdout, Stderr: out.Stderr, Truncated: out.Truncated}
+	r := execResult{connectionResult: x.result(), Command: x.Request.Script, Stdout: out.Stdout, Stderr: out.Stderr, Truncated: out.Truncated}
 	switch {
 	case out.State == gate.JobRunning:
 		r.State, r.ExecutionID = out.State, out.ID

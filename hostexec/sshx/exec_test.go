@@ -62,7 +62,6 @@ func TestExecChangesNeedLeave(t *testing.T) {
 	r.exec("touch web").refused("confirmed=true")
 	touch("locked").refused("writes are denied")
 	touch("LOCKED.").refused("writes are denied")
-	touch("asks").refused("")
 	touch("other").refused("not in allowed list")
 	for _, command := range []string{"ls $(touch x)", "echo a > x", "cat <(touch x)"} {
 		r.call("ssh_exec", args{"command": command, "confirmed": true}).refused("never allowed")
@@ -70,6 +69,7 @@ func TestExecChangesNeedLeave(t *testing.T) {
 	if n := r.server.Connections(); n != 0 {
 		t.Errorf("refused calls made %d connections", n)
 	}
+	touch("asks").refused("") // This one connects, to show the human where its words lead.
 	r.approve = func(q gate.Question) bool { return strings.Contains(q.Preview, "mkdir asks") }
 	r.call("ssh_exec", args{"host": "asks", "command": "mkdir asks"}).want("exit_code", 0)
 	touch("web").want("exit_code", 0)

@@ -10,7 +10,8 @@ import (
 
 // call reads a simple command.
 func (r *reader) call(call *syntax.CallExpr, at dirs) outcome {
-	cmd := Command{Dirs: slices.Clone(at)}
+	cmd, timing := Command{Dirs: slices.Clone(at)}, r.timing
+	r.timing = nil // A substitution among the words must not take it.
 	var printed []string
 	for _, assign := range call.Assigns {
 		cmd.Env = append(cmd.Env, assign.Name.Value)
@@ -27,20 +28,36 @@ func (r *reader) call(call *syntax.CallExpr, at dirs) outcome {
 			cmd.Words = append(cmd.Words, word)
 		}
 	}
-	r.print(strings.Join(printed, " "))
-	r.script.Commands = append(r.script.Commands, cmd)
+	r.record(timing, cmd, printed)
 
 	switch {
 	case len(cmd.Words) == 0:
 		r.unknown("a variable assignment")
 	case cmd.Words[0].Dynamic || cmd.Words[0].Glob:
 		r.unknown("a program named by a variable or a pattern")
+	case isChdir(cmd) && len(timing) > 0: // Only bash would change directory.
+		r.unknown("cd after time")
 	case isChdir(cmd):
 		return r.chdir(cmd, at)
 	case changesShell(cmd):
 		r.unknown("the shell builtin " + cmd.Words[0].Text)
 	}
 	return stay(at)
+}
+
+// record prints and records a command, given the text of its assignments and
+// words, and the words of any time keyword before it.
+func (r *reader) record(timing []string, cmd Command, printed []string) {
+	cmd.Words, printed = slices.Concat(Literals(timing), cmd.Words), slices.Concat(timing, printed)
+	if r.insert != nil && len(cmd.Words) > 0 {
+		for i, words := range r.insert(cmd.Words) {
+			for _, word := range words {
+				printed[len(cmd.Env)+i] += " " + quoteArgument(word)
+			}
+		}
+	}
+	r.print(strings.Join(printed, " "))
+	r.script.Commands = append(r.script.Commands, cmd)
 }
 
 func (r *reader) assignment(assign *syntax.Assign, at dirs) string {

@@ -12,12 +12,14 @@ import (
 // step, so nothing reaches the plain text without having been recorded.
 type reader struct {
 	source string
+	insert func([]Word) Insertions // may be nil
 	script Script
 	err    error // the first limit that was passed
 
 	out      strings.Builder
 	hereDocs []string // bodies to print after the current line
 	notPlain bool     // out is incomplete: some construct has no plain form
+	timing   []string // the words of a time keyword, for the next simple command
 
 	depth, statements, words, wordBytes int
 }
@@ -163,10 +165,31 @@ func (r *reader) command(cmd syntax.Command, at dirs) outcome {
 		return stay(r.branches(cmd, at))
 	case *syntax.WhileClause:
 		return stay(r.loop(cmd, at))
-	default:
-		r.unprintable(describe(cmd))
-		return stay(r.search(cmd, at))
+	case *syntax.TimeClause:
+		if startsWithProgram(cmd.Stmt) {
+			if r.timing = []string{"time"}; cmd.PosixFormat {
+				r.timing = append(r.timing, "-p")
+			}
+			return r.stmt(cmd.Stmt, at)
+		}
 	}
+	r.unprintable(describe(cmd))
+	return stay(r.search(cmd, at))
+}
+
+// startsWithProgram reports whether "time" before stmt means the same in bash,
+// where it is a keyword, and in shells where it is a program.
+func startsWithProgram(stmt *syntax.Stmt) bool {
+	if stmt == nil || stmt.Negated {
+		return false
+	}
+	switch cmd := stmt.Cmd.(type) {
+	case *syntax.CallExpr:
+		return len(cmd.Assigns) == 0
+	case *syntax.BinaryCmd:
+		return startsWithProgram(cmd.X)
+	}
+	return false
 }
 
 func describe(cmd syntax.Command) string {

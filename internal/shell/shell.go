@@ -98,6 +98,15 @@ type Word struct {
 // Literal reports whether the program receives exactly Text.
 func (w Word) Literal() bool { return !w.Glob && !w.Tilde && !w.Dynamic }
 
+// Literals returns the words of an argv that no shell expands.
+func Literals(argv []string) []Word {
+	words := make([]Word, len(argv))
+	for i, text := range argv {
+		words[i].Text = text
+	}
+	return words
+}
+
 // Redirect is a file that the shell opens for a command.
 type Redirect struct {
 	// Path names the file.
@@ -109,7 +118,22 @@ type Redirect struct {
 }
 
 // Parse reads text as bash would, except that a carriage return ends a line.
-func Parse(text string) (*Script, error) {
+func Parse(text string) (*Script, error) { return ParseInserting(text, nil) }
+
+// Insertions are further arguments for a command, by the index of the word that they follow.
+type Insertions map[int][]string
+
+// Apply returns argv with the insertions made.
+func (in Insertions) Apply(argv []string) (amended []string) {
+	for i, word := range argv {
+		amended = append(append(amended, word), in[i]...)
+	}
+	return amended
+}
+
+// ParseInserting is [Parse], with the arguments that insert gives for each
+// command added to [Script.Text]. Text that has no plain form gets none.
+func ParseInserting(text string, insert func([]Word) Insertions) (*Script, error) {
 	if err := checkText(text); err != nil {
 		return nil, err
 	}
@@ -123,7 +147,7 @@ func Parse(text string) (*Script, error) {
 	case len(returns) > 0 && quotesAny(file, returns):
 		return nil, errors.New(`a carriage return in quotes or in a here-document would be lost: write it as $'\r', or use printf`)
 	}
-	r := reader{source: text}
+	r := reader{source: text, insert: insert}
 	return r.file(file)
 }
 

@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/internal/guard"
 )
 
 const (
@@ -39,7 +40,7 @@ var (
 	ErrTooMany = fmt.Errorf("it holds more than %d entries; name a smaller directory", MaxWalkEntries)
 	// ErrUnforeseeable means that where a path leads depends on the process that opens it,
 	// or on a directory that is yet to be made.
-	ErrUnforeseeable = errors.New("where it leads is not known beforehand")
+	ErrUnforeseeable = guard.ErrUnforeseeable
 	// ErrLoop means that a path's links never end.
 	ErrLoop = errors.New("too many levels of symbolic links")
 )
@@ -66,6 +67,9 @@ type FS interface {
 	// Binds returns the container's bind mounts, and each again under its real
 	// target where that differs.
 	Binds(ctx context.Context) ([]engine.Bind, error)
+
+	// look is a [lookFunc].
+	look(ctx context.Context, path string) (Type, string, error)
 }
 
 // Type is the kind of thing at a path.

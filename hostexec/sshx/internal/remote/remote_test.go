@@ -23,6 +23,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/hostkeys"
+	"github.com/hostmcp/hostmcp/internal/guard"
 	"github.com/hostmcp/hostmcp/internal/sshtest"
 	"github.com/hostmcp/hostmcp/internal/testenv"
 )
@@ -119,8 +120,8 @@ func TestBashExpandsWhatBashRuns(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(s.Home, "d", "a"), nil, 0o600))
 	sh := must(lease.Shell(t.Context()))
 	sh.Bash = true
-	words := []Word{{Path: "[^x]", Glob: true}, {Path: "/proc/" + strconv.Itoa(sh.pid) + "/cwd/a"}}
-	for i, places := range must(sh.Resolve(t.Context(), Word{Path: "d"}, words)) {
+	words := []guard.Word{{Path: "[^x]", Glob: true}, {Path: "/proc/" + strconv.Itoa(sh.pid) + "/cwd/a"}}
+	for i, places := range must((Resolver{sh, []string{"d"}}).Resolve(t.Context(), words)) {
 		if places[0].Real != s.Home+"/d/a" && (i == 0 || runtime.GOOS == "linux") {
 			t.Errorf("%s leads to %+v", words[i].Path, places)
 		}
@@ -280,21 +281,19 @@ func testResolve(t *testing.T, s *sshtest.Server, lease *Lease) {
 	}
 	sh := must(lease.Shell(t.Context()))
 	defer sh.Close()
-	for word, want := range map[Word]string{
-		{Path: "~/d/link", Tilde: true}:               "other/x",
-		{Path: "~/s/../a", Tilde: true}:               "d/a",
-		{Path: "d/b *"}:                               "d/b *",
-		{Path: `d/?\ \*`, Glob: true}:                 "d/b *",
-		{Path: "d/[[:lower:]]", Glob: true}:           "d/a",
-		{Path: "d/[!abs]*", Glob: true}:               "other/x",
-		{Path: "d/$(touch x);`id`\n'"}:                "d/$(touch x);`id`\n'",
-		{Path: "missing/x"}:                           "missing/x",
-		{Path: "missing/../s/dir/new/y"}:              "other/new/y",
-		{Path: "~/s", Tilde: true, Recursive: true}:   "d,d/a,d/b *,d/sub,d/sub/c,other,other/x",
-		{Path: "~/d/a", Tilde: true, Recursive: true}: "d/a",
+	for word, want := range map[guard.Word]string{
+		{Path: "~/d/link"}:                  "other/x",
+		{Path: "~/s/../a"}:                  "d/a",
+		{Path: "d/b *"}:                     "d/b *",
+		{Path: `d/?\ \*`, Glob: true}:       "d/b *",
+		{Path: "d/[[:lower:]]", Glob: true}: "d/a",
+		{Path: "d/[!abs]*", Glob: true}:     "other/x",
+		{Path: "d/$(touch x);`id`\n'"}:      "d/$(touch x);`id`\n'",
+		{Path: "missing/x"}:                 "missing/x",
+		{Path: "missing/../s/dir/new/y"}:    "other/new/y",
 	} {
 		var got []string
-		for _, place := range must(sh.Resolve(t.Context(), Word{Path: "."}, []Word{{Path: "/"}, word}))[1] {
+		for _, place := range must(atHome(sh).Resolve(t.Context(), []guard.Word{{Path: "/"}, word}))[1] {
 			got = append(got, strings.TrimPrefix(place.Real, s.Home+"/"))
 		}
 		slices.Sort(got)
@@ -302,7 +301,17 @@ func testResolve(t *testing.T, s *sshtest.Server, lease *Lease) {
 			t.Errorf("%+v leads to %q, want %q", word, got, want)
 		}
 	}
+	var walked []string
+	check(t, atHome(sh).Walk(t.Context(), s.Home+"/d", "", func(name string, isLink bool) error {
+		walked = append(walked, strings.TrimPrefix(name, s.Home+"/")+map[bool]string{true: "@"}[isLink])
+		return nil
+	}))
+	if slices.Sort(walked); strings.Join(walked, ",") != "d/a,d/b *,d/link@,d/sub/c,d/sub/dir@,d/sub/up@" {
+		t.Errorf("the walk gave %q", walked)
+	}
 }
+
+func atHome(sh *Shell) Resolver { return Resolver{sh, []string{"~"}} }
 
 func TestResolveFailsClosed(t *testing.T) {
 	bin := t.TempDir()
@@ -311,18 +320,20 @@ func TestResolveFailsClosed(t *testing.T) {
 	}
 	s, lease := connect(t, after("PATH="+bin+":$PATH"))
 	check(t, os.Symlink(".", filepath.Join(s.Home, "link")))
-	for i := range 150 {
-		check(t, os.Symlink(".", filepath.Join(s.Home, strconv.Itoa(i))))
-	}
-	for word, want := range map[Word]string{
-		{Path: "link"}:                  "readlink -f",
-		{Path: s.Home, Recursive: true}: "find -print0",
-		{Path: "*/*/.", Glob: true}:     "too many",
+	for want, try := range map[string]func(Resolver) error{
+		"readlink -f": func(r Resolver) error {
+			_, err := r.Resolve(t.Context(), []guard.Word{{Path: "link"}})
+			return err
+		},
+		"find -print0": func(r Resolver) error { return r.Walk(t.Context(), s.Home, "", nil) },
+		"too many": func(r Resolver) error {
+			_, _, err := r.Output(t.Context(), s.Home, "head", "-c", strconv.Itoa(maxRecords+1), "/dev/zero")
+			return err
+		},
 	} {
 		sh := must(lease.Shell(t.Context()))
-		_, err := sh.Resolve(t.Context(), Word{Path: "."}, []Word{word})
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%+v: got %v, want %q", word, err, want)
+		if err := try(atHome(sh)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
 		}
 		sh.Close()
 	}
@@ -336,8 +347,8 @@ func testNames(t *testing.T, s *sshtest.Server, lease *Lease) {
 	alphabet := rapid.SampledFrom([]rune("a1 \t\n'\"\\$`*?[]{},()<>|&;#~!=%-é"))
 	for seed := range 200 {
 		name := "x" + rapid.StringOfN(alphabet, 0, 12, -1).Example(seed)
-		places := must(sh.Resolve(t.Context(), Word{Path: "."}, []Word{{Path: name}}))
-		if want := s.Home + "/" + name; !slices.Equal(places[0], []Place{{Name: want, Real: want}}) {
+		places := must(atHome(sh).Resolve(t.Context(), []guard.Word{{Path: name}}))
+		if want := s.Home + "/" + name; !slices.Equal(places[0], []guard.Place{{Name: want, Real: want, Kind: guard.Missing}}) {
 			t.Fatalf("%q leads to %+v", name, places)
 		}
 	}

@@ -13,12 +13,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hostmcp/hostmcp/internal/guard"
 	"github.com/hostmcp/hostmcp/internal/shell"
 )
 
 const (
 	maxRecordBytes = 16 << 10
-	maxRecords     = 3 * MaxPaths
+	// maxRecords and maxAnswerBytes bound one answer, which may give two records for each path.
+	maxRecords     = 3 * guard.MaxEntries
+	maxAnswerBytes = 64 << 20
 	// lingerTime is how long output must be quiet, after a command has exited,
 	// for what holds it open to be taken as a background process.
 	lingerTime = 300 * time.Millisecond
@@ -89,7 +92,7 @@ func (sh *Shell) exchange(ctx context.Context, text string) ([]string, error) {
 		return nil, sh.conn.explain(ctx, err)
 	}
 	var records []string
-	for len(records) <= maxRecords {
+	for size := 0; len(records) <= maxRecords && size <= maxAnswerBytes; {
 		record, err := sh.stdout.ReadSlice(0)
 		if err != nil {
 			return nil, sh.conn.explain(ctx, fmt.Errorf("reading from the remote shell: %w", err))
@@ -98,7 +101,7 @@ func (sh *Shell) exchange(ctx context.Context, text string) ([]string, error) {
 		if text == sh.mark {
 			return records, nil
 		}
-		records = append(records, text)
+		records, size = append(records, text), size+len(text)
 	}
 	return nil, errTooManyRecords
 }
