@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/glob"
 )
 
 func builtinActions() []Action {
@@ -43,18 +45,18 @@ const maxTypoDistance = 2
 
 // checkAction refuses a glob of actions that looks built in but matches none
 // that is, since a misspelt deny rule would silently deny nothing.
-func checkAction(glob string) error {
-	if glob == "" {
+func checkAction(pattern string) error {
+	if pattern == "" {
 		return errors.New("the action is missing: name one, such as container.exec")
 	}
-	if err := checkRuleGlob(glob); err != nil {
+	if err := checkRuleGlob(pattern); err != nil {
 		return err
 	}
 	builtin := builtinActions()
-	if slices.ContainsFunc(builtin, func(a Action) bool { return nameGlob(glob).match(string(a)) }) {
+	if slices.ContainsFunc(builtin, func(a Action) bool { return glob.Name(pattern).Match(string(a)) }) {
 		return nil
 	}
-	lower := strings.ToLower(glob)
+	lower := strings.ToLower(pattern)
 	distance := func(a Action) int {
 		_, verb, _ := strings.Cut(string(a), ".")
 		if lower == verb {
@@ -65,7 +67,7 @@ func checkAction(glob string) error {
 	nearest := slices.MinFunc(builtin, func(a, b Action) int { return distance(a) - distance(b) })
 	if Action(lower).reserved() || distance(nearest) <= maxTypoDistance {
 		return fmt.Errorf("%q is not an action; did you mean %s? The built-in ones are %s",
-			glob, nearest, strings.Join(asStrings(builtin), ", "))
+			pattern, nearest, strings.Join(asStrings(builtin), ", "))
 	}
 	return nil
 }

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/glob"
 	"github.com/hostmcp/hostmcp/internal/hostpath"
-	"github.com/hostmcp/hostmcp/internal/pathglob"
 )
 
 // maxBlockedPathBytes bounds the path, with its directory, that Check judges.
@@ -20,7 +20,7 @@ const maxBlockedPathBytes = 16 << 10
 // concurrent use. Make one with [NewPathBlocker]: the zero value blocks every path.
 type PathBlocker struct {
 	rules         []blockRule // of several hits, the first is reported
-	exact, folded pathglob.Set
+	exact, folded glob.Set
 	caseless      bool // the host ignores case, so folded is filled
 
 	workspace, home string

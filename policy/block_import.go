@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/internal/denyimport"
-	"github.com/hostmcp/hostmcp/internal/pathglob"
+	"github.com/hostmcp/hostmcp/internal/glob"
 )
 
 // The bounds on the compiled size of all imported patterns, and of all patterns
@@ -134,8 +134,8 @@ func (b *PathBlocker) addImported(entries []denyimport.Rule) error {
 // holds at their end too.
 func (r *blockRule) setHostPattern(dir, pattern string) error {
 	r.anchored, r.places = true, placeHost
-	names, rest := pathglob.Split(pattern)
-	glob, err := pathglob.Compile(rest)
+	names, rest := glob.Split(pattern)
+	compiled, err := glob.Compile(rest)
 	if err != nil {
 		return err
 	}
@@ -148,7 +148,7 @@ func (r *blockRule) setHostPattern(dir, pattern string) error {
 	}
 	slices.SortFunc(starts, slices.Compare)
 	for _, start := range slices.CompactFunc(starts, slices.Equal) {
-		r.glob = r.glob.Or(glob.Under(start))
+		r.glob = r.glob.Or(compiled.Under(start))
 	}
 	return nil
 }

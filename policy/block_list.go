@@ -5,8 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
+	"github.com/hostmcp/hostmcp/internal/glob"
 	"github.com/hostmcp/hostmcp/internal/hostpath"
 )
 
@@ -64,7 +63,7 @@ func (b *PathBlocker) mapped(r *blockRule, container string, mounts []Mount) []B
 // name. An allowed "*" says nothing about that.
 func (b *PathBlocker) namesContainer(name string) bool {
 	return slices.ContainsFunc(b.containers, func(allowed string) bool {
-		return strings.Trim(allowed, "*") != "" && doublestar.MatchUnvalidated(allowed, name)
+		return strings.Trim(allowed, "*") != "" && glob.Name(allowed).Match(name)
 	})
 }
 

@@ -3,7 +3,7 @@ package policy
 import (
 	"slices"
 
-	"github.com/hostmcp/hostmcp/internal/pathglob"
+	"github.com/hostmcp/hostmcp/internal/glob"
 )
 
 // anyChild stands for every name in a directory being listed. No file has this
@@ -104,7 +104,7 @@ func (s *blockSearch) collect(names []string, counts func(r *blockRule, depth in
 	if s.fold {
 		set = &s.folded
 	}
-	var room [8]pathglob.Hit
+	var room [8]glob.Hit
 	for _, hit := range set.Match(room[:0], names) {
 		r, up := &s.rules[hit.ID], len(names)-hit.Depth
 		if up == 0 && (r.dirOnly || s.listing && r.undoable) {

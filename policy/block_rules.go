@@ -8,10 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
+	"github.com/hostmcp/hostmcp/internal/glob"
 	"github.com/hostmcp/hostmcp/internal/hostpath"
-	"github.com/hostmcp/hostmcp/internal/pathglob"
 )
 
 // blockPlace is a set of the places where a path can be.
@@ -43,7 +41,7 @@ func blockPlaceOf(action Action) blockPlace {
 // blockRule is one compiled pattern.
 type blockRule struct {
 	BlockedPath // how it is reported
-	glob        pathglob.Glob
+	glob        glob.Path
 	places      blockPlace
 
 	anchored bool // names files of the host, which a container sees only through a mount
@@ -64,7 +62,7 @@ func (r *blockRule) holds(place blockPlace, target string) bool {
 	if r.places&place == 0 {
 		return false
 	}
-	return r.Container == "*" || place != placeHost && doublestar.MatchUnvalidated(r.Container, target)
+	return r.Container == "*" || place != placeHost && glob.Name(r.Container).Match(target)
 }
 
 // setPattern compiles a pattern that starts at the root if it is absolute, and
@@ -77,17 +75,17 @@ func (r *blockRule) setPattern(pattern string) error {
 	if r.list == "" && strings.HasSuffix(clean, "/**") {
 		clean = strings.TrimSuffix(clean, "*") // blocks the same, and hits at one depth only
 	}
-	glob, err := pathglob.Compile(clean)
+	compiled, err := glob.Compile(clean)
 	if err != nil {
 		return err
 	}
 	if !r.imported && !r.except && strings.ContainsAny(clean, `[{\`) {
-		glob = glob.Or(pathglob.Literal(splitNames(clean))) // "/app/[id].js" is a real name too
+		compiled = compiled.Or(glob.Literal(splitNames(clean))) // "/app/[id].js" is a real name too
 	}
 	if r.floating = !path.IsAbs(clean); r.floating {
-		glob = glob.Anywhere()
+		compiled = compiled.Anywhere()
 	}
-	r.glob = r.glob.Or(glob)
+	r.glob = r.glob.Or(compiled)
 	return nil
 }
 
@@ -100,7 +98,7 @@ func (b *PathBlocker) addConfigured(cfg BlockerConfig, key string, like blockRul
 		if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
 			readings = []string{"/root/" + rest, "/home/*/" + rest}
 			if b.home != "" {
-				readings = append(readings, pathglob.Escape(joinNames(hostpath.Names(b.home)))+"/"+rest)
+				readings = append(readings, glob.Escape(joinNames(hostpath.Names(b.home)))+"/"+rest)
 			}
 		} else if dir, ok := strings.CutSuffix(pattern, "/**"); ok && r.except && dir != "" {
 			readings = []string{dir}
@@ -119,7 +117,7 @@ func (b *PathBlocker) addConfigured(cfg BlockerConfig, key string, like blockRul
 
 func (b *PathBlocker) addConfig(cfg BlockerConfig) error {
 	for _, name := range slices.Sorted(maps.Keys(cfg.Manual)) {
-		if _, err := pathglob.Compile(name); err != nil {
+		if _, err := glob.Alternatives(name); err != nil {
 			return fmt.Errorf("%s: bad name pattern %q: %w", cfg.sourceOf("manual."+name), name, err)
 		}
 		like := blockRule{BlockedPath: BlockedPath{Container: name, Reason: "manual_block"}}
@@ -146,7 +144,7 @@ func (b *PathBlocker) addHostPaths(paths []string) error {
 			anchored:    true,
 		}
 		for _, names := range hostSpellings(p) {
-			r.glob = r.glob.Or(pathglob.Literal(names))
+			r.glob = r.glob.Or(glob.Literal(names))
 		}
 		b.rules = append(b.rules, r)
 	}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/glob"
 )
 
 // The keys that decisions and hints name.
@@ -50,15 +52,25 @@ func (c *compiler) warn(at Source, format string, args ...any) {
 	c.warnings = append(c.warnings, Warning{Source: at, Message: fmt.Sprintf(format, args...)})
 }
 
-func (c *compiler) glob(at Source, text string) []nameGlob {
-	c.check(at, checkRuleGlob(text))
-	return []nameGlob{nameGlob(text)}
+// pattern splits a command pattern. Text pasted from a web page often has a
+// no-break space in it, with which a deny rule would silently deny nothing.
+func (c *compiler) pattern(at Source, text string) ([]string, error) {
+	plain := plainSpaces(text)
+	if repeated := len(c.warnings) > 0 && c.warnings[len(c.warnings)-1].Source == at; plain != text && !repeated {
+		c.warn(at, "%+q holds a no-break or invisible space, and is read as %q: retype it, or put the word in quotes to mean that character", text, plain)
+	}
+	return patternWords(plain)
 }
 
-func only(actions ...Action) []nameGlob {
-	globs := make([]nameGlob, len(actions))
+func (c *compiler) glob(at Source, text string) []glob.Name {
+	c.check(at, checkRuleGlob(text))
+	return []glob.Name{glob.Name(text)}
+}
+
+func only(actions ...Action) []glob.Name {
+	globs := make([]glob.Name, len(actions))
 	for i, action := range actions {
-		globs[i] = nameGlob(action)
+		globs[i] = glob.Name(action)
 	}
 	return globs
 }
@@ -121,7 +133,7 @@ func (c *compiler) addToField(r *compiledRule, at Source, field, entry string) {
 	switch field {
 	case "action":
 		c.check(at, checkAction(entry))
-		r.actions = append(r.actions, nameGlob(entry))
+		r.actions = append(r.actions, glob.Name(entry))
 	case "target":
 		r.targets = append(r.targets, c.glob(at, entry)...)
 	case "client":
@@ -130,11 +142,11 @@ func (c *compiler) addToField(r *compiledRule, at Source, field, entry string) {
 		if strings.HasPrefix(entry, "~") {
 			c.fail(at, "%q starts with ~, which differs from target to target: write the full path, or start with **/", entry)
 		}
-		glob, err := newPathGlob(entry)
+		pattern, err := newPathGlob(entry)
 		c.check(at, err)
-		r.paths = append(r.paths, glob)
+		r.paths = append(r.paths, pattern)
 	case "command":
-		words, err := patternWords(entry)
+		words, err := c.pattern(at, entry)
 		if c.check(at, err) && len(words) == 0 {
 			c.fail(at, `the command pattern is empty: write a command, or "*" for all`)
 		}
@@ -145,18 +157,18 @@ func (c *compiler) addToField(r *compiledRule, at Source, field, entry string) {
 // visible compiles allowed_containers, which a request must pass before any rule counts.
 func (c *compiler) visible() []*compiledRule {
 	var rules []*compiledRule
-	for i, glob := range c.cfg.AllowedContainers {
+	for i, pattern := range c.cfg.AllowedContainers {
 		at := c.item(keyAllowed, i)
-		rules = append(rules, &compiledRule{effect: Allow, kind: containerRule, source: at, targets: c.glob(at, glob)})
+		rules = append(rules, &compiledRule{effect: Allow, kind: containerRule, source: at, targets: c.glob(at, pattern)})
 	}
 	return rules
 }
 
 func (c *compiler) containers() {
-	for i, glob := range c.cfg.ProtectedContainers {
+	for i, pattern := range c.cfg.ProtectedContainers {
 		at := c.item(keyProtected, i)
 		c.rules = append(c.rules, &compiledRule{
-			effect: Deny, kind: containerRule, source: at, targets: c.glob(at, glob),
+			effect: Deny, kind: containerRule, source: at, targets: c.glob(at, pattern),
 			actions: only(ContainerExec, ContainerLifecycle, FileWrite, FileDelete),
 		})
 	}
@@ -182,14 +194,14 @@ func (c *compiler) containers() {
 // whitelisted reads a whitelist's entry. One such as "ps | grep x" allows nothing,
 // and older configs have them, so it gets a warning instead of stopping the load.
 func (c *compiler) whitelisted(at Source, entry string) (words []string, readable bool) {
-	words, err := patternWords(entry)
+	words, err := c.pattern(at, entry)
 	if err != nil {
 		c.warn(at, "this entry can never match: %v", err)
 	}
 	return words, err == nil
 }
 
-func (c *compiler) addCommands(effect Effect, kind ruleKind, at Source, action Action, targets []nameGlob, patterns ...commandPattern) {
+func (c *compiler) addCommands(effect Effect, kind ruleKind, at Source, action Action, targets []glob.Name, patterns ...commandPattern) {
 	c.rules = append(c.rules, &compiledRule{
 		effect: effect, kind: kind, source: at, actions: only(action), targets: targets, commands: patterns,
 	})
@@ -205,7 +217,7 @@ func withAnyArguments(words ...string) []commandPattern {
 
 // argumentPatterns compiles a pattern of a program's arguments.
 func (c *compiler) argumentPatterns(at Source, program, arguments string) []commandPattern {
-	words, err := patternWords(arguments)
+	words, err := c.pattern(at, arguments)
 	c.check(at, err)
 	if slices.Equal(words, []string{"*"}) {
 		return withAnyArguments(program)
@@ -214,7 +226,7 @@ func (c *compiler) argumentPatterns(at Source, program, arguments string) []comm
 }
 
 func (c *compiler) hostCommands() {
-	cfg, host := c.cfg.HostCommands, []nameGlob{HostTarget}
+	cfg, host := c.cfg.HostCommands, []glob.Name{HostTarget}
 	checkProgram := func(at Source, program string) {
 		if program == "" || strings.Contains(program, "*") {
 			c.fail(at, "%q is not a program: the key is one program's exact name", program)
@@ -249,7 +261,7 @@ func (c *compiler) profile() {
 	for i, entry := range c.cfg.Profile.Allow {
 		key := itemKey(keyProfile+".allow", i)
 		switch at := c.field(key, "name"); {
-		case strings.TrimSpace(entry.Name) == "" || strings.ContainsAny(entry.Name, ruleGlobSyntax):
+		case strings.TrimSpace(entry.Name) == "" || strings.ContainsAny(entry.Name, glob.Syntax):
 			c.fail(at, "the entry needs a name, with no wildcard in it")
 		case entry.Name == HostTarget:
 			c.fail(at, "the name %q stands for the host itself: choose another", HostTarget)
@@ -263,7 +275,7 @@ func (c *compiler) profile() {
 		if entry.Timeout < 0 {
 			c.fail(c.field(key, "timeout"), "the timeout is negative: give a number of seconds")
 		}
-		target := []nameGlob{nameGlob(entry.Name)}
+		target := []glob.Name{glob.Name(entry.Name)}
 		switch {
 		case len(entry.Arguments) == 0:
 			c.fail(c.field(key, "arguments"), `arguments is missing: write any, a list of patterns, or [""] for none`)
@@ -299,7 +311,7 @@ func (c *compiler) hostLogs() {
 		if !c.check(at, checkRuleGlob(text)) {
 			continue
 		}
-		if nameGlob(text).literal() {
+		if glob.Name(text).IsLiteral() {
 			text += "/" // It may name a directory.
 		}
 		if !isRooted(text) {
@@ -310,11 +322,11 @@ func (c *compiler) hostLogs() {
 			if !isRooted(base) {
 				c.fail(at, "the directory that %q starts from is unknown: write an absolute path", entry)
 			}
-			text = escapeRuleGlob(filepath.ToSlash(base)) + "/" + text
+			text = glob.Escape(filepath.ToSlash(base)) + "/" + text
 		}
-		glob, err := newPathGlob(text)
+		pattern, err := newPathGlob(text)
 		c.check(at, err)
-		c.rules = append(c.rules, &compiledRule{effect: Allow, kind: listRule, source: at, actions: only(HostLog), paths: []pathGlob{glob}})
+		c.rules = append(c.rules, &compiledRule{effect: Allow, kind: listRule, source: at, actions: only(HostLog), paths: []*pathGlob{pattern}})
 	}
 }
 

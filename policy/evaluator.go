@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/glob"
 )
 
 // Evaluator judges requests. It never changes and does no I/O once made, so it
@@ -16,7 +18,7 @@ type Evaluator struct {
 	visible  *ruleIndex
 	rules    *ruleIndex
 	offers   offers
-	sshGlobs []nameGlob // most specific first
+	sshGlobs []glob.Name // most specific first
 	// pathRules is set if any deny or ask rule names a path.
 	pathRules bool
 	warnings  []Warning
@@ -191,11 +193,11 @@ func (e *Evaluator) Commands(container string) (whitelist, dangerous []string) {
 func entriesFor(lists map[string][]string, name string) []string {
 	var entries []string
 	seen := map[string]bool{}
-	for _, glob := range bySpecificity(lists) {
-		if !glob.match(name) {
+	for _, pattern := range bySpecificity(lists) {
+		if !pattern.Match(name) {
 			continue
 		}
-		for _, entry := range lists[string(glob)] {
+		for _, entry := range lists[string(pattern)] {
 			if !seen[entry] {
 				seen[entry], entries = true, append(entries, entry)
 			}
@@ -205,18 +207,18 @@ func entriesFor(lists map[string][]string, name string) []string {
 }
 
 // bySpecificity sorts a map's keys: plain names, then globs with the most plain text.
-func bySpecificity[V any](byGlob map[string]V) []nameGlob {
-	rank := func(glob string) int {
-		if nameGlob(glob).literal() {
-			return maxRuleGlobBytes + 1
+func bySpecificity[V any](byGlob map[string]V) []glob.Name {
+	rank := func(pattern string) int {
+		if glob.Name(pattern).IsLiteral() {
+			return glob.MaxBytes + 1
 		}
-		return len(glob) - 2*strings.Count(glob, "*") - strings.Count(glob, "?")
+		return len(pattern) - 2*strings.Count(pattern, "*") - strings.Count(pattern, "?")
 	}
-	var globs []nameGlob
-	for _, glob := range slices.SortedFunc(maps.Keys(byGlob), func(a, b string) int {
+	var globs []glob.Name
+	for _, pattern := range slices.SortedFunc(maps.Keys(byGlob), func(a, b string) int {
 		return cmp.Or(rank(b)-rank(a), strings.Compare(a, b))
 	}) {
-		globs = append(globs, nameGlob(glob))
+		globs = append(globs, glob.Name(pattern))
 	}
 	return globs
 }
@@ -234,16 +236,16 @@ func (e *Evaluator) SSHHost(name string) (SSHHost, bool) {
 }
 
 func (e *Evaluator) sshKey(name string) (string, bool) {
-	if _, ok := e.cfg.SSH.Hosts[name]; ok && nameGlob(name).literal() {
+	if _, ok := e.cfg.SSH.Hosts[name]; ok && glob.Name(name).IsLiteral() {
 		return name, true
 	}
 	// A glob stands for host names only, not for "user@other" or an option.
 	if name == "" || name[0] == '-' || strings.ContainsFunc(name, notInHostName) {
 		return "", false
 	}
-	for _, glob := range e.sshGlobs {
-		if glob.match(name) {
-			return string(glob), true
+	for _, pattern := range e.sshGlobs {
+		if pattern.Match(name) {
+			return string(pattern), true
 		}
 	}
 	return "", false

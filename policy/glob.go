@@ -4,125 +4,96 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/bmatcuk/doublestar/v4"
+	"github.com/hostmcp/hostmcp/internal/glob"
 )
 
-// Alternatives cost exponential time to match, so globs are bounded.
-const (
-	maxRuleGlobBytes    = 1024
-	maxRuleGlobBranches = 64
-)
-
-const ruleGlobSyntax = `*?[{\`
-
-func checkRuleGlob(glob string) error {
-	branches := 1
-	for _, group := range strings.Split(glob, "{")[1:] {
-		branches = min(branches*max(2, strings.Count(group, ",")+1), maxRuleGlobBranches+1)
-	}
-	switch {
-	case glob == "":
+func checkRuleGlob(text string) error {
+	if text == "" {
 		return errors.New(`the glob is empty: write a name, or "*" for all`)
-	case len(glob) > maxRuleGlobBytes:
-		return fmt.Errorf("the glob is longer than %d bytes", maxRuleGlobBytes)
-	case strings.ContainsRune(glob, utf8.RuneError):
-		return fmt.Errorf("%q is not valid UTF-8", glob)
-	case branches > maxRuleGlobBranches:
-		return fmt.Errorf("%q has more than %d alternatives: write them as a list", glob, maxRuleGlobBranches)
-	case !doublestar.ValidatePattern(glob):
-		return fmt.Errorf("%q is not a valid glob: close each [ and {, or put a backslash before it", glob)
+	}
+	if _, err := glob.Alternatives(text); err != nil {
+		return fmt.Errorf("%q is not a valid glob: %w", excerpt(text), err)
 	}
 	return nil
 }
 
-// nameGlob is a valid glob of actions, targets or callers.
-type nameGlob string
-
-func (g nameGlob) literal() bool { return !strings.ContainsAny(string(g), ruleGlobSyntax) }
-
-func (g nameGlob) match(name string) bool {
-	if g.literal() {
-		return string(g) == name
-	}
-	// A name is not a path, so a wildcard covers a slash in it too.
-	if !strings.ContainsAny(string(g), `?[{\`) {
-		return matchStars(string(g), name)
-	}
-	return doublestar.MatchUnvalidated(strings.ReplaceAll(string(g), "/", edge), strings.ReplaceAll(name, "/", edge))
-}
-
 // matchesName reports whether any glob matches. No globs at all match every name.
-func matchesName(globs []nameGlob, name string) bool {
-	return len(globs) == 0 || slices.ContainsFunc(globs, func(g nameGlob) bool { return g.match(name) })
+func matchesName(globs []glob.Name, name string) bool {
+	return len(globs) == 0 || slices.ContainsFunc(globs, func(g glob.Name) bool { return g.Match(name) })
 }
 
-// matchStars matches text against a pattern whose only wildcard is "*".
-func matchStars(pattern, text string) bool {
-	head, pattern, starred := strings.Cut(pattern, "*")
-	if !starred {
-		return head == text
-	}
-	text, ok := strings.CutPrefix(text, head)
-	for ok {
-		var part string
-		if part, pattern, starred = strings.Cut(pattern, "*"); !starred {
-			return strings.HasSuffix(text, part)
-		}
-		_, text, ok = strings.Cut(text, part)
-	}
-	return false
+// pathGlob is the path of a rule.
+type pathGlob struct {
+	text string
+	set  glob.Set // of paths whose first name is "" if they start at the root
 }
 
-// pathGlob is a valid glob of clean, slash-separated paths.
-type pathGlob string
+// slashInClass finds a slash in brackets, as in [^/.], where no name can match it.
+var slashInClass = regexp.MustCompile(`(\[[^\]/]+)/([^\]]*\])|(\[)/([^\]]+\])`)
 
 // newPathGlob makes a relative glob hold at any depth, and one that ends in a
-// slash hold for all that is below it.
-func newPathGlob(glob string) (pathGlob, error) {
-	if err := checkRuleGlob(glob); err != nil {
-		return "", err
+// slash hold for the directory and all that is below it.
+func newPathGlob(text string) (*pathGlob, error) {
+	g := &pathGlob{}
+	if err := checkRuleGlob(text); err != nil {
+		return g, err
 	}
-	if hasDotDot(glob) {
-		return "", fmt.Errorf(`%q holds "..": write the path that it leads to`, glob)
+	if hasDotDot(text) {
+		return g, fmt.Errorf(`%q holds "..": write the path that it leads to`, text)
 	}
-	if strings.HasSuffix(glob, "/") {
-		glob += "**"
+	if strings.HasSuffix(text, "/") {
+		text += "**"
 	}
-	if glob = path.Clean(glob); !isRooted(glob) {
-		glob = "**/" + glob
+	text = path.Clean(text)
+	if g.text = text; !isRooted(text) {
+		g.text = "**/" + text
 	}
-	return pathGlob(glob), nil
+	plain := strings.NewReplacer("[^/]", "?", "[!/]", "?", "[/]", "/", `\/`, "/").Replace(text)
+	alternatives, err := glob.Alternatives(slashInClass.ReplaceAllString(plain, "$1$2$3$4"))
+	for _, alternative := range alternatives {
+		for _, form := range []string{alternative, strings.TrimSuffix(alternative, "/**")} {
+			compiled, err := glob.Compile(form)
+			if err != nil {
+				return g, fmt.Errorf("%q is not a valid glob: %w", text, err)
+			}
+			if strings.HasPrefix(alternative, "/") {
+				compiled = compiled.Under([]string{""})
+			} else if !isRooted(alternative) {
+				compiled = compiled.Anywhere()
+			}
+			g.set.Add(compiled, 0)
+		}
+	}
+	return g, err
 }
 
-func (g pathGlob) match(name string) bool { return doublestar.MatchUnvalidated(string(g), name) }
+func (g *pathGlob) match(name string) bool {
+	names := strings.Split(strings.TrimSuffix(name, "/"), "/")
+	return slices.Contains(g.set.Match(nil, names), glob.Hit{Depth: len(names)})
+}
 
 // covers reports whether g matches name or a directory above it.
-func (g pathGlob) covers(name string) bool {
-	return g.match(name) || doublestar.MatchUnvalidated(strings.TrimSuffix(string(g), "/")+"/**", name)
+func (g *pathGlob) covers(name string) bool {
+	return len(g.set.Match(nil, strings.Split(name, "/"))) > 0
 }
 
-// globLiterals returns the runs of plain text that every match of glob contains.
-func globLiterals(glob string) []string {
+// globLiterals returns the runs of plain text that every match of a glob contains.
+func globLiterals(text string) []string {
 	var runs []string
 	for {
-		i := strings.IndexAny(glob, ruleGlobSyntax)
+		i := strings.IndexAny(text, glob.Syntax)
 		if i < 0 {
-			return append(runs, glob)
+			return append(runs, text)
 		}
-		runs = append(runs, glob[:i])
-		if glob[i] != '*' && glob[i] != '?' {
+		runs = append(runs, text[:i])
+		if text[i] != '*' && text[i] != '?' {
 			// Skip to the end of the last class, group or escape.
-			i = min(max(i, strings.LastIndexAny(glob, "]}"), strings.LastIndexByte(glob, '\\')+1), len(glob)-1)
+			i = min(max(i, strings.LastIndexAny(text, "]}"), strings.LastIndexByte(text, '\\')+1), len(text)-1)
 		}
-		glob = glob[i+1:]
+		text = text[i+1:]
 	}
-}
-
-// escapeRuleGlob makes text stand for itself in a glob.
-func escapeRuleGlob(text string) string {
-	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`, "}", `\}`).Replace(text)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/glob"
 	"github.com/hostmcp/hostmcp/internal/reach"
 	"github.com/hostmcp/hostmcp/internal/shell"
 )
@@ -107,9 +108,9 @@ func (r *compiledRule) literals() (all [facetCount][][]string) {
 		}
 		all[f] = append(all[f], texts)
 	}
-	for f, globs := range [facetCount][]nameGlob{byAction: r.actions, byTarget: r.targets, byClient: r.clients} {
-		for _, glob := range globs {
-			add(facet(f), globLiterals(edge+string(glob)+edge))
+	for f, globs := range [facetCount][]glob.Name{byAction: r.actions, byTarget: r.targets, byClient: r.clients} {
+		for _, pattern := range globs {
+			add(facet(f), globLiterals(edge+string(pattern)+edge))
 		}
 	}
 	for _, p := range r.commands {
@@ -124,8 +125,8 @@ func (r *compiledRule) literals() (all [facetCount][][]string) {
 		add(byCommand, strings.Split(text, "*"))
 	}
 	if len(r.commands) == 0 { // Beside a command, paths are known only once a pattern has matched.
-		for _, glob := range r.paths {
-			texts := globLiterals(string(glob))
+		for _, pattern := range r.paths {
+			texts := globLiterals(pattern.text)
 			for i, text := range texts {
 				texts[i] = strings.Trim(text, "/") // "a/**" matches "a" too.
 			}

@@ -186,6 +186,17 @@ func TestWarnings(t *testing.T) {
 		head + host + "whitelist: {cat: ['*']}":                                           "every file",
 		head + host + "deny: {rm: []}":                                                    "denies nothing",
 
+		head + "exec_whitelist: {'*': [find *]}":                    "can write files",
+		head + "exec_whitelist: {'*': [sort *]}":                    "can write files",
+		head + "rules: [{effect: allow, command: 'sed -n *'}]":      "can write files",
+		head + host + "whitelist: {git: ['log *']}":                 "from history",
+		head + host + "whitelist: {podman: [ps]}":                   "every container",
+		head + host + "whitelist: {nerdctl: ['*']}":                 "every container",
+		head + host + "whitelist: {kubectl: ['get *']}":             "every Secret",
+		head + "rules: [{effect: deny, command: npm\u00a0publish}]": "no-break",
+		head + host + "whitelist: {git: [\"st\u200batus\"]}":        "invisible space",
+
+		head + host + "whitelist: {git: [status, log --oneline, push*], sort: [names], cat: [\"'a\u00a0b'\"]}":   "",
 		head + "exec_whitelist: {app-a: [npm test, npm run *, node --version, echo $HOME, printenv TZ]}":         "",
 		head + "exec_dangerously: {enabled: true, commands: {'*': [tail, head, cat, grep, less, wc, ls, find]}}": "",
 		head + "rules: [{effect: allow, action: db.query, target: x}]":                                           "",

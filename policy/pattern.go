@@ -3,9 +3,13 @@ package policy
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
+	"github.com/hostmcp/hostmcp/internal/glob"
 	"github.com/hostmcp/hostmcp/internal/reach"
 	"github.com/hostmcp/hostmcp/internal/shell"
 )
@@ -24,6 +28,23 @@ func patternWords(text string) ([]string, error) {
 		return nil, fmt.Errorf("%q is not a command pattern, which is one command's words: %w", text, err)
 	}
 	return words, nil
+}
+
+// oddSpace matches a space other than the usual one, or else quoted text.
+var oddSpace = regexp.MustCompile(`'[^']*'|"(\\.|[^"\\])*"|\\.|[\p{Zs}\x{200B}\x{2060}\x{FEFF}]`)
+
+// plainSpaces returns a pattern as it looks: outside quotes, each kind of space
+// becomes the usual one, and those with no width go.
+func plainSpaces(text string) string {
+	return oddSpace.ReplaceAllStringFunc(text, func(match string) string {
+		switch r, _ := utf8.DecodeRuneInString(match); {
+		case unicode.Is(unicode.Zs, r):
+			return " "
+		case unicode.Is(unicode.Cf, r):
+			return ""
+		}
+		return match
+	})
 }
 
 // open reports whether p takes further words.
@@ -53,10 +74,10 @@ func (p commandPattern) match(words []shell.Word) bool {
 	}
 	for i, want := range p {
 		word := words[i]
-		if !matchStars(want, word.Text) {
+		if !glob.MatchStars(want, word.Text) {
 			return false
 		}
-		if word.Glob && (i < len(p)-1 || want != p.lead(i)+"*" || strings.ContainsAny(p.lead(i), ruleGlobSyntax)) {
+		if word.Glob && (i < len(p)-1 || want != p.lead(i)+"*" || strings.ContainsAny(p.lead(i), glob.Syntax)) {
 			return false
 		}
 	}
@@ -82,7 +103,7 @@ func (p commandPattern) catches(words []shell.Word) bool {
 			case !reachable:
 			case words[i].Glob && mayExpandTo(words[i].Text, strings.ReplaceAll(want, "*", "")):
 				return true // Its other matches could supply the remaining words.
-			case matchStars(want, words[i].Text):
+			case glob.MatchStars(want, words[i].Text):
 				next = append(next, i+1)
 			}
 		}
@@ -95,20 +116,20 @@ func (p commandPattern) catches(words []shell.Word) bool {
 
 func catchesProgram(want string, word shell.Word) bool {
 	text := word.Text
-	if !matchStars(want, text) && reach.ProgramName(want) != "*" {
+	if !glob.MatchStars(want, text) && reach.ProgramName(want) != "*" {
 		want, text = reach.ProgramName(want), reach.ProgramName(text)
 	}
-	return matchStars(want, text) || word.Glob && mayExpandTo(text, strings.ReplaceAll(want, "*", ""))
+	return glob.MatchStars(want, text) || word.Glob && mayExpandTo(text, strings.ReplaceAll(want, "*", ""))
 }
 
 func isFlag(word string) bool { return strings.HasPrefix(word, "-") }
 
 // mayExpandTo reports whether a shell could turn glob into name.
-func mayExpandTo(glob, name string) bool {
-	matched, err := path.Match(glob, name)
-	if err != nil || strings.Contains(glob, "[!") || strings.Contains(glob, "[:") {
+func mayExpandTo(pattern, name string) bool {
+	matched, err := path.Match(pattern, name)
+	if err != nil || strings.Contains(pattern, "[!") || strings.Contains(pattern, "[:") {
 		// path.Match does not read these classes as a shell does.
-		return strings.HasPrefix(name, globLiterals(glob)[0])
+		return strings.HasPrefix(name, globLiterals(pattern)[0])
 	}
 	return matched
 }

@@ -9,8 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"pgregory.net/rapid"
 
+	"github.com/hostmcp/hostmcp/internal/glob"
 	"github.com/hostmcp/hostmcp/internal/shell"
 )
 
@@ -165,23 +167,44 @@ func FuzzRuleGlob(f *testing.F) {
 	f.Add("{app,web}-[a-c]?*", "app-b12")
 	f.Add("/a/**/b", "/a/b/c")
 	f.Add(`a\*b`, "a*b")
-	f.Fuzz(func(t *testing.T, glob, name string) {
-		if checkRuleGlob(glob) != nil || name == "" || strings.Contains(name, edge) {
+	f.Fuzz(func(t *testing.T, pattern, name string) {
+		if checkRuleGlob(pattern) != nil || name == "" || strings.Contains(name, edge) {
 			return
 		}
-		byName := newRuleIndex([]*compiledRule{{targets: []nameGlob{nameGlob(glob)}}})
-		if nameGlob(glob).match(name) && len(byName.candidates(subject{byTarget: name})) == 0 {
-			t.Errorf("the index loses %q for the name %q", glob, name)
+		byName := newRuleIndex([]*compiledRule{{targets: []glob.Name{glob.Name(pattern)}}})
+		if glob.Name(pattern).Match(name) && len(byName.candidates(subject{byTarget: name})) == 0 {
+			t.Errorf("the index loses %q for the name %q", pattern, name)
 		}
-		g, err := newPathGlob(glob)
+		g, err := newPathGlob(pattern)
 		if err != nil {
 			return
 		}
 		name = canonical("/" + name)
-		if g.covers(name) && len(newRuleIndex([]*compiledRule{{paths: []pathGlob{g}}}).candidates(subject{byPath: name})) == 0 {
-			t.Errorf("the index loses %q for the path %q", g, name)
+		if g.covers(name) && len(newRuleIndex([]*compiledRule{{paths: []*pathGlob{g}}}).candidates(subject{byPath: name})) == 0 {
+			t.Errorf("the index loses %q for the path %q", g.text, name)
 		}
 	})
+}
+
+// A rule's path means what doublestar makes of it.
+func TestRulePathsMatchAsDoublestarDoes(t *testing.T) {
+	elements := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "*", "**", "a*", "?", "{a,b/a}", "[^/]*b", "[a/b]"}), 1, 4)
+	names := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "ab"}), 1, 4)
+	for seed := range 3000 {
+		pattern, name := strings.Join(elements.Example(seed), "/"), "/"+strings.Join(names.Example(seed+5000), "/")
+		if seed%2 == 0 {
+			pattern = "/" + pattern
+		}
+		g, err := newPathGlob(pattern)
+		if err != nil {
+			t.Fatal(err)
+		}
+		// doublestar lets a class match a slash, and is of two minds on "*/**" and "**/**".
+		want := doublestar.MatchUnvalidated(strings.NewReplacer("[^/]", "?", "[a/b]", "[ab]").Replace(g.text), name)
+		if got := g.match(name); got != want && (want || !strings.Contains(g.text, "*/**")) {
+			t.Errorf("%s on %s gave %t", pattern, name, got)
+		}
+	}
 }
 
 // FuzzScript checks that no shell text gets a program past the whitelist.

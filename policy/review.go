@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/glob"
 	"github.com/hostmcp/hostmcp/internal/programs"
 	"github.com/hostmcp/hostmcp/internal/reach"
 	"github.com/hostmcp/hostmcp/internal/shell"
@@ -37,7 +38,7 @@ func (r *compiledRule) reach() (actions []Action, plugin bool) {
 			actions = append(actions, a)
 		}
 	}
-	return actions, len(r.actions) == 0 || slices.ContainsFunc(r.actions, func(g nameGlob) bool { return !Action(g).reserved() })
+	return actions, len(r.actions) == 0 || slices.ContainsFunc(r.actions, func(g glob.Name) bool { return !Action(g).reserved() })
 }
 
 // neverMatches says why r decides nothing, if that can be told.
@@ -51,8 +52,8 @@ func (e *Evaluator) neverMatches(r *compiledRule) string {
 	case r.kind == writtenRule && r.effect != Deny && !slices.ContainsFunc(actions, func(a Action) bool { _, off := e.Disabled(a); return !off }):
 		key, _ := e.Disabled(actions[0])
 		return key + " turns " + string(actions[0]) + " off, and no rule lifts that"
-	case len(r.targets) > 0 && !slices.ContainsFunc(r.targets, func(target nameGlob) bool {
-		return !target.literal() || slices.ContainsFunc(actions, func(a Action) bool { return e.mayReach(a, string(target)) })
+	case len(r.targets) > 0 && !slices.ContainsFunc(r.targets, func(target glob.Name) bool {
+		return !target.IsLiteral() || slices.ContainsFunc(actions, func(a Action) bool { return e.mayReach(a, string(target)) })
 	}):
 		return fmt.Sprintf("%s is not an allowed target of %s", r.targets[0], actions[0])
 	case r.effect != Deny && len(actions) == 1:
@@ -67,7 +68,7 @@ func (e *Evaluator) mayReach(action Action, target string) bool {
 	case action.inContainer():
 		return e.cfg.WorkspaceContainers || e.Visible(Request{Target: target})
 	case action.domain() == "ssh":
-		return slices.ContainsFunc(slices.Collect(maps.Keys(e.cfg.SSH.Hosts)), func(glob string) bool { return nameGlob(glob).match(target) })
+		return slices.ContainsFunc(slices.Collect(maps.Keys(e.cfg.SSH.Hosts)), func(pattern string) bool { return glob.Name(pattern).Match(target) })
 	case action == HostTool || target == HostTarget:
 		return true
 	}
@@ -76,7 +77,7 @@ func (e *Evaluator) mayReach(action Action, target string) bool {
 
 // shadowed says what refuses all that r names, where r names one thing exactly.
 func (e *Evaluator) shadowed(r *compiledRule, action Action) string {
-	if len(r.targets) != 1 || !r.targets[0].literal() || len(r.clients) > 0 || len(r.paths) > 0 {
+	if len(r.targets) != 1 || !r.targets[0].IsLiteral() || len(r.clients) > 0 || len(r.paths) > 0 {
 		return ""
 	}
 	j := judgement{e: e, req: Request{Caller: LocalCaller, Action: action, Target: string(r.targets[0]), Dir: "/"}}
@@ -120,7 +121,7 @@ func (e *Evaluator) active(r *compiledRule) bool {
 	switch {
 	case r.kind == writtenRule || len(r.commands) == 0:
 		return true
-	case r.actions[0] == nameGlob(ContainerExec):
+	case r.actions[0] == glob.Name(ContainerExec):
 		_, off := e.Disabled(ContainerExec)
 		return !off && (r.kind != dangerousRule || e.cfg.Dangerous.Enabled)
 	case r.targets[0] == HostTarget:
@@ -132,7 +133,7 @@ func (e *Evaluator) active(r *compiledRule) bool {
 func (e *Evaluator) patternOverreach(r *compiledRule, p commandPattern, onHost bool) string {
 	program := reach.ProgramName(p[0])
 	for _, entry := range e.cfg.Profile.Allow {
-		if onHost && entry.Name == p[0] && slices.Contains(r.targets, nameGlob(entry.Name)) {
+		if onHost && entry.Name == p[0] && slices.Contains(r.targets, glob.Name(entry.Name)) {
 			program = reach.ProgramName(entry.Executable)
 		}
 	}
@@ -140,18 +141,43 @@ func (e *Evaluator) patternOverreach(r *compiledRule, p commandPattern, onHost b
 	switch {
 	case program == "*":
 		return "allows programs that it does not name"
+	case onHost && otherEngines[strings.TrimSuffix(program, "*")] != "":
+		return "gets around the container policy: " + otherEngines[strings.TrimSuffix(program, "*")]
 	case programs.RunsAnything(strings.TrimSuffix(program, "*")) && p.wild():
 		return "can run code of the caller's choice, which blocked paths and deny rules do not confine"
 	case program == "env" && len(p) == 1, strings.TrimSuffix(program, "*") == "printenv" && (len(p) == 1 || p.wild()):
 		return "prints environment variables, and masking hides only the secrets that it recognises"
 	case program == "echo" && freeArguments, p[0] == "echo*":
 		return "prints any text that the caller chooses, which can pass for other output or reveal file names"
+	case p.open() && flagsCanWrite(program) && (r.kind != dangerousRule || onHost || program != "find"):
+		return "lets the caller add flags, with which " + program + " can write files or run other programs: write the command out in full"
+	case p.open() && program == "git" && printsHistory(p):
+		return "lets the caller add flags, with which git can write files and print blocked ones from history: write the command out in full"
 	case onHost && freeArguments && readsAnyFile(program):
 		return "can read every file of yours that is not blocked: name a directory, as in docs/*"
 	case r.kind == listRule && !onHost:
 		return e.readsBlocked(r, p)
 	}
 	return ""
+}
+
+// otherEngines says what each of these gives away as a host command.
+var otherEngines = map[string]string{
+	"podman":  "podman reaches every container and its environment, and can mount any file of yours",
+	"nerdctl": "nerdctl reaches every container and its environment, and can mount any file of the host",
+	"kubectl": "kubectl has all the rights of your kubeconfig, which may include every Secret and a shell in every pod",
+}
+
+// flagsCanWrite reports whether a program that seems only to look has flags or operands that do more.
+func flagsCanWrite(program string) bool {
+	return slices.Contains([]string{"find", "sort", "sed", "uniq", "tree", "xxd", "rg", "yq", "tar"}, strings.TrimSuffix(program, "*"))
+}
+
+// printsHistory reports whether a pattern for git lets the caller reach a subcommand that prints files.
+func printsHistory(p commandPattern) bool {
+	return len(p) == 2 && p[1] == "*" || slices.ContainsFunc(p, func(word string) bool {
+		return slices.Contains([]string{"diff", "log", "show", "grep", "blame", "archive", "cat-file"}, strings.TrimSuffix(word, "*"))
+	})
 }
 
 func readsAnyFile(program string) bool {

@@ -3,6 +3,8 @@ package policy
 import (
 	"slices"
 	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/glob"
 )
 
 // ruleKind says which part of the configuration a compiled rule came from.
@@ -25,9 +27,9 @@ type compiledRule struct {
 	reason string
 	order  int // its place in its index
 
-	actions, targets, clients []nameGlob
+	actions, targets, clients []glob.Name
 	commands                  []commandPattern
-	paths                     []pathGlob
+	paths                     []*pathGlob
 }
 
 // applies reports whether r is about this caller, action and target.
@@ -38,7 +40,7 @@ func (r *compiledRule) applies(caller string, action Action, target string) bool
 // matchesPath reports whether r names the canonical path. A rule that
 // restricts a directory restricts all that is below it.
 func (r *compiledRule) matchesPath(name string) bool {
-	return name != "" && slices.ContainsFunc(r.paths, func(g pathGlob) bool {
+	return name != "" && slices.ContainsFunc(r.paths, func(g *pathGlob) bool {
 		if r.effect == Allow {
 			return g.match(name)
 		}
@@ -68,7 +70,7 @@ func (r *compiledRule) info() RuleInfo {
 	var parts []string
 	for _, field := range []ruleField{
 		{"action", asStrings(r.actions)}, {"target", asStrings(r.targets)}, {"client", asStrings(r.clients)},
-		{"path", asStrings(r.paths)}, {"command", r.commandTexts()},
+		{"path", r.pathTexts()}, {"command", r.commandTexts()},
 	} {
 		if len(field.entries) > 0 {
 			parts = append(parts, field.name+"="+strings.Join(field.entries, ", "))
@@ -78,6 +80,13 @@ func (r *compiledRule) info() RuleInfo {
 		parts = []string{"everything"}
 	}
 	return RuleInfo{Effect: r.effect, Source: r.source, Text: strings.Join(parts, " ")}
+}
+
+func (r *compiledRule) pathTexts() (texts []string) {
+	for _, g := range r.paths {
+		texts = append(texts, g.text)
+	}
+	return texts
 }
 
 func (r *compiledRule) commandTexts() []string {

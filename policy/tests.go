@@ -7,6 +7,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/internal/configfile"
 	"github.com/hostmcp/hostmcp/internal/configpath"
+	"github.com/hostmcp/hostmcp/internal/glob"
 	"github.com/hostmcp/hostmcp/internal/shell"
 )
 
@@ -63,7 +64,7 @@ func (t Test) check() error {
 	}
 	hasCommand := t.Command != "" || t.Script != ""
 	switch action := t.Action; {
-	case !nameGlob(action).literal():
+	case !glob.Name(action).IsLiteral():
 		return fmt.Errorf("a test tries one action, and %q is a glob", action)
 	case !action.reserved():
 	case t.Target == "" && action != ContainerList && action != HostExec && action != HostLog:

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/internal/pathglob"
+	"github.com/hostmcp/hostmcp/internal/glob"
 )
 
 var (
@@ -170,7 +170,7 @@ func (im *importer) hiddenPath(s *service, m mount) {
 
 // targetGlob returns the glob for a path that may hold placeholders.
 func targetGlob(target string) string {
-	return anyPlaceholder.ReplaceAllString(pathglob.Escape(target), "*")
+	return anyPlaceholder.ReplaceAllString(glob.Escape(target), "*")
 }
 
 // scopes yields each directory of a pattern that could be a container's name,

@@ -9,7 +9,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/hostmcp/hostmcp/internal/pathglob"
+	"github.com/hostmcp/hostmcp/internal/glob"
 )
 
 // ignoreFile imports a file in gitignore syntax.
@@ -57,8 +57,8 @@ var (
 // than git reads, a rule that blocks gets both readings.
 func (im *importer) globs(entry Rule, pattern string) []string {
 	switch {
-	case len(pattern) > pathglob.MaxBytes:
-		im.fail(entry.Position, "the pattern is longer than %d bytes", pathglob.MaxBytes)
+	case len(pattern) > glob.MaxBytes:
+		im.fail(entry.Position, "the pattern is longer than %d bytes", glob.MaxBytes)
 		return nil
 	case !utf8.ValidString(pattern) || strings.ContainsAny(pattern, "\x00\uFFFD"):
 		im.fail(entry.Position, "the pattern is not UTF-8 text; save the file as UTF-8")
@@ -81,14 +81,14 @@ func (im *importer) globs(entry Rule, pattern string) []string {
 	var globs []string
 	for _, reading := range readings {
 		reading = namedClasses.Replace(reading)
-		glob := escapeBraces(reading)
-		if _, err := pathglob.Compile(glob); err != nil {
+		text := escapeBraces(reading)
+		if _, err := glob.Compile(text); err != nil {
 			im.warn(entry.Position, "%q is not a valid pattern, and is taken as a plain name", reading)
-			glob = pathglob.Escape(reading)
-		} else if glob != reading && !entry.Negation && doublestar.ValidatePattern(reading) {
+			text = glob.Escape(reading)
+		} else if text != reading && !entry.Negation && doublestar.ValidatePattern(reading) {
 			globs = append(globs, reading) // *.{pem,key}
 		}
-		globs = append(globs, glob)
+		globs = append(globs, text)
 	}
 	return globs
 }

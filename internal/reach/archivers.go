@@ -62,7 +62,7 @@ func adjustTar(c call, files []File) []File {
 		if glob, at, ok := flagValue(c, i, "--exclude", tarComplete); ok && filters && i > lastValue {
 			filter, files, i = filter+exclude(glob), withoutWord(files, at), at
 		} else if next, at, ok := flagValue(c, i, "-C --directory", tarComplete); ok && i > lastValue {
-			dir, i = Dir(next).In(dir), at
+			dir, i = Dir(c.dir(at, next)).In(dir), at
 		} else {
 			// Any other word may be an operand, or hold the directory of a -C that was not recognised.
 			for _, source := range guesses(c, i, i+1) {

@@ -71,7 +71,7 @@ type File struct {
 // result: only the file system knows where ".." leads after a symlink.
 func (f File) In(dir string) string {
 	switch {
-	case f.Tilde, path.IsAbs(f.Path), filepath.IsAbs(f.Path):
+	case dir == ".", f.Tilde, path.IsAbs(f.Path), filepath.IsAbs(f.Path):
 		return f.Path
 	case f.Path == ".", f.Path == "":
 		return dir
@@ -153,10 +153,7 @@ func (c call) within(dirs ...string) call {
 	var next []string
 	for _, base := range c.dirs {
 		for _, dir := range dirs {
-			if base != "." {
-				dir = Dir(dir).In(base)
-			}
-			next = append(next, dir)
+			next = append(next, Dir(dir).In(base))
 		}
 	}
 	slices.Sort(next)
@@ -165,6 +162,14 @@ func (c call) within(dirs ...string) call {
 }
 
 func (c call) text(i int) string { return c.words[i].Text }
+
+// dir returns a directory that word i gives, in the form of [Command.Dirs].
+func (c call) dir(i int, name string) string {
+	if strings.HasPrefix(name, "~") && !c.words[i].Tilde {
+		return "./" + name
+	}
+	return name
+}
 
 func (c call) argv() []string { return shell.Command{Words: c.words}.Argv() }
 
@@ -250,7 +255,7 @@ func (a *analysis) place(c call, files []File) (placed []File) {
 		}
 		for _, dir := range c.dirs {
 			there := f
-			if dir != "." && f.In(dir) != f.Path {
+			if f.In(dir) != f.Path {
 				there.Path, there.Tilde, there.Inner = f.In(dir), Dir(dir).Tilde, true
 			}
 			placed = append(placed, there)

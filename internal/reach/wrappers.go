@@ -118,7 +118,7 @@ func (a *analysis) flag(c call, w wrapper, r reading) (next []reading) {
 		}
 		switch {
 		case w.chdir.has(name):
-			r.dir = value
+			r.dir = c.dir(r.next, value)
 		case w.scripts.has(name):
 			a.script(c.within(r.dir), r.next, value)
 		case name == "-u" || name == "--user": // runuser then takes no user as an operand

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/hostmcp/hostmcp/internal/pathglob"
+	"github.com/hostmcp/hostmcp/internal/glob"
 )
 
 const (
@@ -41,7 +41,7 @@ type Options struct {
 type Search struct {
 	opts     Options
 	pattern  *regexp.Regexp
-	glob     pathglob.Set
+	glob     glob.Set
 	excludes bool
 }
 
@@ -71,11 +71,11 @@ func New(opts Options) (*Search, error) {
 	if opts.Glob == "" {
 		return s, nil
 	}
-	glob, excludes := strings.CutPrefix(opts.Glob, "!")
-	if !strings.Contains(strings.TrimSuffix(glob, "/"), "/") {
-		glob = "**/" + glob
+	text, excludes := strings.CutPrefix(opts.Glob, "!")
+	if !strings.Contains(strings.TrimSuffix(text, "/"), "/") {
+		text = "**/" + text
 	}
-	compiled, err := pathglob.Compile(glob)
+	compiled, err := glob.Compile(text)
 	if err != nil {
 		return nil, fmt.Errorf("glob: %w", err)
 	}

@@ -1,8 +1,9 @@
-// Package pathglob matches one path against many patterns at once.
+// Package glob matches patterns: a [Name] against a name, and a [Path], or a
+// whole [Set] of them, against a path.
 //
 // Patterns have doublestar's syntax, and bounded size. Paths are lists of
-// names, so the package knows nothing of separators, "..", or roots.
-package pathglob
+// names, so the package knows nothing of "..", or of roots.
+package glob
 
 import (
 	"errors"
@@ -22,6 +23,9 @@ const (
 
 // ErrSyntax is the error for a pattern that is not a glob.
 var ErrSyntax = errors.New(`it has an unfinished [ ], { } or \; put \ before the character to mean it literally`)
+
+// Syntax holds the characters that start something other than plain text.
+const Syntax = `*?[{\`
 
 const special = `*?[]{}\`
 
@@ -45,36 +49,45 @@ func (s segment) matches(name string) bool {
 	return doublestar.MatchUnvalidated(s.text, name)
 }
 
-// Glob is a compiled pattern. The zero value matches nothing.
-type Glob struct {
+// Path is a compiled pattern. The zero value matches nothing.
+type Path struct {
 	alternatives [][]segment
 }
 
 // Compile compiles a pattern that starts at a path's first name. Empty and "."
 // segments are dropped. A final "**" stands for at least one name.
-func Compile(pattern string) (Glob, error) {
-	if len(pattern) > MaxBytes {
-		return Glob{}, fmt.Errorf("it is longer than %d bytes", MaxBytes)
+func Compile(pattern string) (Path, error) {
+	texts, err := Alternatives(pattern)
+	if err != nil {
+		return Path{}, err
 	}
-	if strings.ContainsRune(pattern, utf8.RuneError) { // doublestar takes all bad bytes for one
-		return Glob{}, errors.New("it is not UTF-8 text")
-	}
-	if !doublestar.ValidatePattern(pattern) {
-		return Glob{}, ErrSyntax
-	}
-	texts, ok := expand(nil, pattern)
-	if !ok {
-		return Glob{}, fmt.Errorf("its braces give more than %d alternatives; split it", MaxAlternatives)
-	}
-	var g Glob
+	var g Path
 	for _, text := range texts {
 		segments, err := parse(text)
 		if err != nil {
-			return Glob{}, err
+			return Path{}, err
 		}
 		g.alternatives = append(g.alternatives, segments)
 	}
 	return g, nil
+}
+
+// Alternatives checks a pattern, and returns its forms with no braces.
+func Alternatives(pattern string) ([]string, error) {
+	if len(pattern) > MaxBytes {
+		return nil, fmt.Errorf("it is longer than %d bytes", MaxBytes)
+	}
+	if strings.ContainsRune(pattern, utf8.RuneError) { // doublestar takes all bad bytes for one
+		return nil, errors.New("it is not UTF-8 text")
+	}
+	if !doublestar.ValidatePattern(pattern) {
+		return nil, ErrSyntax
+	}
+	texts, ok := expand(nil, pattern)
+	if !ok {
+		return nil, fmt.Errorf("its braces give more than %d alternatives; split it", MaxAlternatives)
+	}
+	return texts, nil
 }
 
 func parse(text string) ([]segment, error) {
@@ -171,12 +184,12 @@ func Unescape(pattern string) (text string, ok bool) {
 }
 
 // Literal returns the glob that matches only the given path.
-func Literal(names []string) Glob {
-	return Glob{[][]segment{nil}}.Under(names)
+func Literal(names []string) Path {
+	return Path{[][]segment{nil}}.Under(names)
 }
 
 // Size returns the number of segments in g, which is what it costs a [Set].
-func (g Glob) Size() int {
+func (g Path) Size() int {
 	size := 0
 	for _, segments := range g.alternatives {
 		size += len(segments)
@@ -198,12 +211,12 @@ func Split(pattern string) (names []string, rest string) {
 }
 
 // Or returns the glob that matches what either glob matches.
-func (g Glob) Or(other Glob) Glob {
-	return Glob{slices.Concat(g.alternatives, other.alternatives)}
+func (g Path) Or(other Path) Path {
+	return Path{slices.Concat(g.alternatives, other.alternatives)}
 }
 
 // Under returns g moved below a directory.
-func (g Glob) Under(dir []string) Glob {
+func (g Path) Under(dir []string) Path {
 	prefix := make([]segment, len(dir))
 	for i, name := range dir {
 		prefix[i] = segment{literal, name}
@@ -212,7 +225,7 @@ func (g Glob) Under(dir []string) Glob {
 }
 
 // Anywhere returns g free to start at any depth.
-func (g Glob) Anywhere() Glob {
+func (g Path) Anywhere() Path {
 	return g.each(func(s []segment) []segment {
 		if len(s) > 0 && s[0].kind == anyDepth {
 			return s
@@ -222,7 +235,7 @@ func (g Glob) Anywhere() Glob {
 }
 
 // Fold returns g with the text of each segment passed through fold.
-func (g Glob) Fold(fold func(string) string) Glob {
+func (g Path) Fold(fold func(string) string) Path {
 	return g.each(func(s []segment) []segment {
 		s = slices.Clone(s)
 		for i := range s {
@@ -232,17 +245,17 @@ func (g Glob) Fold(fold func(string) string) Glob {
 	})
 }
 
-func (g Glob) each(change func([]segment) []segment) Glob {
+func (g Path) each(change func([]segment) []segment) Path {
 	changed := make([][]segment, len(g.alternatives))
 	for i, segments := range g.alternatives {
 		changed[i] = change(segments)
 	}
-	return Glob{changed}
+	return Path{changed}
 }
 
 // Below returns patterns, relative to dir, for what g matches inside dir. The
 // one pattern "" means that g matches dir itself or an ancestor.
-func (g Glob) Below(dir []string) []string {
+func (g Path) Below(dir []string) []string {
 	var patterns []string
 	for _, segments := range g.alternatives {
 		for _, at := range positions(segments, dir) {
@@ -297,7 +310,7 @@ func format(segments []segment) string {
 // at any depth does not start at a name with a "*", or "log/*" would spell
 // "log/id_rsa". Nor does g end at a directory with one, or "etc/*/a.conf" would
 // spell "etc/shadow/a.conf".
-func (g Glob) Spell(shell []string) [][]string {
+func (g Path) Spell(shell []string) [][]string {
 	var paths [][]string
 	for _, segments := range g.alternatives {
 		if len(segments) == 0 || segments[0].kind != anyDepth {

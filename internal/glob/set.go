@@ -1,4 +1,4 @@
-package pathglob
+package glob
 
 import (
 	"slices"
@@ -54,7 +54,7 @@ func (a *affixes) add(affix string, e edge) {
 }
 
 // Add adds a glob, whose hits will carry id.
-func (s *Set) Add(g Glob, id int) {
+func (s *Set) Add(g Path, id int) {
 	for _, segments := range g.alternatives {
 		n := &s.root
 		for _, seg := range segments {

@@ -1,4 +1,4 @@
-package pathglob
+package glob
 
 import (
 	"flag"
@@ -17,7 +17,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func mustCompile(t interface{ Fatal(...any) }, pattern string) Glob {
+func mustCompile(t interface{ Fatal(...any) }, pattern string) Path {
 	g, err := Compile(pattern)
 	if err != nil {
 		t.Fatal(pattern, err)
@@ -36,7 +36,7 @@ func depths(set *Set, id int, names []string) []int {
 	return slices.Compact(found)
 }
 
-func matches(g Glob, names []string) bool {
+func matches(g Path, names []string) bool {
 	var set Set
 	set.Add(g, 0)
 	return len(set.Match(nil, names)) > 0
