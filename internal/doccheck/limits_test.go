@@ -42,6 +42,7 @@ func TestLimitsPageMatchesTheCode(t *testing.T) {
 		"`content`":                code("dockerx", "maxTextBytes"),
 		"An image":                 code("dockerx", "maxImageBytes"),
 		"Entries in a container":   code("dockerx/internal/containerfs", "MaxWalkEntries"),
+		"Files that one command":   code("internal/guard", "MaxEntries"),
 		"A file over SSH":          code("hostexec/sshx", "maxFileBytes"),
 		"A host script":            code("hosttools", "maxScriptBytes"),
 		"A config or test file":    code("internal/configfile", "MaxBytes"),
