@@ -315,6 +315,40 @@ func TestHumanSeesTheDiffAndTheGrantIsBoundToIt(t *testing.T) {
 	holds(t, file, "agreed\n")
 }
 
+func TestAGrantToPutIsBoundToTheFileAndItsMode(t *testing.T) {
+	r := newRig(t, sshtest.Options{})
+	r.start("    asks: {" + r.entry() + "}\n")
+	first, second := r.file("first", "old\n"), r.file("second\n+forged", "old\n")
+	link := r.symlink(first, "link")
+	var previews []string
+	r.approve = func(q gate.Question) bool {
+		switch previews = append(previews, q.Preview); len(previews) {
+		case 1:
+			check(t, os.Chmod(first, 0o755))
+		case 2:
+			check(t, os.Remove(link))
+			r.symlink(second, "link")
+		}
+		return len(previews) < 3
+	}
+	r.put(link, "new\n", args{"host": "asks"}).refused("")
+	if len(previews) != 3 || !strings.Contains(previews[1], "keep its mode 0755") || !strings.Contains(previews[2], "second") || strings.Contains(previews[2], "\n+forged") {
+		t.Errorf("the human saw %q", previews)
+	}
+	if read(first)+read(second) != "old\nold\n" {
+		t.Error("a refused write changed a file")
+	}
+}
+
+func TestAGrantToGetDoesNotFollowASymlink(t *testing.T) {
+	r := started(t, "security:\n  rules: [{effect: ask, action: ssh.read}]\n")
+	notes, other := r.file("notes", "notes"), r.file("other", "unseen")
+	r.approve = func(gate.Question) bool { return true }
+	r.call("file_get", args{"path": notes}).want("content", "notes")
+	r.approve = func(gate.Question) bool { return os.Remove(notes) == nil && os.Symlink(other, notes) == nil }
+	r.call("file_get", args{"path": notes}).lacks("unseen").want("outcome", "refused", "hint", "~by its real path")
+}
+
 func TestRulesAndTheTest(t *testing.T) {
 	sshtest.Program(t, "jq")
 	r := newRig(t, sshtest.Options{})

@@ -15,6 +15,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/remote"
 	"github.com/hostmcp/hostmcp/internal/fit"
+	"github.com/hostmcp/hostmcp/internal/termsafe"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -237,7 +238,10 @@ func (p *put) preview() string {
 	case c.Old.Mode != c.Mode:
 		fmt.Fprintf(&text, "replace %q and change its mode from %04o to %04o", c.Path, c.Old.Mode, c.Mode)
 	default:
-		fmt.Fprintf(&text, "replace %q", c.Path)
+		fmt.Fprintf(&text, "replace %q and keep its mode %04o", c.Path, c.Mode)
+	}
+	if c.Old != nil {
+		fmt.Fprintf(&text, " (owner %d:%d)", c.Old.UID, c.Old.GID)
 	}
 	if c.Old != nil && !c.KeepBackup {
 		text.WriteString(", with no backup")
@@ -248,5 +252,7 @@ func (p *put) preview() string {
 	if p.verify != nil && !p.in.Rollback {
 		text.WriteString(" and keep the file even if that fails")
 	}
-	return text.String() + ".\n" + cmp.Or(diff(c.Path, p.oldText(), p.in.Content), "The content stays the same.\n")
+	// A line break in the name could pass for a line of the diff.
+	name := termsafe.Argv([]string{c.Path})
+	return text.String() + ".\n" + cmp.Or(diff(name, p.oldText(), p.in.Content), "The content stays the same.\n")
 }
