@@ -166,7 +166,7 @@ func (a *Approver) Approve(c Change) error {
 	if err := a.writeProject(); err != nil {
 		return err
 	}
-	return a.install(c.name, c.staged.content, 0o600|c.staged.info.Mode()&0o100)
+	return a.install(c.name, c.staged.content, c.staged.privateMode())
 }
 
 // Revoke withdraws the approval of a script or helper, or returns

@@ -32,8 +32,12 @@ type file struct {
 	name, path string
 	content    []byte
 	info       fs.FileInfo
+	staged     bool  // and so in the agent's reach
 	problem    error // why it cannot be used
 }
+
+// privateMode is the mode of a copy that only the user may touch.
+func (f *file) privateMode() fs.FileMode { return 0o600 | f.info.Mode()&0o100 }
 
 // read takes the results of opening the file.
 func (f *file) read(opened *os.File, err error) {
@@ -94,7 +98,7 @@ func (a *Approver) stagedIn(dir string, want func(name string) bool) (files []fi
 		if err != nil || info.IsDir() {
 			continue
 		}
-		f := file{name: name, path: filepath.Join(dir, name), problem: checkName(name)}
+		f := file{name: name, path: filepath.Join(dir, name), staged: true, problem: checkName(name)}
 		if info.Mode()&fs.ModeSymlink != 0 {
 			f.problem = errLink
 		}

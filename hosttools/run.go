@@ -33,11 +33,21 @@ func (a *Approver) planRun(call *gate.Call, executor *hostexec.Executor, in runA
 		Requests: []policy.Request{req}, Binding: fmt.Sprintf("%x", sha256.Sum256(script.content)),
 		Job: job, Timeout: a.timeout(script), Output: masking.Exec,
 	}
+	if script.staged && needsApproval(call, req) {
+		if err := a.holdToReview(&plan, executor, script, in.Args); err != nil {
+			return gate.Plan{}, err
+		}
+	}
 	if a.config.MaxOutputBytes > 0 && !in.Stream {
 		// The file is in the agent's reach, whoever the caller is.
 		a.addOverflow(&plan, in.Name, call.Masker().WithHostPaths().For(masking.Exec))
 	}
 	return plan, nil
+}
+
+func needsApproval(call *gate.Call, req policy.Request) bool {
+	decision, _ := call.Decide(req) // the gate reports a denial
+	return decision.Effect == policy.Ask
 }
 
 func reply(name string, out gate.JobOutput, text string) gate.Result {

@@ -29,10 +29,17 @@ type server struct {
 }
 
 func serve(t *testing.T, p project, wait time.Duration) server {
-	rules, err := policy.New(policy.Config{Workspace: p.workspace, HostTools: true, Rules: []policy.Rule{{Effect: policy.Deny, Targets: []string{"forbidden*"}}}})
+	return serveWith(t, p, gate.Options{Wait: wait})
+}
+
+func serveWith(t *testing.T, p project, opts gate.Options) server {
+	var err error
+	opts.Policy, err = policy.New(policy.Config{Workspace: p.workspace, HostTools: true, Rules: []policy.Rule{
+		{Effect: policy.Deny, Targets: []string{"forbidden*"}}, {Effect: policy.Ask, Targets: []string{"asked*"}},
+	}})
 	must(t, err)
 	s := server{project: p}
-	s.gate, err = gate.New(gate.Options{Policy: rules, Wait: wait})
+	s.gate, err = gate.New(opts)
 	must(t, err)
 	s.executor, err = hostexec.New(s.gate, hostexec.Config{Environ: append(os.Environ(), "PATH="+p.workspace+":"+os.Getenv("PATH"))})
 	must(t, err)

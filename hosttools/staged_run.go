@@ -1,0 +1,89 @@
+package hosttools
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/hostexec"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+// maxStagedPreviewBytes bounds what a human is asked to read for one run. It
+// leaves room for the largest script, with its line numbers.
+const maxStagedPreviewBytes = 2 * maxScriptBytes
+
+// holdToReview makes the plan of a staged script run what the human who approves
+// the call has read. The agent can edit the script and the files beside it at any
+// moment, so all of them are shown, bound to the grant, and run from a private copy.
+func (a *Approver) holdToReview(plan *gate.Plan, executor *hostexec.Executor, script file, args []string) error {
+	all, err := a.compare()
+	if err != nil {
+		return err
+	}
+	var files []file
+	var preview strings.Builder
+	hash := sha256.New()
+	for _, c := range all {
+		if c.staged == nil || c.state == Refused || filepath.Dir(c.staged.path) != filepath.Dir(script.path) {
+			continue
+		}
+		files = append(files, *c.staged)
+		fmt.Fprintf(hash, "%q %o %x\n", c.name, c.staged.privateMode(), sha256.Sum256(c.staged.content))
+		if c.state != Approved {
+			fmt.Fprintf(&preview, "%q is staged (%s):\n%s", c.name, c.state, c.Review())
+		}
+		if preview.Len() > maxStagedPreviewBytes {
+			return fmt.Errorf("%w: the staged scripts that await review take over %d MiB to show; ask the user to run `hostmcp tools sync`",
+				gate.ErrLimit, maxStagedPreviewBytes>>20)
+		}
+	}
+	if !slices.ContainsFunc(files, func(f file) bool { return f.name == script.name && bytes.Equal(f.content, script.content) }) {
+		return fmt.Errorf("tool %s changed while it was being read: try again", script.name)
+	}
+	fmt.Fprintf(&preview, "Runs a copy of the staged %q and the scripts beside it. Those not shown are as you approved them.\n", script.name)
+	plan.Preview, plan.Binding = preview.String(), fmt.Sprintf("%x", hash.Sum(nil))
+	plan.Job.Start = a.copyStarter(executor, script, files, args)
+	return nil
+}
+
+// copyStarter runs a script among files, in a directory that lasts as long as the run.
+func (a *Approver) copyStarter(executor *hostexec.Executor, script file, files []file, args []string) starter {
+	return func(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
+		dir, err := a.copyFiles(files)
+		var wait func() (int, error)
+		if err == nil {
+			script.path = filepath.Join(dir, script.name)
+			wait, err = a.starter(executor, script, args)(ctx, stdout, stderr)
+		}
+		if err != nil {
+			_ = os.RemoveAll(dir)
+			return nil, err
+		}
+		return func() (int, error) {
+			defer os.RemoveAll(dir)
+			return wait()
+		}, nil
+	}
+}
+
+// copyFiles writes files to a new directory out of the agent's reach. The caller
+// removes it, even after an error.
+func (a *Approver) copyFiles(files []file) (dir string, err error) {
+	if err = os.MkdirAll(a.Dir(), 0o700); err == nil {
+		dir, err = os.MkdirTemp(a.Dir(), ".run-")
+	}
+	for i := 0; i < len(files) && err == nil; i++ {
+		err = os.WriteFile(filepath.Join(dir, files[i].name), files[i].content, files[i].privateMode())
+	}
+	if err != nil {
+		return dir, fmt.Errorf("copying the staged scripts to %s: %w", a.Dir(), err)
+	}
+	return dir, nil
+}
