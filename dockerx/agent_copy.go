@@ -64,6 +64,7 @@ func (b *Backend) prepareCopy(ctx context.Context, call *gate.Call, in copyArgs,
 		return nil, err
 	}
 	c := &copying{copyArgs: in, target: t, masks: fileMasks(call), judge: b.changeJudge(pathJudge{call, t.need})}
+	c.judge.review = newReview(t.decision.Effect)
 	if c.host, err = workspace.New(call.Policy().Config().Workspace); err != nil {
 		return nil, err
 	}
@@ -77,9 +78,9 @@ func (b *Backend) prepareCopy(ctx context.Context, call *gate.Call, in copyArgs,
 }
 
 // plan makes a plan of a copy from source to dest.
-func (c *copying) plan(source, dest string, run func(context.Context) error) gate.Plan {
+func (c *copying) plan(ctx context.Context, source, dest string, run func(context.Context) error) (gate.Plan, error) {
 	plan := c.target.plan()
-	plan.Timeout, plan.Preview = milliseconds(c.TimeoutMS), "On the host: "+c.local
+	plan.Timeout, plan.Preview = milliseconds(c.TimeoutMS), fmt.Sprintf("On the host: %q\n", c.local)
 	plan.Run = func(ctx context.Context) (gate.Result, error) {
 		if err := run(ctx); errors.Is(err, gate.ErrDenied) {
 			return gate.Result{}, err
@@ -90,12 +91,17 @@ func (c *copying) plan(source, dest string, run func(context.Context) error) gat
 			c.masked.show("Secrets were masked in") + c.leftOut.show("Left out") + c.failed.show("Failed")
 		return gate.Result{Text: text, IsError: c.failed.count > 0}, nil
 	}
-	return plan
+	plan, err := c.judge.review.rehearse(ctx, plan)
+	if skipped := c.leftOut.count + c.failed.count; skipped > 0 {
+		plan.Preview += fmt.Sprintf("Entries that are blocked or cannot be copied, and are left out: %d\n", skipped)
+	}
+	return plan, err
 }
 
 // begin starts the copy afresh with a container's files.
 func (c *copying) begin(ctx context.Context, files containerfs.FS) (err error) {
 	c.bytes, c.leftOut, c.failed, c.masked, c.covered = 0, pathList{}, pathList{}, pathList{}, nil
+	c.judge.review.restart()
 	if c.judge.pathJudge, err = c.target.judge(ctx, files); err != nil {
 		return err
 	}
@@ -152,6 +158,10 @@ func (c *copying) checkBlockedOnHost(hostPath string) error {
 		refusal.Decision.Blocked, refusal.Decision.Rule = blocked, blocked.Source
 	}
 	return err
+}
+
+func symlinkEffect(link, target string) effect {
+	return effect{kind: kindSymlink, path: link, detail: fmt.Sprintf(" -> %q", target)}
 }
 
 // intoDirectory returns the name that a source gets in a directory that exists.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -31,11 +32,11 @@ func (b *Backend) dockerCopyFrom() gate.Tool {
 		if err != nil {
 			return gate.Plan{}, err
 		}
-		return c.plan(c.target.Name+":"+in.RemotePath, in.LocalPath, func(ctx context.Context) error {
+		return c.plan(ctx, c.target.Name+":"+in.RemotePath, in.LocalPath, func(ctx context.Context) error {
 			return b.files.Use(ctx, c.target.Container, func(files containerfs.FS) error {
 				return (&copyOut{copying: c, files: files}).run(ctx)
 			})
-		}), nil
+		})
 	})
 }
 
@@ -61,8 +62,16 @@ func (c *copyOut) run(ctx context.Context) (err error) {
 	if err := c.begin(ctx, c.files); err != nil {
 		return err
 	}
-	if c.root, err = readableRoot(ctx, c.files, c.judge.pathJudge, c.target.abs(c.RemotePath)); err != nil {
+	r, remote := c.judge.review, c.target.abs(c.RemotePath)
+	if c.root, err = readableRoot(ctx, c.files, c.judge.pathJudge, r, remote); err != nil {
 		return err
+	}
+	if err := r.admitPath(remote, c.root.Path); err != nil {
+		return err
+	}
+	if r.rehearsing() {
+		// As with a read, the content is not bound. A log that grows could never be approved otherwise.
+		r.preview.note = "The files are copied with the content that they have once you approve.\n"
 	}
 	if c.root.Type == containerfs.Dir && !c.Recursive {
 		return errNeedsRecursive
@@ -95,7 +104,7 @@ func (c *copyOut) admit(node containerfs.Node) error {
 	if node.Type == containerfs.Hidden || c.hidden(c.root.Path, node.Path) {
 		return omitCovered
 	}
-	if err := c.judge.checkReadable(node); err != nil {
+	if err := c.judge.checkReadable(c.judge.review, node); err != nil {
 		return err
 	}
 	if _, err := filepath.Localize(cmp.Or(strings.ToValidUTF8(below(c.root, node.Path), "_"), ".")); err != nil {
@@ -105,11 +114,14 @@ func (c *copyOut) admit(node containerfs.Node) error {
 }
 
 func (c *copyOut) copy(ctx context.Context, item containerfs.Item) error {
-	switch item.Type {
+	switch dest := c.hostPath(item.Node); item.Type {
 	case containerfs.Dir:
-		return c.host.Mkdir(c.hostPath(item.Node))
+		return c.judge.review.perform(effect{kind: kindDirectory, path: dest}, func() error { return c.host.Mkdir(dest) })
 	case containerfs.File:
-		return c.copyFile(ctx, item)
+		if err := c.reviewFile(item, dest); err != nil || c.judge.review.rehearsing() {
+			return err
+		}
+		return c.copyFile(ctx, item, dest)
 	case containerfs.Link:
 		return c.copyLink(item)
 	case containerfs.Special, containerfs.Device:
@@ -131,11 +143,24 @@ func (c *copyOut) copyLink(item containerfs.Item) error {
 	if err := c.checkHostWrite(end); err != nil {
 		return err
 	}
-	return c.host.Symlink(filepath.FromSlash(item.LinkTarget), link)
+	target := filepath.FromSlash(item.LinkTarget)
+	return c.judge.review.perform(symlinkEffect(link, target), func() error { return c.host.Symlink(target, link) })
 }
 
-func (c *copyOut) copyFile(ctx context.Context, item containerfs.Item) error {
-	dest := c.hostPath(item.Node)
+// reviewFile admits the copy of a file to dest. One that is replaced keeps its mode.
+func (c *copyOut) reviewFile(item containerfs.Item, dest string) error {
+	if c.judge.review == nil {
+		return nil
+	}
+	e := fileEffect(dest, false, &item.Executable)
+	if _, err := c.host.Lstat(dest); err == nil {
+		e = fileEffect(dest, true, nil)
+	}
+	e.detail = fmt.Sprintf(" from %q", item.Path)
+	return c.judge.review.admit(e)
+}
+
+func (c *copyOut) copyFile(ctx context.Context, item containerfs.Item, dest string) error {
 	draft, err := c.host.Create(dest, item.Executable)
 	if err != nil {
 		return err

@@ -11,9 +11,13 @@ import (
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/dockerx/internal/workspace"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
+
+// maxCopyDiffBytes bounds each side of a copied file's diff, since a tree may hold many.
+const maxCopyDiffBytes = 64 << 10
 
 // destination is a [containerfs.Editor] or a [containerfs.Uploader].
 type destination interface {
@@ -32,11 +36,11 @@ func (b *Backend) dockerCopyTo() gate.Tool {
 		if err != nil {
 			return gate.Plan{}, err
 		}
-		return c.plan(in.LocalPath, c.target.Name+":"+in.RemotePath, func(ctx context.Context) error {
+		return c.plan(ctx, in.LocalPath, c.target.Name+":"+in.RemotePath, func(ctx context.Context) error {
 			return b.useDestination(ctx, c.target, func(dest destination) error {
 				return (&copyIn{copying: c, dest: dest}).run(ctx)
 			})
-		}), nil
+		})
 	})
 }
 
@@ -126,10 +130,19 @@ func (c *copyIn) copy(ctx context.Context, name string) ([]string, error) {
 	if err := c.checkBlockedOnHost(filepath.Join(source, anyName)); err != nil {
 		return nil, err
 	}
-	if err := c.dest.MakeDirs(ctx, node.Path); err != nil {
+	names, err := c.host.List(source)
+	if err != nil {
 		return nil, err
 	}
-	return c.host.List(source)
+	// The names are bound too, since a tree that lacks a file is not the one approved.
+	made := effect{kind: kindDirectory, path: node.Path}
+	if c.judge.review != nil {
+		made.fingerprint = fingerprintOf(names...)
+	}
+	if err := c.judge.review.perform(made, func() error { return c.dest.MakeDirs(ctx, node.Path) }); err != nil {
+		return nil, err
+	}
+	return names, nil
 }
 
 // place judges a path as written and as it really is.
@@ -159,7 +172,7 @@ func (c *copyIn) copyLink(ctx context.Context, name, source string) error {
 	if err := c.judge.check(link); err != nil {
 		return err
 	}
-	return c.dest.Link(ctx, target, link)
+	return c.judge.review.perform(symlinkEffect(link, target), func() error { return c.dest.Link(ctx, target, link) })
 }
 
 func (c *copyIn) copyFile(ctx context.Context, source string, node containerfs.Node) error {
@@ -176,9 +189,23 @@ func (c *copyIn) copyFile(ctx context.Context, source string, node containerfs.N
 		return err
 	}
 	change := containerfs.Change{Path: node.Path, Content: io.NewSectionReader(file, 0, info.Size())}
-	if node.Type == containerfs.Missing {
+	var fingerprint string
+	if c.judge.review != nil {
+		if change.Content, fingerprint, err = workspace.Freeze(ctx, file, info.Size()); err != nil {
+			return err
+		}
+	}
+	exists := node.Type != containerfs.Missing
+	if !exists {
 		change.Executable = new(info.Mode()&0o100 != 0)
-	} else if err := c.checkReplacement(ctx, file, node); err != nil {
+	} else if err := c.checkReplacement(ctx, io.NewSectionReader(change.Content, 0, info.Size()), node); err != nil {
+		return err
+	}
+	if c.judge.review.rehearsing() {
+		c.previewContent(ctx, change, exists)
+	}
+	written := fileEffect(node.Path, exists, change.Executable).holding(info.Size(), fingerprint)
+	if err := c.judge.review.admit(written); err != nil || c.judge.review.rehearsing() {
 		return err
 	}
 	if err := c.dest.Apply(ctx, change); err != nil {
@@ -186,6 +213,25 @@ func (c *copyIn) copyFile(ctx context.Context, source string, node containerfs.N
 	}
 	c.bytes += info.Size()
 	return nil
+}
+
+// previewContent shows the diff of a small text that is about to be listed.
+func (c *copyIn) previewContent(ctx context.Context, change containerfs.Change, exists bool) {
+	preview := &c.judge.review.preview
+	if change.Content.Size() > maxCopyDiffBytes || preview.changes.full() {
+		preview.omitDiff(change.Path)
+		return
+	}
+	var before []byte
+	after, err := io.ReadAll(change.Content)
+	if err == nil && exists {
+		before, err = readWhole(ctx, c.dest, change.Path, c.judge.check, maxDiffBytes)
+	}
+	if err != nil || len(before) > maxCopyDiffBytes {
+		preview.omitDiff(change.Path)
+		return
+	}
+	preview.addDiff(change.Path, string(before), string(after))
 }
 
 // checkReplacement keeps a file that was copied out masked from being copied back.

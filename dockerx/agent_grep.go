@@ -92,7 +92,7 @@ type treeSearch struct {
 
 func (s *treeSearch) run(ctx context.Context, start string) (gate.Result, error) {
 	var err error
-	if s.root, err = readableRoot(ctx, s.files, s.judge, start); err != nil {
+	if s.root, err = readableRoot(ctx, s.files, s.judge, nil, start); err != nil {
 		return gate.Result{}, err
 	}
 	var notice string
@@ -112,10 +112,10 @@ func (s *treeSearch) run(ctx context.Context, start string) (gate.Result, error)
 }
 
 // readableRoot resolves and judges the file or directory where a search or a copy starts.
-func readableRoot(ctx context.Context, files containerfs.FS, judge pathJudge, path string) (containerfs.Node, error) {
+func readableRoot(ctx context.Context, files containerfs.FS, judge pathJudge, r *review, path string) (containerfs.Node, error) {
 	root, err := files.Resolve(ctx, path)
 	if err == nil {
-		err = judge.checkReadable(root)
+		err = judge.checkReadable(r, root)
 	}
 	if err == nil && root.Type != containerfs.File && root.Type != containerfs.Dir {
 		err = root.Problem()
@@ -123,11 +123,11 @@ func readableRoot(ctx context.Context, files containerfs.FS, judge pathJudge, pa
 	return root, err
 }
 
-func (j pathJudge) checkReadable(node containerfs.Node) error {
-	if err := j.check(node.Path); err != nil || node.Type != containerfs.Dir {
+func (j pathJudge) checkReadable(r *review, node containerfs.Node) error {
+	if err := r.judge(j)(node.Path); err != nil || node.Type != containerfs.Dir {
 		return err
 	}
-	return j.as(policy.FileList).check(node.Path)
+	return r.judge(j.as(policy.FileList))(node.Path)
 }
 
 func isKernelTree(path string) bool { return path == "/proc" || path == "/sys" || path == "/dev" }
@@ -146,7 +146,7 @@ func (s *treeSearch) wants(node containerfs.Node) bool {
 	case node.Type == containerfs.File && !s.search.Selects(below(s.root, node.Path)):
 		return false
 	}
-	return s.judge.checkReadable(node) == nil
+	return s.judge.checkReadable(nil, node) == nil
 }
 
 func (s *treeSearch) visit(ctx context.Context, item containerfs.Item) error {

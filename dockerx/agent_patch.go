@@ -43,12 +43,19 @@ func (b *Backend) dockerApplyPatch() gate.Tool {
 		if err != nil {
 			return gate.Plan{}, err
 		}
-		plan := gate.Plan{Binding: t.ID, Preview: in.Patch, Timeout: agentTimeout, Output: masking.Files}
+		plan := gate.Plan{Binding: t.ID, Timeout: agentTimeout, Output: masking.Files}
 		if plan.Requests, err = patchRequests(t, files, in.DryRun); err != nil {
 			return gate.Plan{}, err
 		}
+		var r *review
+		if in.DryRun {
+			plan.Preview = "A dry run, which changes nothing, of:\n" + in.Patch
+		} else if needsApproval(call, plan.Requests) {
+			r = newReview(policy.Ask)
+			r.preview.source = in.Patch
+		}
 		plan.Run = func(ctx context.Context) (gate.Result, error) {
-			err := b.edit(ctx, t, func(editor *containerfs.Editor, judge changeJudge) error {
+			err := b.edit(ctx, t, r, func(editor *containerfs.Editor, judge changeJudge) error {
 				p := &patching{target: t, editor: editor, judge: judge, masks: fileMasks(call), dryRun: in.DryRun}
 				return p.apply(ctx, files)
 			})
@@ -62,7 +69,14 @@ func (b *Backend) dockerApplyPatch() gate.Tool {
 			}
 			return result, err
 		}
-		return plan, nil
+		return r.rehearse(ctx, plan)
+	})
+}
+
+func needsApproval(call *gate.Call, requests []policy.Request) bool {
+	return slices.ContainsFunc(requests, func(req policy.Request) bool {
+		decision, _ := call.Decide(req) // the gate reports a denial
+		return decision.Effect == policy.Ask
 	})
 }
 
@@ -150,12 +164,39 @@ func (p *patching) apply(ctx context.Context, files []patch.File) error {
 	}
 	var changes []containerfs.Change
 	for _, f := range p.files {
-		if f.before != f.after {
-			f.Content, f.Undo, f.Parents = content(f.after), content(f.before), f.before == nil
-			changes = append(changes, f.Change)
+		if f.before == f.after {
+			continue
 		}
+		if err := reviewPatched(p.judge.review, f); err != nil {
+			return fmt.Errorf("%s: %w", showName(f.Path), err)
+		}
+		f.Content, f.Undo, f.Parents = content(f.after), content(f.before), f.before == nil
+		changes = append(changes, f.Change)
+	}
+	if p.judge.review.rehearsing() {
+		return nil
 	}
 	return p.editor.Apply(ctx, changes...)
+}
+
+// reviewPatched admits what a patch makes of a file. That is shown in place of
+// the patch, which tells neither where a hunk lands nor what a renamed file holds.
+func reviewPatched(r *review, f *patchedFile) error {
+	if r == nil {
+		return nil
+	}
+	before, after := *cmp.Or(f.before, new("")), *cmp.Or(f.after, new(""))
+	e := deletion(containerfs.Node{Path: f.Path, Type: containerfs.File})
+	if f.after != nil {
+		e = fileEffect(f.Path, f.before != nil, f.Executable).holding(int64(len(after)), fingerprintOf(before, after))
+	}
+	if f.Like != "" {
+		e.detail += fmt.Sprintf(", from %q", f.Like)
+	}
+	if r.rehearsing() {
+		r.preview.addDiff(f.Path, before, after)
+	}
+	return r.admit(e)
 }
 
 func content(text *string) *io.SectionReader {
@@ -229,6 +270,9 @@ func (p *patching) load(ctx context.Context, name string, action policy.Action) 
 		err = p.allow(action, node.Path)
 	}
 	if err == nil {
+		err = p.judge.review.admitPath(p.abs(name), node.Path)
+	}
+	if err == nil {
 		err = checkFileFits(node)
 	}
 	if err != nil {
@@ -239,7 +283,7 @@ func (p *patching) load(ctx context.Context, name string, action policy.Action) 
 	}
 	f := &patchedFile{Change: containerfs.Change{Path: node.Path}}
 	if node.Type == containerfs.File {
-		data, err := readWhole(ctx, p.editor, node.Path, p.judge.as(policy.FileRead).check, maxPatchedBytes)
+		data, err := readWhole(ctx, p.editor, node.Path, p.judge.review.judge(p.judge.as(policy.FileRead)), maxPatchedBytes)
 		switch p.bytes += len(data); {
 		case err != nil:
 			return nil, err
@@ -256,10 +300,10 @@ func (p *patching) load(ctx context.Context, name string, action policy.Action) 
 }
 
 func (p *patching) allow(action policy.Action, realPath string) error {
-	judge := changeJudge{p.judge.as(action), p.judge.protection}
+	judge := changeJudge{p.judge.as(action), p.judge.protection, p.judge.review}
 	switch {
 	case action == policy.FileRead:
-		return judge.pathJudge.check(realPath)
+		return judge.review.judge(judge.pathJudge)(realPath)
 	case p.dryRun:
 		return errors.Join(judge.decide(realPath), judge.checkMounts(realPath))
 	}

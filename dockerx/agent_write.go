@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
-
-	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/workspace"
@@ -16,26 +15,23 @@ import (
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
-const (
-	// maxDiffBytes bounds each side of the diff that a human is shown.
-	maxDiffBytes = 1 << 20
-	// appendContextBytes is how much of a file's end an addition is masked with.
-	appendContextBytes = 64 << 10
-)
+// appendContextBytes is how much of a file's end an addition is masked with.
+const appendContextBytes = 64 << 10
 
 // changeJudge is a pathJudge that also keeps a change from reaching, through a
 // bind mount, the host's files that decide policy.
 type changeJudge struct {
 	pathJudge
 	protection workspace.Protection
+	review     *review
 }
 
 func (b *Backend) changeJudge(judge pathJudge) changeJudge {
-	return changeJudge{judge, workspace.NewProtection(judge.call.Policy().Config(), b.config.ProtectedPaths)}
+	return changeJudge{pathJudge: judge, protection: workspace.NewProtection(judge.call.Policy().Config(), b.config.ProtectedPaths)}
 }
 
 func (j changeJudge) check(realPath string) error {
-	if err := j.pathJudge.check(realPath); err != nil {
+	if err := j.review.judge(j.pathJudge)(realPath); err != nil {
 		return err
 	}
 	return j.checkMounts(realPath)
@@ -60,7 +56,10 @@ func (j changeJudge) place(ctx context.Context, files containerfs.FS, path strin
 	if err != nil {
 		return node, err
 	}
-	return node, j.check(node.Path)
+	if err := j.check(node.Path); err != nil {
+		return node, err
+	}
+	return node, j.review.admitPath(path, node.Path)
 }
 
 // decide is check for what is only looked at, and so needs no human yet.
@@ -71,23 +70,26 @@ func (j pathJudge) decide(realPath string) error {
 }
 
 // edit is useFiles for changes.
-func (b *Backend) edit(ctx context.Context, t *target, use func(*containerfs.Editor, changeJudge) error) error {
+func (b *Backend) edit(ctx context.Context, t *target, r *review, use func(*containerfs.Editor, changeJudge) error) error {
 	return b.files.Edit(ctx, t.Container, func(editor *containerfs.Editor) error {
 		judge, err := t.judge(ctx, editor)
 		if err != nil {
 			return err
 		}
-		return use(editor, b.changeJudge(judge))
+		changes := b.changeJudge(judge)
+		changes.review = r
+		return use(editor, changes)
 	})
 }
 
 // editPlan is filePlan for a change that is reported with a fixed text.
-func (b *Backend) editPlan(t *target, verb, done string, change func(context.Context, *containerfs.Editor, changeJudge) error) gate.Plan {
-	return t.filePlan(verb, func(ctx context.Context) (gate.Result, error) {
-		return gate.Result{Text: done}, b.edit(ctx, t, func(editor *containerfs.Editor, judge changeJudge) error {
+func (b *Backend) editPlan(ctx context.Context, t *target, verb, done string, change func(context.Context, *containerfs.Editor, changeJudge) error) (gate.Plan, error) {
+	r := newReview(t.decision.Effect)
+	return r.rehearse(ctx, t.filePlan(verb, func(ctx context.Context) (gate.Result, error) {
+		return gate.Result{Text: done}, b.edit(ctx, t, r, func(editor *containerfs.Editor, judge changeJudge) error {
 			return change(ctx, editor, judge)
 		})
-	})
+	}))
 }
 
 // checkFileFits says why a regular file cannot be written at node.
@@ -128,13 +130,9 @@ func (b *Backend) dockerWriteFile() gate.Tool {
 			verb = "Appended to"
 		}
 		done := fmt.Sprintf("%s %s:%s (%d bytes)", verb, t.Name, in.Path, len(in.Content))
-		plan := b.editPlan(t, "write", done, func(ctx context.Context, editor *containerfs.Editor, judge changeJudge) error {
+		return b.editPlan(ctx, t, "write", done, func(ctx context.Context, editor *containerfs.Editor, judge changeJudge) error {
 			return writeFile(ctx, editor, judge, t.abs(in.Path), in)
 		})
-		if t.decision.Effect == policy.Ask {
-			plan.Preview = b.previewWrite(ctx, t, in)
-		}
-		return plan, nil
 	})
 }
 
@@ -161,6 +159,9 @@ func writeFile(ctx context.Context, editor *containerfs.Editor, judge changeJudg
 			return err
 		}
 	}
+	if err := reviewWrite(ctx, editor, judge, node, in); err != nil || judge.review.rehearsing() {
+		return err
+	}
 	if !in.Append || !exists {
 		return editor.Apply(ctx, containerfs.Change{Path: node.Path, Content: containerfs.Text(in.Content), Parents: in.CreateDirs})
 	}
@@ -174,20 +175,30 @@ func writeFile(ctx context.Context, editor *containerfs.Editor, judge changeJudg
 	return editor.Append(ctx, node.Path, containerfs.Text(in.Content))
 }
 
-// previewWrite returns a diff, or the content alone where there can be none.
-func (b *Backend) previewWrite(ctx context.Context, t *target, in writeArgs) string {
-	if in.Append {
-		return "Added at the end:\n" + in.Content
+// reviewWrite admits a write to node, together with the content that it replaces.
+func reviewWrite(ctx context.Context, editor *containerfs.Editor, judge changeJudge, node containerfs.Node, in writeArgs) error {
+	r, exists := judge.review, node.Type == containerfs.File
+	if r == nil {
+		return nil
 	}
+	e := fileEffect(node.Path, exists, nil)
 	var old []byte
-	err := b.useFiles(ctx, t, func(files containerfs.FS, judge pathJudge) (err error) {
-		old, err = readWhole(ctx, files, t.abs(in.Path), judge.decide, maxDiffBytes)
-		return err
-	})
-	if err != nil || len(in.Content) > maxDiffBytes {
-		return "The whole new content:\n" + in.Content
+	var unreadable error // such a file can still be replaced, but has no diff
+	switch {
+	case exists && in.Append: // what the file holds is not bound, since a log keeps growing
+		e.kind = "added at the end of"
+	case exists:
+		old, unreadable = readWhole(ctx, editor, node.Path, judge.check, maxDiffBytes)
 	}
-	return udiff.Unified(in.Path, in.Path, string(old), in.Content)
+	if r.rehearsing() {
+		r.preview.source = in.Content
+		if unreadable == nil {
+			r.preview.addDiff(node.Path, string(old), in.Content)
+		} else {
+			r.preview.omitDiff(node.Path)
+		}
+	}
+	return r.admit(e.holding(int64(len(in.Content)), fingerprintOf(string(old))))
 }
 
 func (b *Backend) dockerMkdir() gate.Tool {
@@ -200,13 +211,13 @@ func (b *Backend) dockerMkdir() gate.Tool {
 			return gate.Plan{}, err
 		}
 		done := fmt.Sprintf("Created directory %s:%s", t.Name, in.Path)
-		return b.editPlan(t, "create", done, func(ctx context.Context, editor *containerfs.Editor, judge changeJudge) error {
+		return b.editPlan(ctx, t, "create", done, func(ctx context.Context, editor *containerfs.Editor, judge changeJudge) error {
 			node, err := judge.place(ctx, editor, t.abs(in.Path))
 			if err != nil {
 				return err
 			}
-			return editor.MakeDirs(ctx, node.Path)
-		}), nil
+			return judge.review.perform(effect{kind: kindDirectory, path: node.Path}, func() error { return editor.MakeDirs(ctx, node.Path) })
+		})
 	})
 }
 
@@ -231,9 +242,9 @@ func (b *Backend) dockerDelete() gate.Tool {
 		if in.Recursive {
 			done = "Deleted " + in.Path + " recursively."
 		}
-		return b.editPlan(t, "delete", done, func(ctx context.Context, editor *containerfs.Editor, judge changeJudge) error {
+		return b.editPlan(ctx, t, "delete", done, func(ctx context.Context, editor *containerfs.Editor, judge changeJudge) error {
 			return deletePath(ctx, editor, judge, t.abs(in.Path), in.Recursive)
-		}), nil
+		})
 	})
 }
 
@@ -249,26 +260,54 @@ func deletePath(ctx context.Context, editor *containerfs.Editor, judge changeJud
 	if err == nil {
 		err = errors.Join(checkNotRoot(node.Path), judge.check(node.Path))
 	}
+	r := judge.review
+	if err == nil {
+		err = r.admitPath(path, node.Path)
+	}
 	switch {
 	case err != nil, node.Type == containerfs.Missing:
 		return err
 	case node.Type == containerfs.Denied:
 		return node.Problem()
 	case node.Type != containerfs.Dir:
-		return editor.Remove(ctx, node.Path, false)
+		return r.perform(deletion(node), func() error { return editor.Remove(ctx, node.Path, false) })
 	case !recursive:
 		return errors.New("it is a directory; pass recursive=true to delete it with all that it holds")
 	}
 	// A refusal waits for the walk to end, which keeps the shell for the next call.
 	var refused error
+	tree := []containerfs.Node{node}
 	err = editor.Walk(ctx, node.Path, func(below containerfs.Node) error {
 		if refused == nil {
 			refused = judge.check(below.Path)
+		}
+		if r != nil {
+			tree = append(tree, below)
 		}
 		return nil
 	})
 	if err = errors.Join(refused, err); err != nil {
 		return err
 	}
+	slices.SortFunc(tree, func(a, b containerfs.Node) int { return strings.Compare(a.Path, b.Path) })
+	for _, entry := range tree {
+		if err := r.admit(deletion(entry)); err != nil {
+			return err
+		}
+	}
+	if r.rehearsing() {
+		return nil
+	}
 	return editor.Remove(ctx, node.Path, true)
+}
+
+func deletion(node containerfs.Node) effect {
+	e := effect{kind: "deleted file", path: node.Path}
+	switch node.Type {
+	case containerfs.Dir:
+		e.kind = "deleted " + kindDirectory
+	case containerfs.Link:
+		e.kind = "deleted " + kindSymlink
+	}
+	return e
 }
