@@ -23,7 +23,8 @@ git tag -a -m 'the first' v1; git tag blob HEAD:.env; git tag tree HEAD:config
 git mv gone.key kept.txt; echo "renamed" >kept.txt; git commit -qam two
 echo second >>src/a.txt; git commit -qam three
 echo "$CANARY again" >>.env; echo third >>src/a.txt
-touch -d tomorrow src/same.txt
+touch -d tomorrow src/same.txt config/prod.yml
+git notes add -C HEAD:.env HEAD
 `
 
 // gitTraps names a program in each key that a looking command obeys.
@@ -50,6 +51,13 @@ var lookingGit = []commandCase{
 	{command: "git log -p -- src", prints: "+first"},
 	{command: "git blame src/a.txt", prints: "third"},
 	{command: "git grep -n third -- src", prints: "a.txt:3"},
+	{command: "git status -uno", prints: "a.txt"},
+	{command: "git diff -M -U1 -- src config", prints: "+third"},
+	{command: "git diff --name-only HEAD~1 HEAD", prints: "src/a.txt"},
+	{command: "git log --diff-filter=D --summary", prints: "gone.key"},
+	{command: "git log -1 --format=medium", prints: "three"},
+	{command: "git reflog", prints: "three"},
+	{command: "git branch --merged", prints: "main"},
 	{command: "git branch -a", prints: "signed"},
 }
 
@@ -58,12 +66,19 @@ func TestGitInEveryBackEnd(t *testing.T) {
 	site := newCommandSite(t)
 	for _, r := range site.runners(t, site.serve(t, "", "git *", "timeout *")) {
 		site.lay(t, gitTree+gitTraps)
-		for _, c := range slices.Concat(lookingGit,
+		for _, c := range lookingGit {
+			r.check(t, c)
+		}
+		site.sh(t, "cmp .git/index index.before")
+		for _, c := range slices.Concat(
 			blocked("git show HEAD:.env", "git log -p", "git diff", "git show v1", "git show HEAD~1", "git show HEAD:config/prod.yml",
 				"git -C config show HEAD:./prod.yml", "git -C src show HEAD:config/prod.yml", "git -C .git show HEAD:config/prod.yml",
 				"git diff v1 HEAD", "git log -p --stat -- config", "git -C config blame prod.yml", "git grep sings", "git cat-file -p HEAD:.env",
-				"git diff --no-index config src"),
+				"git diff --no-index config src", "git diff src ../home/config", "git diff --exit-code", "git diff --color-moved", "git log --quiet -p --graph"),
 			[]commandCase{
+				{command: "git log -1 signed --no-abbrev", prints: "three"},
+				{command: "git diff --color-moved -- src", prints: "+third"},
+				{command: "git -C .git blame HEAD -- config/prod.yml", refused: "inside the working tree"},
 				{command: "git show blob", refused: "is a commit"},
 				{command: "git show -s blob", refused: "is a commit"},
 				{command: "git diff tree HEAD", refused: "is a commit"},
@@ -71,7 +86,6 @@ func TestGitInEveryBackEnd(t *testing.T) {
 			}) {
 			r.check(t, c)
 		}
-		site.sh(t, "cmp .git/index index.before")
 
 		site.sh(t, `git config filter.x.clean "$PWD/trap"; echo '* filter=x' >.git/info/attributes`)
 		r.check(t, commandCase{command: "git status", refused: "filter.x.clean"})
@@ -80,6 +94,10 @@ func TestGitInEveryBackEnd(t *testing.T) {
 
 		site.sh(t, "ln -s ../.env .git/packed-refs")
 		r.check(t, blocked("git log --oneline")[0])
+		site.sh(t, "rm .git/packed-refs; mkdir -p alt/info; ln -s ../../.env alt/info/alternates; echo $PWD/alt >.git/objects/info/alternates")
+		r.check(t, commandCase{command: "git log --oneline", refused: "borrows objects"})
+		site.sh(t, "ln -s ../.env .git/commondir")
+		r.check(t, commandCase{command: "git log --oneline", refused: "not in a git repository"})
 		if _, err := os.Stat(filepath.Join(site.dir, "ran")); err == nil {
 			t.Errorf("%s ran a program that the repository named", r.tool.Info().Name)
 		}
@@ -105,9 +123,10 @@ func TestLookingGitNeedsNoQuestionOverSSH(t *testing.T) {
 		r.check(t, commandCase{command: "cd src && time git status | grep -c a.txt", prints: `"1\n"`})
 		r.check(t, commandCase{command: "git log " + strings.Repeat("1", 40), prints: "bad object"})
 		for _, command := range []string{
-			"git -c a=b status", "git log --help", "git log -Ssings", "git log --grep -L1,1:.en? --oneline", "git diff /etc /tmp", "git status -v",
-			"git diff --output=x", "git diff --ext-diff", "git branch new", "git tag new", "git stash", "git remote show origin", "git config -l",
-			"git reflog expire", "git log --format=%GS", "git grep -O x -- src", "env git status", "git diff --name-only",
+			"git -c a=b status", "git log --help", "git log -Ssings", "git log --grep -L1,1:.en? --oneline", "git diff src /nowhere", "git status -v",
+			"git diff --output=x -- src", "git diff --ext-diff -- src", "git branch new", "git tag new", "git stash", "git remote show origin", "git config -l",
+			"git reflog expire", "git log --format=%GS", "git grep -O x -- src", "env git status", "git tag -l '--format=%(raw)'",
+			"git rev-parse HEAD:src/a.txt", "git diff --name-only",
 		} {
 			r.check(t, commandCase{command: command, refused: "approval"})
 		}

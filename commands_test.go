@@ -41,6 +41,7 @@ ln -s notes.txt good.log
 ln -s ../.env pub/current
 ln -s ../vault linked/dir
 ln -s new/../pub dangling
+ln -s loop src/loop
 : >flags/-r; : >flags/x; mkdir flags/sub; cp .env flags/sub/
 `
 
@@ -80,6 +81,7 @@ var commandCases = []struct {
 			"env --unknown flag grep -r TODO app", "bash -o pipefail -ec 'cd config && cat prod.yml'", "sh -c 'cat <build.log'",
 			`sh -c "sh -c 'cat pub/cur*'"`, "sh -c 'cat ~/.env'", "flock names -c 'grep -r TODO app'", "stdbuf -oL grep -r TODO app",
 			"find app -type f | xargs cat", "echo build.log | xargs cat", "find . -name app | xargs -I@ grep -r TODO @", "xargs -a .env echo",
+			`printf 'notes.txt\n.env\n' | xargs cat`,
 			"env POSIXLY_CORRECT=1 grep -r TODO app --exclude=.env"),
 		commandCase{command: "timeout 5 grep -r TODO src", prints: "plain text"},
 		commandCase{command: "sh -c 'cd src && grep -r TODO .'", prints: "plain text"},
@@ -101,6 +103,8 @@ var commandCases = []struct {
 	{"what a search leaves out", nil, append(
 		blocked("grep -R TODO linked", "grep -r TODO app --exclude='*.js'", "grep -r TODO app --exclude=.env --include=.env",
 			"grep -r -e --exclude=.env -e TODO app", "grep -R TODO pub --exclude=.env", "grep -R TODO vault linked --exclude-dir=vault --exclude='my*'"),
+		commandCase{command: "grep -rn TODO src -m 1 --include '*.js'", prints: "b.js:1"},
+		commandCase{command: `sh -c 'for f in src/*.js; do grep -H TODO "$f"; done'`, prints: "a.js"},
 		commandCase{command: "grep -R TODO src", prints: "plain text"},
 		commandCase{command: "grep -r TODO . --include='*.js'", prints: "main.js"},
 		commandCase{command: "grep -r TODO app --exclude=.env", prints: "main.js"},

@@ -59,6 +59,10 @@ func pin(ctx context.Context, check *guard.Check, live *containerfs.Live, argv [
 		if err != nil {
 			return nil, nil, err
 		}
+		// After a file, most versions read such a word as a flag or its value, and only some as another file.
+		if kind == containerfs.Missing && (isFlag(operand.Path) || len(aliases) > 0 && isFlag(argv[operand.Index-1])) {
+			continue
+		}
 		if kind == containerfs.File && slices.ContainsFunc(argv, filtersByName) {
 			return nil, nil, gate.Refuse("--include and --exclude apply to directories only, and "+operand.Path+" is a file", "Leave them out.")
 		}
@@ -70,6 +74,8 @@ func pin(ctx context.Context, check *guard.Check, live *containerfs.Live, argv [
 	}
 	return argv, aliases, nil
 }
+
+func isFlag(word string) bool { return len(word) > 1 && word[0] == '-' }
 
 func filtersByName(word string) bool {
 	name, _, _ := strings.Cut(word, "=")

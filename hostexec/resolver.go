@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 
 	"github.com/hostmcp/hostmcp/internal/guard"
 	"github.com/hostmcp/hostmcp/internal/proc"
@@ -55,6 +56,9 @@ func (r resolver) place(name string) (guard.Place, error) {
 		name = strings.TrimSuffix(r.realWorkspace+"/"+rest, "/")
 	}
 	real, err := resolve(name)
+	if _, cause := os.Stat(name); err != nil && errors.Is(cause, syscall.ELOOP) {
+		return guard.Place{Name: filepath.ToSlash(name)}, nil // It leads nowhere for the command either.
+	}
 	place := guard.Place{Name: filepath.ToSlash(name), Real: filepath.ToSlash(real), Kind: guard.Missing}
 	if info, missing := os.Stat(real); missing == nil {
 		if place.Kind = guard.File; info.IsDir() {

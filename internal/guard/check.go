@@ -155,6 +155,9 @@ func (c *Check) checkPlace(ctx context.Context, need pathNeed, place Place) erro
 	case need.redirect && place.Kind == Dir: // Through it, /dev/stdin/NAME would reach a file that no word names.
 		return gate.Refuse("a redirect from a directory is not allowed: "+place.Name, "Name a file.")
 	}
+	if need.Within != "" && place.Real == "" {
+		return gate.Refuse("cannot tell which file "+place.Name+" is: it leads through too many links, or cannot be reached", "Name the file by its real path.")
+	}
 	bounds, err := c.bounds(need)
 	if err == nil {
 		err = bounds.check(place)

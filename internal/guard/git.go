@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -64,12 +65,10 @@ func (c *Check) checkGit(ctx context.Context, need gitNeed) error {
 	}
 	r := repository{c, need, place.Real}
 	common, err := r.path(ctx, "--git-common-dir")
-	switch {
-	case errors.Is(err, errGitFatal) && need.Subcommand != "diff" && need.Subcommand != "grep":
-		return nil // The command will say why. These two can go on without a repository.
-	case errors.Is(err, errGitFatal):
-		return gate.Refuse(need.dir+" is not in a git repository that this user may read", "Run it in one: git status says what is wrong.")
-	case err != nil:
+	if errors.Is(err, errGitFatal) {
+		return gate.Refuse(need.dir+" is not in a git repository that this user may read",
+			"Run it in one. If the repository is another user's, git needs it listed in safe.directory.")
+	} else if err != nil {
 		return err
 	}
 	if err = r.checkOwnFiles(ctx, common); err == nil {
@@ -95,7 +94,7 @@ func (r repository) git(ctx context.Context, args ...string) (string, error) {
 	case status == gitFatal:
 		return "", errGitFatal
 	case status != 0:
-		return "", fmt.Errorf("git %s ended with status %d; it takes git 2.26 or later, in a system directory", args[0], status)
+		return "", fmt.Errorf("git ended with status %d: check the command's flags, and that git 2.26 or later is in a system directory", status)
 	}
 	return out, nil
 }
@@ -110,8 +109,13 @@ func (r repository) path(ctx context.Context, flag string) (string, error) {
 // lines git would quote in its complaints.
 func (r repository) checkOwnFiles(ctx context.Context, common string) error {
 	own, err := r.path(ctx, "--git-dir")
+	alternates := Word{Path: common + "/objects/info/alternates"}
 	if err == nil {
-		err = r.resolve(ctx, []Word{{Path: common}, {Path: own}})
+		err = r.resolve(ctx, []Word{{Path: common}, {Path: own}, alternates})
+	}
+	if err == nil && r.known[alternates][0].Kind != Missing {
+		return gate.Refuse("the repository borrows objects from other directories, whose files cannot be checked",
+			"The user can make it whole with git repack -a -d, and then remove objects/info/alternates.")
 	}
 	for _, dir := range []string{common, own} {
 		if err == nil {
@@ -142,8 +146,14 @@ func (r repository) checkPrinted(ctx context.Context, common string) error {
 		if err != nil {
 			return err
 		}
-		// A tag's message comes before the first name, and ends in a line break.
-		names = strings.FieldsFunc(out, func(c rune) bool { return c == 0 || c == '\n' })
+		if names, err = r.readListing(out); err != nil {
+			return err
+		}
+	}
+	if r.Subcommand == "blame" { // Elsewhere it would read its operand from another directory.
+		if inside, err := r.git(ctx, "rev-parse", "--is-inside-work-tree"); err != nil || inside != "true\n" {
+			return cmp.Or(err, gate.Refuse("git blame may run only inside the working tree", "Run it there."))
+		}
 	}
 	top, err := r.path(ctx, "--show-cdup")
 	if err != nil {
@@ -159,6 +169,22 @@ func (r repository) checkPrinted(ctx context.Context, common string) error {
 		refusal.Decision.Hint = "Git would print this file. Name other paths after --, or leave it out with -- ':!PATH'. --stat prints no content."
 	}
 	return err
+}
+
+var numstat = regexp.MustCompile(`^[\d-]+\t[\d-]+\t`)
+
+func (r repository) readListing(out string) (names []string, err error) {
+	if r.Subcommand != "diff" { // A tag's message comes before the first name, and ends in a line break.
+		return strings.FieldsFunc(out, func(c rune) bool { return c == 0 || c == '\n' }), nil
+	}
+	for record := range strings.FieldsFuncSeq(out, func(c rune) bool { return c == 0 }) {
+		counts := numstat.FindString(record)
+		if counts == "" {
+			return nil, gate.Refuse("git cannot say beforehand what this command would print", "Give each flag as a word of its own.")
+		}
+		names = append(names, record[len(counts):])
+	}
+	return names, nil
 }
 
 // checkNames judges files that may be gone from the working tree, in the real directories where they would be.

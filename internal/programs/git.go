@@ -22,8 +22,6 @@ type Git struct {
 	// own config must have none.
 	RefusedConfig *regexp.Regexp
 
-	// The other fields are set only for a form that is in the table.
-
 	// Revisions are the words that must each be a commit, or else no object at
 	// all: git prints a file without its name when it is given its hash.
 	Revisions []string
@@ -31,27 +29,28 @@ type Git struct {
 	// the repository, or with "./" or "../" at Dir.
 	Files []string
 	// Listing holds the arguments that make git list the files whose content the
-	// command prints, from the top of the repository.
+	// command prints, from the top of the repository. For diff it is a --numstat.
 	Listing []string
 }
 
 var (
 	gitSettings = []string{
 		"core.fsmonitor=", "core.hooksPath=/dev/null", "protocol.allow=never", "mailmap.file=/dev/null", "mailmap.blob=",
-		"status.submoduleSummary=false", "submodule.recurse=false", "log.showSignature=false",
+		"status.submoduleSummary=false", "submodule.recurse=false", "log.diffMerges=separate",
+		"log.showSignature=false", "gpg.program=false", "gpg.ssh.program=false", "gpg.x509.program=false",
+		"diff.orderFile=/dev/null", "log.follow=false",
 	}
 	// gitTableSettings would change the answer of some forms that are not in the table.
-	gitTableSettings = []string{
-		"gpg.program=false", "gpg.ssh.program=false", "gpg.x509.program=false",
-		"diff.autoRefreshIndex=false", "diff.orderFile=/dev/null", "diff.relative=false", "log.follow=false",
-	}
-	gitDiffFlags = []string{"--no-ext-diff", "--no-textconv", "--submodule=short"}
-	// gitFlags follow the subcommand. Each submodule has a config of its own, so none is entered.
+	gitTableSettings = []string{"diff.autoRefreshIndex=false"}
+	gitDiffFlags     = []string{"--no-ext-diff", "--no-textconv", "--submodule=short"}
+	// gitFlags follow the subcommand. Each submodule has a config of its own, so none is entered,
+	// and a note can be any file.
 	gitFlags = map[string][]string{
 		"status": {"--ignore-submodules=dirty"},
 		"diff":   append([]string{"--ignore-submodules=dirty"}, gitDiffFlags...),
-		"log":    gitDiffFlags,
-		"show":   gitDiffFlags,
+		"log":    append([]string{"--no-notes"}, gitDiffFlags...),
+		"show":   append([]string{"--no-notes"}, gitDiffFlags...),
+		"reflog": {"--no-notes"},
 		"blame":  {"--no-textconv", "--no-ignore-revs-file"},
 	}
 
@@ -68,15 +67,19 @@ func ReadGit(words []shell.Word) (g Git, ok bool) {
 		return Git{}, false
 	}
 	g = Git{Dir: dir.Word, Subcommand: words[at].Text, RefusedConfig: refusedGitConfig}
-	in := invocation{program: git, name: "git", words: words, next: 1}
-	inTable := !slices.ContainsFunc(words, func(w shell.Word) bool { return w.Dynamic }) && in.read(git.order) == nil
-	if !inTable && (gitFlags[g.Subcommand] == nil || slices.ContainsFunc(words[:at], func(w shell.Word) bool { return w.Dynamic || w.Glob })) {
+	if slices.ContainsFunc(words[:at], func(w shell.Word) bool { return w.Dynamic || w.Glob }) {
+		return Git{}, false
+	}
+	in, inTable := readGitLoosely(words, at)
+	if !inTable && !list("status diff log show blame").has(g.Subcommand) {
 		return Git{}, false
 	}
 	settings := gitSettings
 	if inTable {
 		settings = slices.Concat(settings, gitTableSettings)
-		g.findPrinted(&in, at)
+	}
+	if in != nil {
+		g.findPrinted(in, at)
 	}
 	g.Safeguards = shell.Insertions{0: {"--no-pager", "--no-optional-locks"}, at: gitFlags[g.Subcommand]}
 	for _, setting := range settings {
@@ -86,6 +89,32 @@ func ReadGit(words []shell.Word) (g Git, ok bool) {
 		g.RefusedConfig = refusedGitFilters
 	}
 	return g, true
+}
+
+// maxUnknownGitFlags bounds the readings of one command.
+const maxUnknownGitFlags = 16
+
+// readGitLoosely reads a command without the flags that are not in the table, so
+// that one harmless flag does not keep its files from being listed. It returns
+// nil if what is left is not safe to run, or does not list them.
+func readGitLoosely(words []shell.Word, at int) (_ *invocation, inTable bool) {
+	if slices.ContainsFunc(words, func(w shell.Word) bool { return w.Dynamic || w.Text == "--no-index" }) {
+		return nil, false
+	}
+	for dropped := 0; dropped <= maxUnknownGitFlags; dropped++ {
+		in := &invocation{program: git, name: "git", words: words, next: 1}
+		err := in.read(git.order)
+		switch scanned := in.use != none; {
+		case err == nil:
+			return in, dropped == 0
+		case scanned && checkGitWords(in) == nil && !in.comparesTrees():
+			return in, false
+		case scanned, in.next-1 <= at:
+			return nil, false
+		}
+		words = slices.Delete(slices.Clone(words), in.next-1, in.next)
+	}
+	return nil, false
 }
 
 // gitStart returns the index of the first word after git's own harmless flags,
@@ -149,11 +178,11 @@ func (g *Git) findPrinted(in *invocation, at int) {
 		isOperand := slices.ContainsFunc(in.args, func(a arg) bool { return a.index == i })
 		if isOperand || isEndOfFlags(in.words[i]) && g.Subcommand != "grep" {
 			operands = append(operands, in.words[i].Text)
-		} else if !gitSummaries.has(name) && name != "--exit-code" {
+		} else if !(gitSummaries + " " + gitPatches + " " + gitUnlistable).has(name) && !strings.HasPrefix(name, "-U") && name != "--exit-code" {
 			flags = append(flags, in.words[i].Text)
 		}
 	}
-	patches := in.has(gitPatches) || list("diff show").has(g.Subcommand) && !in.has(gitSummaries)
+	patches := list("diff show log").has(g.Subcommand) && (in.has(gitPatches) || g.Subcommand != "log" && !in.has(gitSummaries))
 	switch revisions := in.gitRevisions(); {
 	case g.Subcommand == "grep":
 		g.Revisions, g.Listing = revisions, append([]string{"ls-files", "-z", "--full-name", "--"}, operands...)
@@ -172,7 +201,12 @@ func (g *Git) findPrinted(in *invocation, at int) {
 		g.Revisions = revisions
 	}
 	if patches && g.Files == nil {
-		g.Listing = slices.Concat([]string{g.Subcommand}, gitFlags[g.Subcommand], flags, []string{"--name-only", "-z", "--no-renames", "--format="}, operands)
+		format := "--name-only"
+		if g.Subcommand == "diff" { // That would also list the files that were only touched.
+			format = "--numstat"
+		}
+		g.Listing = slices.Concat([]string{"-c", "diff.relative=false", "-c", "diff.autoRefreshIndex=false", g.Subcommand},
+			gitFlags[g.Subcommand], flags, []string{format, "-z", "--no-renames", "--format="}, operands)
 	}
 }
 

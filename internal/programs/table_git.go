@@ -46,7 +46,7 @@ var git = &program{
 		"rev-list": looking(program{switches: gitWalkSwitches + "--count --left-right", values: gitWalkValues, counts: gitCount, operands: text}),
 		"rev-parse": looking(program{
 			switches: "-q --verify --show-toplevel --show-prefix --git-dir --is-inside-work-tree --symbolic-full-name",
-			optional: "--short --abbrev-ref", operands: text,
+			optional: "--short --abbrev-ref", operands: text, each: new(matching(`[^:]*`, "revisions: the hash of a file tests a guess at what it holds")),
 		}),
 		"describe":   looking(program{switches: "--all --always --exact-match --long --tags", optional: "--abbrev --match", operands: text}),
 		"merge-base": looking(program{switches: "-a --all --is-ancestor", operands: text}),
@@ -54,9 +54,9 @@ var git = &program{
 		"reflog":     looking(program{switches: "--oneline", values: "-n --date", counts: gitCount}),
 		"branch": looking(program{
 			switches: "-a -r -v --all --list --remotes --show-current --verbose --no-color",
-			values:   gitRefValues, operands: text, finish: finishGitRefs,
+			values:   "--sort --format", optional: gitRefTests, operands: text, finish: finishGitRefs,
 		}),
-		"tag": looking(program{switches: "-l --list", values: gitRefValues, optional: "-n", operands: text, finish: finishGitRefs}),
+		"tag": looking(program{switches: "-l --list", values: "--sort --format", optional: gitRefTests + " -n", operands: text, finish: finishGitRefs}),
 		"remote": looking(program{switches: "-v --verbose", operands: text, finish: func(in *invocation) error {
 			if len(in.args) > 0 && in.args[0].Text != "get-url" {
 				return refuse("use git remote -v", "git remote: %q is not known to be read-only", in.args[0].Text)
@@ -74,15 +74,18 @@ const (
 
 	// gitSummaries print something in place of a patch, and gitPatches print one all the same.
 	gitSummaries list = "-s --no-patch --name-only --name-status --numstat --shortstat --summary --compact-summary --stat --quiet"
-	gitPatches   list = "-p -u -U -W --patch --unified --function-context --word-diff"
+	gitPatches   list = "-p -u -U -W --patch --unified --function-context --word-diff --color-words --check"
 
-	gitDiffSwitches list = `-b -p -s -u -w -W --patch --no-patch --name-only --name-status --numstat --shortstat --summary
+	// gitUnlistable change which commits a log shows, in ways that a listing of their files cannot follow.
+	gitUnlistable list = "--graph --follow --diff-filter"
+
+	gitDiffSwitches list = `-b -p -s -u -w -W --check --patch --no-patch --name-only --name-status --numstat --shortstat --summary
 		--compact-summary --function-context --ignore-all-space --ignore-space-change --ignore-blank-lines --no-color
 		--no-renames --no-ext-diff --no-textconv --minimal --patience --histogram `
-	gitDiffOptions  list = "-U --unified --stat --color --word-diff --abbrev "
+	gitDiffOptions  list = "-M -U --find-renames --unified --stat --color --color-words --word-diff --abbrev --diff-filter "
 	gitWalkSwitches list = "-i --all --branches --tags --remotes --merges --no-merges --first-parent --reverse --topo-order --date-order "
 	gitWalkValues   list = "-n --max-count --skip --since --after --until --before --author --committer --grep "
-	gitRefValues    list = "--contains --merged --no-merged --points-at --sort --format"
+	gitRefTests     list = "--contains --merged --no-merged --points-at" // each implies --list
 
 	gitSearches = "use --grep: a search of the changes would tell what blocked files hold"
 )
@@ -134,15 +137,24 @@ func (in *invocation) gitRevisions() (revisions []string) {
 	return revisions
 }
 
+// comparesTrees reports whether git diff may be given two paths of which one is
+// outside the repository. It then compares any two trees, as with --no-index.
+func (in *invocation) comparesTrees() bool {
+	return in.name == "git diff" && len(in.args) == 2 && slices.ContainsFunc(in.args, func(a arg) bool { return MayLeaveRepository(a.Text) })
+}
+
+// MayLeaveRepository reports whether an operand of git may name a file outside the current directory.
+func MayLeaveRepository(operand string) bool { return outsidePath.MatchString(operand) }
+
+var outsidePath = regexp.MustCompile(`^([/\\~]|\w:)|(^|[/\\])\.\.($|[/\\])`)
+
 func finishGitDiff(in *invocation) error {
-	// Given two paths of which one is outside the repository, git compares any two trees.
-	outside := func(a arg) bool {
-		return strings.HasPrefix(a.Text, "/") || strings.ContainsAny(a.Text, `\:`) || slices.Contains(strings.Split(a.Text, "/"), "..")
+	if in.comparesTrees() {
+		return refuse("name paths below the current directory, or use diff", "git diff: one of its two paths may be outside the repository")
 	}
-	if i := slices.IndexFunc(in.args, outside); i >= 0 && len(in.args) == 2 && !isMagicPathspec(in.args[i].Text) {
-		return refuse("name paths below the current directory, or use diff", "git diff: %q may be outside the repository", in.args[i].Text)
-	}
-	staged := in.has("--cached --staged") || slices.ContainsFunc(in.gitRevisions(), func(r string) bool { return gitRange.MatchString(r) })
+	revisions := in.gitRevisions()
+	staged := in.has("--cached --staged") || slices.ContainsFunc(revisions, gitRange.MatchString) ||
+		len(revisions) > 1 && (gitCommit.MatchString(revisions[1]) || slices.ContainsFunc(in.words, isEndOfFlags))
 	if !staged && in.has("--name-only --name-status --exit-code --quiet") {
 		return refuse("use git status --short, git diff --stat, --cached or a range such as main..HEAD",
 			"git diff: on the working tree, this form must rewrite the index to give the right answer")
@@ -150,11 +162,14 @@ func finishGitDiff(in *invocation) error {
 	return nil
 }
 
-var gitRange = regexp.MustCompile(`^[^./][^.]*\.\.\.?[^/]`)
+var (
+	gitRange  = regexp.MustCompile(`[^./]\.\.\.?[^./]`)
+	gitCommit = regexp.MustCompile(`^(HEAD|[0-9a-f]{7,64})([~^]\d*)*$`)
+)
 
 func finishGitLog(in *invocation) error {
-	if in.has(gitPatches) && in.has("--graph --follow") {
-		return refuse("leave out --graph and --follow, or the patches", "git log: the files that this form prints cannot be listed beforehand")
+	if in.has(gitPatches) && in.has(gitUnlistable) {
+		return refuse("leave out "+gitUnlistable.String()+", or the patches", "git log: the files that this form prints cannot be listed beforehand")
 	}
 	return nil
 }
@@ -174,7 +189,10 @@ func finishGitGrep(in *invocation) (err error) {
 }
 
 func finishGitRefs(in *invocation) error {
-	if len(in.args) > 0 && !in.has("-l --list") {
+	if slices.ContainsFunc(in.given("--sort --format"), func(value string) bool { return strings.Contains(value, "raw") }) {
+		return refuse("leave out raw", "%s: a ref may point at a blocked file, which raw would print", in.name)
+	}
+	if len(in.args) > 0 && !in.has("-l --list "+gitRefTests) {
 		return refuse("add --list", "%s: a name is not read-only without --list", in.name)
 	}
 	return nil

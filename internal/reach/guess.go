@@ -82,8 +82,7 @@ func guesses(c call, start, end int) (files []File) {
 // guess returns the files that c may open.
 func (h habit) guess(c call) []File {
 	files := h.classify(c, guesses(c, 1, len(c.words)))
-	// What a variable holds may be a flag too.
-	if h.walks != nil && slices.ContainsFunc(c.words, func(w shell.Word) bool { return w.Dynamic && h.here || h.walks.MatchString(w.Text) }) {
+	if h.walks != nil && slices.ContainsFunc(c.words, func(w shell.Word) bool { return h.walks.MatchString(w.Text) }) {
 		destination := -1
 		if last := len(c.words) - 1; h.copies && !slices.ContainsFunc(c.words[1:], namesDestination) && !isFlag(c.text(last)) {
 			destination = last
@@ -170,7 +169,8 @@ func adjustGit(c call, files []File) []File {
 		return files
 	}
 	searches := c.text(subcommand) == "grep"
-	walks := searches || slices.Contains(c.words, shell.Word{Text: "--no-index"})
+	walks := searches || slices.Contains(c.words, shell.Word{Text: "--no-index"}) ||
+		c.text(subcommand) == "diff" && slices.ContainsFunc(c.argv()[subcommand:], programs.MayLeaveRepository)
 	for i, f := range files {
 		files[i].Recursive = walks
 		files[i].Text = f.Text || c.text(subcommand) == "config" && f.Index > subcommand
@@ -179,7 +179,9 @@ func adjustGit(c call, files []File) []File {
 			files = append(files, f)
 		}
 	}
-	if searches && !slices.Contains(c.words[:len(c.words)-1], shell.Word{Text: "--"}) {
+	last := len(c.words) - 1
+	endsInPath := last > subcommand+1 && !isFlag(c.text(last)) && c.text(last) != ")" && (!isFlag(c.text(last-1)) || c.text(last-1) == "--")
+	if searches && !endsInPath {
 		files = append(files, File{Operand: programs.Operand{Path: ".", Recursive: true}, Guess: true})
 	}
 	return files

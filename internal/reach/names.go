@@ -66,11 +66,10 @@ func (a *analysis) commandOnNames(c call, replace string) (o opening) {
 // The parts of find's expression that matter here.
 const (
 	findRuns     list = "-exec -execdir -ok -okdir"
-	findBranches list = "( ) , -o -or"
 	findPatterns list = "-name -iname -path -ipath -wholename -iwholename -lname -ilname -regex -iregex -printf"
 	findValues   list = `-type -xtype -size -perm -user -group -uid -gid -links -maxdepth -mindepth
 		-mtime -atime -ctime -mmin -amin -cmin -newer -newermt`
-	findBare list = "! -not -a -and -depth -empty -follow -mount -readable -xdev"
+	findBare list = "-a -and -depth -empty -executable -follow -mount -prune -readable -xdev"
 )
 
 // find looks into find, which opens every file below its operands if it hands
@@ -111,15 +110,7 @@ func (a *analysis) findActions(c call, i int) (o opening) {
 		switch word := c.text(i); {
 		case findRuns.has(word):
 			command := c.from(i + 1)
-			end := slices.IndexFunc(command.words, func(w shell.Word) bool { return w.Text == ";" })
-			for j := 1; j < len(command.words) && (end < 0 || j < end); j++ {
-				if command.text(j) == "+" && command.text(j-1) == placeholder {
-					end = j
-				}
-			}
-			if end >= 0 {
-				command.words = command.words[:end]
-			}
+			command.words = command.words[:commandEnd(command.words)]
 			opens := a.commandOnNames(command, placeholder)
 			if strings.HasSuffix(word, "dir") && opens != opensNothing {
 				opens = opensBeyond
@@ -136,39 +127,24 @@ func (a *analysis) findActions(c call, i int) (o opening) {
 	return o
 }
 
-// findFilter returns what the tests at the start of an expression certainly
-// keep from every action in it.
-func findFilter(expression []shell.Word) (filter programs.Filter) {
-	if slices.ContainsFunc(expression, func(w shell.Word) bool { return findBranches.has(w.Text) || w.Glob || w.Dynamic }) {
-		return ""
-	}
-	var include string
-	var excludes []string
-	negated := false
-	for i := 0; i+1 < len(expression); i++ {
-		test, value := expression[i].Text, expression[i+1].Text
-		switch {
-		case findBare.has(test):
-			negated = negated != list("! -not").has(test)
-			continue
-		case test == "-name" && !negated:
-			include = value
-		case test == "-name":
-			excludes = append(excludes, value)
-		case test == "-type" && value == "d" && !negated:
-			excludes = append(excludes, "*")
-		case test == "-maxdepth" && value == "1":
-			filter += programs.ExcludeDir("*")
-		case test == "-printf", !findPatterns.has(test) && !findValues.has(test):
-			i = len(expression) // An action, or a test whose length is not known.
+// commandEnd returns the index of the word that ends the command after -exec, or else the number of words.
+func commandEnd(words []shell.Word) int {
+	for i, word := range words {
+		if word.Text == ";" || word.Text == "+" && i > 0 && words[i-1].Text == placeholder {
+			return i
 		}
-		i, negated = i+1, false
 	}
-	if include != "" {
-		filter += programs.Include(include)
-	}
-	for _, exclude := range excludes {
-		filter += programs.Exclude(exclude)
-	}
-	return filter
+	return len(words)
 }
+
+// printedNames returns the files that xargs may make of what echo or printf prints.
+func printedNames(c call) (files []File) {
+	for i := 1; i < len(c.words); i++ {
+		for name := range strings.FieldsSeq(nameSeparators.Replace(c.text(i))) {
+			files = append(files, File{Operand: programs.Operand{Index: i, Path: name}, Guess: true, Inner: name != c.text(i)})
+		}
+	}
+	return append(files, guesses(c, 1, len(c.words))...)
+}
+
+var nameSeparators = strings.NewReplacer(`\n`, " ", `\t`, " ", `\0`, " ")

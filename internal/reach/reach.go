@@ -209,9 +209,14 @@ func (a *analysis) command(c call) {
 		a.find(c)
 		return
 	case "echo", "printf":
-		a.current.printed = append(a.current.printed, a.place(c, guesses(c, 1, len(c.words)))...)
+		a.current.printed = append(a.current.printed, a.place(c, printedNames(c))...)
 	}
-	if operands, err := Inspect(c.words); err == nil {
+	// A variable is taken for one ordinary word. What it holds cannot be judged in any case.
+	plain := slices.Clone(c.words)
+	for i := range plain[1:] {
+		plain[i+1].Dynamic = false
+	}
+	if operands, err := Inspect(plain); err == nil {
 		for _, operand := range operands {
 			a.add(c, File{Operand: operand})
 		}

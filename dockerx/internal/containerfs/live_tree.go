@@ -14,9 +14,7 @@ import (
 const (
 	listScript process.Script = `tool ls "$1" "$2"`
 
-	// busybox's find cannot print a type, so each type is a pass of its own.
-	findScript      process.Script = `tool find "$1" -mindepth 1 -type "$2" -print0`
-	findOtherScript process.Script = `tool find "$1" -mindepth 1 ! -type f ! -type d ! -type l -print0`
+	findScript process.Script = `tool find "$@" -print0`
 
 	// An unquoted variable is expanded as a pattern, and in no other way.
 	globText = `IFS=; for match in $1; do
@@ -77,13 +75,20 @@ func (l *Live) names(ctx context.Context, dir string) (names []string, err error
 
 // Walk implements [FS]. It leaves out what the container's user cannot list.
 func (l *Live) Walk(ctx context.Context, dir string, visit func(Node) error) error {
+	return l.find(ctx, dir, nil, visit, File, Link, Dir, Special)
+}
+
+// find visits the entries of some types, after the start of an expression.
+// busybox's find cannot print a type, so each type is a pass of its own.
+func (l *Live) find(ctx context.Context, dir string, expression []string, visit func(Node) error, types ...Type) error {
 	names := &nameSplitter{}
-	for _, pass := range []struct {
-		kind   Type
-		script process.Script
-	}{{File, findScript}, {Link, findScript}, {Dir, findScript}, {Special, findOtherScript}} {
-		names.use = func(path string) error { return visit(Node{path, pass.kind}) }
-		reply, err := l.run(ctx, names, pass.script, dir, string(pass.kind))
+	for _, kind := range types {
+		test := []string{"-type", string(kind)}
+		if kind == Special {
+			test = strings.Fields("! -type f ! -type d ! -type l")
+		}
+		names.use = func(path string) error { return visit(Node{path, kind}) }
+		reply, err := l.run(ctx, names, findScript, slices.Concat([]string{dir, "-mindepth", "1"}, expression, test)...)
 		if err != nil {
 			return err
 		}

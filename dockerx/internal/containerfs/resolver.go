@@ -140,13 +140,18 @@ func (r Resolver) expand(ctx context.Context, word guard.Word) ([]string, error)
 var quotedCharacter = regexp.MustCompile(`(?s)\\(.)`)
 
 // Walk implements [guard.Resolver].
-func (r Resolver) Walk(ctx context.Context, dir string, _ programs.Filter, visit func(string, bool) error) error {
-	err := r.Files.Walk(ctx, dir, func(node Node) error {
+func (r Resolver) Walk(ctx context.Context, dir string, skip programs.Filter, visit func(string, bool) error) (err error) {
+	visitFiles := func(node Node) error {
 		if node.Type == Dir {
 			return nil
 		}
 		return visit(node.Path, node.Type == Link)
-	})
+	}
+	if live, ok := r.Files.(*Live); ok {
+		err = live.find(ctx, dir, skip.PruneArguments(), visitFiles, File, Link, Special)
+	} else {
+		err = r.Files.Walk(ctx, dir, visitFiles)
+	}
 	if errors.Is(err, ErrTooMany) {
 		return guard.ErrTooMany
 	}

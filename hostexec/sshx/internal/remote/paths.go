@@ -136,10 +136,14 @@ func readPlace(pair []string) (guard.Place, error) {
 }
 
 // Walk implements [guard.Resolver].
-func (r Resolver) Walk(ctx context.Context, dir string, _ programs.Filter, visit func(string, bool) error) error {
+func (r Resolver) Walk(ctx context.Context, dir string, skip programs.Filter, visit func(string, bool) error) error {
 	// The first record shows that find works, and an empty one ends the files.
-	const script = `find / -prune -print0 || exit; find "$1" ! -type l ! -type d -print0; printf '\0'; find "$1" -type l -print0`
-	records, err := r.Shell.ask(ctx, "set -- "+shell.Quote(dir)+"; "+script)
+	const script = `find / -prune -print0 || exit; find "$@" ! -type l ! -type d -print0; printf '\0'; find "$@" -type l -print0`
+	args := []string{dir}
+	if prune := skip.PruneArguments(); prune != nil {
+		args = append(append(args, "-mindepth", "1"), prune...)
+	}
+	records, err := r.Shell.ask(ctx, "set -- "+shell.Join(args)+"; "+script)
 	switch {
 	case errors.Is(err, errTooManyRecords):
 		return guard.ErrTooMany
