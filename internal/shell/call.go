@@ -94,12 +94,16 @@ func (r *reader) declaration(clause *syntax.DeclClause, at dirs) {
 // strictMode matches the arguments of "set -euo pipefail" and its parts.
 var strictMode = regexp.MustCompile(`^( [-+][eux]+| [-+][eux]*o (pipefail|errexit|nounset|xtrace))*$`)
 
+// countConversion matches a format that holds %n, with which bash's printf
+// assigns a variable.
+var countConversion = regexp.MustCompile(`%[-+ #'\d.*hjlLtz]*n`)
+
 // changesShell reports whether cmd is a builtin that runs text as code, or
 // changes what later commands mean.
 func changesShell(cmd Command) bool {
 	args := cmd.Words[1:]
 	switch cmd.Words[0].Text {
-	case ".", "source", "eval", "exec", "command", "builtin", "trap", "fc", "jobs",
+	case ".", "source", "eval", "exec", "builtin", "trap", "fc", "jobs",
 		"alias", "unalias", "hash", "enable", "shopt", "setopt", "unsetopt", "emulate",
 		"export", "declare", "typeset", "local", "readonly", "nameref", "unset", "let",
 		"read", "readarray", "mapfile", "getopts", "bind", "compgen", "complete", "history",
@@ -107,8 +111,15 @@ func changesShell(cmd Command) bool {
 		return true
 	case "set":
 		return !strictMode.MatchString(strings.TrimPrefix(Join(cmd.Argv()), "set"))
+	case "command": // with -v or -V it only says what a name stands for
+		return len(args) == 0 || args[0] != Word{Text: "-v"} && args[0] != Word{Text: "-V"}
 	case "printf", "wait": // with an option they assign a variable
-		return len(args) > 0 && (!args[0].Literal() || strings.HasPrefix(args[0].Text, "-") && args[0].Text != "--")
+		if len(args) > 0 && args[0].Text == "--" {
+			args = args[1:]
+		} else if len(args) > 0 && strings.HasPrefix(args[0].Text, "-") {
+			return true
+		}
+		return len(args) > 0 && (!args[0].Literal() || countConversion.MatchString(args[0].Text))
 	case "test", "[": // bash evaluates the subscript in -v 'a[...]'
 		return slices.ContainsFunc(args, func(w Word) bool { return w.Dynamic || w.Glob || w.Text == "-v" })
 	}

@@ -76,7 +76,7 @@ func TestUnknown(t *testing.T) {
 		"ls @(a|b)", "echo ${a:=b}", "echo ${a@P}", "echo ${!a}", "echo $((a))", "echo $[a]", "[[ a ]]", "((a))",
 		"cat <<A\n$HOME\nA", "cat <<<$A", "cat </dev/tcp/h/1", "cat <~sys/tcp/h/1", "cat <$F", "cat <a*", "<f",
 		"ls 10>&1", "ls {a}>&1", "ls 2>&$A", "ls ~+", "make A=~/b", "A=~ ls", "echo {1..999999999}", `echo $'\xff'`,
-		"printf -v PATH x", "test -v 'a[$(id)]'", "time (ls)", "time cd x", "time A=1 ls", "time eval x", "coproc ls", "case a in a) ls;; esac",
+		"printf -v PATH x", "printf %n PATH", "printf -- a%5ln PATH", "printf -- $F", "command -p ls", "command", "test -v 'a[$(id)]'", "time (ls)", "time cd x", "time A=1 ls", "time eval x", "coproc ls", "case a in a) ls;; esac",
 		"cd $A", "cd -", "cd a*", "cd -P a", "cd a/../b", "HOME=/ cd", "pushd a", "while cd a; do ls; done",
 		"cd a; cd b; cd c; cd d; cd e; ls",
 	} {
