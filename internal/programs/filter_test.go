@@ -1,6 +1,7 @@
 package programs
 
 import (
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -28,6 +29,12 @@ func TestFilters(t *testing.T) {
 		"grep -r --exclude=*.key --exclude-dir=l* x":        "",
 		"grep -r --exclude-from=f --include='*.js' x":       "",
 		"grep -r x . -- --exclude=.env":                     "",
+		"rg -g '*.js' -g '!lib' x":                          ".env a.key lib/",
+		"rg -g '!lib' -g 'l*' x":                            "",
+		"rg -g '*.js' -g '#a' x":                            "",
+		"diff a b":                                          "lib/",
+		"diff -r -x .env -x lib a b":                        ".env lib/",
+		"diff -r -x .env a b/.env":                          "",
 		"grep -r x . -e --exclude=.env":                     "",
 		"grep -r x . --exclude=.env --include='.[a-z]nv' y": "",
 	} {
@@ -44,4 +51,18 @@ func TestFilters(t *testing.T) {
 			t.Errorf("%s skips %q, %v; want %q", text, got, err, want)
 		}
 	}
+}
+
+// A glob cannot be taken for more than one rule, and one in doubt never skips.
+func FuzzFilter(f *testing.F) {
+	f.Add("*.js", "a.js")
+	f.Add("a/-*", "b")
+	f.Fuzz(func(t *testing.T, glob, name string) {
+		name = strings.ReplaceAll(name, "/", "")
+		matched, _ := path.Match(glob, name)
+		if Include(glob).Skips(name, false) && matched || Exclude(glob).Skips(name, false) && !matched && name != "" ||
+			(Include(glob)+Exclude(glob)).Skips(name, true) || ExcludeDir(glob).Skips(name, false) {
+			t.Fatalf("%q skips %q", glob, name)
+		}
+	})
 }

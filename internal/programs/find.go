@@ -2,7 +2,10 @@ package programs
 
 import (
 	"regexp"
+	"slices"
 	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/shell"
 )
 
 // The harmless parts of find, whose arguments are an expression.
@@ -35,6 +38,12 @@ func scanFind(in *invocation) error {
 		if findBare.has(a.Text) {
 			continue
 		}
+		if a.Text == "-exec" {
+			if err := scanFindExec(in); err != nil {
+				return err
+			}
+			continue
+		}
 		if !findValues.has(a.Text) && !findFiles.has(a.Text) {
 			return refuse("give the paths, then tests such as -name, -type, -size and -mtime, then -print, -printf or -ls",
 				"find: %q is not known to be read-only", a.Text)
@@ -51,4 +60,27 @@ func scanFind(in *invocation) error {
 		}
 	}
 	return nil
+}
+
+// findListers tell no more of a file than find itself can.
+var findListers = map[string]*program{"du": du, "ls": ls, "stat": stat}
+
+// scanFindExec reads what follows -exec, which must be a lister, its flags and {}.
+func scanFindExec(in *invocation) error {
+	rest := in.words[in.next:]
+	end := slices.IndexFunc(rest, func(w shell.Word) bool {
+		return !w.Literal() || w.Text == ";" || w.Text == "+" || strings.Contains(w.Text, "{}")
+	})
+	if end > 0 && end+1 < len(rest) && rest[end].Text == "{}" && list("; +").has(rest[end+1].Text) && findListers[rest[0].Text] != nil {
+		operands, err := findListers[rest[0].Text].inspect(rest[:end+1])
+		for _, o := range operands {
+			if o.Index > 0 && o.Index < end {
+				in.open(arg{rest[o.Index], in.next + o.Index}, names)
+			}
+		}
+		in.next += end + 2
+		return err
+	}
+	return refuse("use -exec only as -exec ls FLAGS {} +, or with du or stat; to search files, use grep -r --include=GLOB",
+		`find: "-exec" is not known to be read-only with this command`)
 }

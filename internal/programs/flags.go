@@ -41,7 +41,7 @@ func (in *invocation) flagWord(a arg) error {
 		default:
 			return in.value(name, a)
 		}
-		in.flags = append(in.flags, flag{name: name})
+		in.flags = append(in.flags, flag{name: name, index: a.index})
 	}
 	return nil
 }
@@ -50,6 +50,8 @@ func (in *invocation) longFlag(a arg) error {
 	name, value, joined := strings.Cut(a.Text, "=")
 	a.Text = value
 	switch {
+	case in.named.has(name):
+		return in.namedValue(name, joined)
 	case joined && (in.values.has(name) || in.optional.has(name) || in.disputed.has(name)):
 		a.Glob = false // whatever --include=*.go matches starts with --include=
 		return in.value(name, a)
@@ -60,10 +62,21 @@ func (in *invocation) longFlag(a arg) error {
 	case in.takesValue(name), in.disputed.has(name) && in.choose():
 		return in.nextValue(name)
 	case in.switches.has(name), in.optional.has(name), in.disputed.has(name), name == "--help", name == "--version":
-		in.flags = append(in.flags, flag{name: name})
+		in.flags = append(in.flags, flag{name: name, index: a.index})
 		return nil
 	}
 	return in.unknownFlag(name)
+}
+
+func (in *invocation) namedValue(flag string, joined bool) error {
+	name, ok := in.take()
+	if joined || !ok {
+		return refuse("write "+flag+" NAME VALUE", "%s: %s takes two words", in.name, flag)
+	}
+	if err := in.unexpanded(name); err != nil {
+		return err
+	}
+	return in.nextValue(flag)
 }
 
 // choose says whether the disputed flag at hand takes a value in this reading.
@@ -81,7 +94,11 @@ func (in *invocation) nextValue(name string) error {
 }
 
 func (in *invocation) value(name string, a arg) error {
-	if rule, ok := in.limited[name]; ok && !rule.accepts(a.Text) {
+	rule, limited := in.limited[name]
+	if in.files.has(name) && in.fileNames != nil {
+		rule, limited = *in.fileNames, true
+	}
+	if limited && !rule.accepts(a.Text) {
 		return refuse("use "+rule.wants, "%s: %s %q is not known to be read-only", in.name, name, a.Text)
 	}
 	if in.files.has(name) {

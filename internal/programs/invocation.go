@@ -79,11 +79,13 @@ type arg struct {
 	index int
 }
 
+var workingDirectory = arg{Word: shell.Word{Text: "."}}
+
 func (a arg) mayBecomeFlag() bool { return a.Glob && strings.IndexAny(a.Text, "*?[") == 0 }
 
 type flag struct {
 	name, value string
-	index       int // of the word that holds the value, if there is one
+	index       int // of the word that holds the value, or else the flag
 }
 
 func (in *invocation) take() (arg, bool) {
@@ -156,7 +158,7 @@ func (in *invocation) read(order order) error {
 		}
 	}
 	if len(in.args) == 0 && (in.here || in.use == walks) {
-		in.open(arg{Word: shell.Word{Text: "."}}, in.use)
+		in.open(workingDirectory, in.use)
 	}
 	for i, a := range in.args {
 		if err := in.operand(i, a); err != nil {
@@ -206,13 +208,27 @@ func (in *invocation) descend() error {
 		name = in.args[0].Text
 	}
 	sub, ok := in.subcommands[name]
-	if !ok {
-		known := slices.Sorted(maps.Keys(in.subcommands))
+	if ok && len(in.args) == 0 && len(in.flags) > 0 {
+		return nil
+	}
+	if !ok || name == "" {
+		known := slices.DeleteFunc(slices.Sorted(maps.Keys(in.subcommands)), func(name string) bool { return name == "" })
 		return refuse("use one of "+strings.Join(known, ", "), "%s: subcommand %q is not known to be read-only", in.name, name)
 	}
 	in.program, in.name, in.next = sub, in.name+" "+name, in.args[0].index+1
 	in.flags, in.args = nil, nil
 	return in.read(sub.order)
+}
+
+// verbs finishes a program whose flags may come before or after its subcommand,
+// and which is harmless with none.
+func verbs(harmless list) func(*invocation) error {
+	return func(in *invocation) error {
+		if len(in.args) > 0 && !harmless.has(in.args[0].Text) {
+			return refuse("use one of "+harmless.String(), "%s: subcommand %q is not known to be read-only", in.name, in.args[0].Text)
+		}
+		return nil
+	}
 }
 
 func (in *invocation) operand(position int, a arg) error {

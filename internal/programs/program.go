@@ -19,6 +19,7 @@ type program struct {
 	limited  map[string]rule // flags that are harmless with some values
 	counts   *regexp.Regexp  // words such as -100 that stand for a flag
 	needs    list            // flags of which one must be given
+	named    list            // of values and files, the flags that take a name before their value
 	late     list            // flags that every version also accepts after an operand
 	hints    map[string]string
 
@@ -27,12 +28,14 @@ type program struct {
 	inert   bool // no flag does harm, so a pattern may expand to one
 	anyArgs bool // no argument does harm, or names a file
 
+	fileNames *rule // what the value of each flag in files must be
+
 	operands use
 	each     *rule // what every operand must be
 	single   bool  // a second operand would be written to, or set something
 	here     bool  // with no operand it uses "."
 
-	subcommands map[string]*program
+	subcommands map[string]*program // "" allows flags alone, as in "docker --version"
 	// scanner replaces the usual sorting of words into flags and operands.
 	scanner func(*invocation) error
 	// finish does what the fields cannot say. It may claim operands.

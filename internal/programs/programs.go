@@ -93,7 +93,10 @@ func lookup(name string) (*program, bool) {
 	return nil, false
 }
 
-var tables = []map[string]*program{filePrograms, textPrograms, systemPrograms, networkPrograms, servicePrograms, gitPrograms}
+var tables = []map[string]*program{
+	filePrograms, textPrograms, dataPrograms, shellPrograms, systemPrograms, machinePrograms, networkPrograms,
+	servicePrograms, containerPrograms, packagePrograms, versionPrograms, gitPrograms,
+}
 
 // Interactive reports whether a program in the table takes commands from a
 // terminal. It only reads while it has none, so it should run only where a user

@@ -43,53 +43,67 @@ func classify(text string) (string, error) {
 
 func TestPaths(t *testing.T) {
 	for text, want := range map[string]string{
-		"cat server.key":                 "server.key",
-		"cat -n -- -a b":                 "-a b",
-		"cat ~/.ssh/id_rsa /etc/shado?":  "~/.ssh/id_rsa /etc/shado?",
-		"cat *":                          "*",
-		"tail -100 /var/log/app.log":     "/var/log/app.log",
-		"tail -n5 -n +2 --lines=5 -fF f": "f",
-		"tail --lines 5 f":               "f",
-		"tail -5c .env":                  ".env",
-		"tail -b .env":                   ".env",
-		"head -1 f":                      "f",
-		"head -5zc .env":                 ".env",
-		"head -5c .env":                  ".env",
-		"head f -n .env":                 "f -n .env", // BSD takes all three for files
-		"grep a..b notes.txt":            "notes.txt",
-		"grep -inC3 x f":                 "f",
-		"grep -n5 -A 2 .env f":           "f",
-		"grep -f/app/server.key x":       "/app/server.key x",
-		"grep -if k --file=l x":          "k l x",
-		"grep -e -v .env":                ".env",
-		"grep .env -e x":                 ".env -e x",
-		"grep --color x .env":            ".env",
-		"grep --context 3 .env":          ".env",
-		"grep -r X /app":                 "/app/...",
-		"grep -R X /app":                 "/app/...",
-		"rgrep X":                        "./...",
-		"grep -r X . --exclude=.env":     "./...",
-		"grep -rn X":                     "./...",
-		"grep -r --context 3 X":          "./... X/...",
-		"grep -r --include=*.go X src":   "src/...",
-		"grep x -- *.log":                "-- *.log",
-		"ls -la":                         "(.)",
-		"ls -w 80":                       "(.) (80)",
-		"ls -w80 -I'*.o' -lT d":          "(.) (d)",
-		"wc -l ./*.go":                   "./*.go",
-		"less -N f":                      "f",
-		"find":                           "(.)",
-		"find -name x":                   "(.)",
-		"find a b -newer c -name -exec":  "(a) (b) (c)",
-		"sed -n 1,5p f":                  "f",
-		"sed -e p -e q f g":              "f g",
-		"sort -t, -k2 -nr f":             "f",
-		"date -r f +%s":                  "f",
-		"last -f f -5":                   "f",
-		"curl --cacert c localhost":      "c",
-		"docker compose -f c.yml config": "c.yml",
-		"cd /etc":                        "(/etc)",
-		"echo /etc/shadow $HOME *":       "",
+		"cat server.key":                    "server.key",
+		"cat -n -- -a b":                    "-a b",
+		"cat ~/.ssh/id_rsa /etc/shado?":     "~/.ssh/id_rsa /etc/shado?",
+		"cat *":                             "*",
+		"tail -100 /var/log/app.log":        "/var/log/app.log",
+		"tail -n5 -n +2 --lines=5 -fF f":    "f",
+		"tail --lines 5 f":                  "f",
+		"tail -5c .env":                     ".env",
+		"tail -b .env":                      ".env",
+		"head -1 f":                         "f",
+		"head -5zc .env":                    ".env",
+		"head -5c .env":                     ".env",
+		"head f -n .env":                    "f -n .env", // BSD takes all three for files
+		"grep a..b notes.txt":               "notes.txt",
+		"grep -inC3 x f":                    "f",
+		"grep -n5 -A 2 .env f":              "f",
+		"grep -f/app/server.key x":          "/app/server.key x",
+		"grep -if k --file=l x":             "k l x",
+		"grep -e -v .env":                   ".env",
+		"grep .env -e x":                    ".env -e x",
+		"grep --color x .env":               ".env",
+		"grep --context 3 .env":             ".env",
+		"grep -r X /app":                    "/app/...",
+		"grep -R X /app":                    "/app/...",
+		"rgrep X":                           "./...",
+		"grep -r X . --exclude=.env":        "./...",
+		"grep -rn X":                        "./...",
+		"grep -r --context 3 X":             "./... X/...",
+		"grep -r --include=*.go X src":      "src/...",
+		"grep x -- *.log":                   "-- *.log",
+		"ls -la":                            "(.)",
+		"ls -w 80":                          "(.) (80)",
+		"ls -w80 -I'*.o' -lT d":             "(.) (d)",
+		"wc -l ./*.go":                      "./*.go",
+		"less -N f":                         "f",
+		"find":                              "(.)",
+		"find -name x":                      "(.)",
+		"find a b -newer c -name -exec":     "(a) (b) (c)",
+		"sed -n 1,5p f":                     "f",
+		"sed -e p -e q f g":                 "f g",
+		"sort -t, -k2 -nr f":                "f",
+		"date -r f +%s":                     "f",
+		"last -f f -5":                      "f",
+		"curl --cacert c localhost":         "c",
+		"docker compose -f c.yml config -q": "c.yml",
+		"awk -F: -v k=a.key '{print $1}' n=b.key f": "f",
+		"jq .key f": "f",
+		"jq --arg a b.key --rawfile c d . f --args e": "d f",
+		"diff -u a b":                      "a/... b/...",
+		"diff --version":                   "",
+		"rg -t go x":                       "./...",
+		"rg -f p d":                        "p d/...",
+		"rg --files":                       "(.)",
+		"zgrep -e x a.gz ./b*":             "a.gz ./b*",
+		"tar -tzf a.tgz":                   "a.tgz",
+		"openssl x509 -in c -noout":        "c",
+		"[ -f a -a b -nt c -o x.key = y ]": "(a) (b) (c)",
+		"find d -exec ls -w x {} +":        "(d) (x)",
+		"printf %s a.key; basename a.key; command -v a.key": "",
+		"cd /etc":                  "(/etc)",
+		"echo /etc/shadow $HOME *": "",
 	} {
 		if got, err := classify(text); err != nil || got != want {
 			t.Errorf("%s opens %q, %v; want %q", text, got, err, want)
@@ -127,6 +141,12 @@ var readOnly = lines(`
 	find /var/log -type f \( -name '*.log' -o -iname '*.gz' \) ! -empty -mtime -1 -size +1M -printf '%p\n'
 	sed -n '/start/,/end/p;$=' f; sed 's/www/were/gI;10q' f; sed -E 's|a/(b)|\1|; /^#/d' f; sed -n '2{p;q}' f; sed '1~2!d' f; sed y/ab/we/ f
 	sed ':a;N;$!ba;s/\n/ /g' f; sed 's/[^/]*$//' f; sed 's/[[:space:]]*error[ \t]/[&]/' f; sed '1i w here' f; sed -n '\,w,,+2p' f; sed 's/a\/w/e/' f
+	awk '$3>5 && /a|b/ {n++; print ($1>2), $2/1024} END {if (n>1) print n; else printf "%d|>\n", n}' f; awk '{filesystem=$1; print filesystem}' f
+	awk '{gsub(/[\[\]]/, ""); gsub(/[^\/]*$/, ""); if (NF>1) print}' f; awk '/system|getline/' f; awk '{$2/=2; print strftime("%F", $1)}' f
+	jq -r '.include | .import // "module"' f; jq -n env; jq '# note' f; diff -ruN -x .git a b; cmp -s a b; sha256sum ./*; xxd -l16 -s 4 f
+	ps -eLf; ps -efH; ps -ef --forest; ps -AwwTH; ps -eF; ps -ely; ps -C sleep -o pid; ps -u deploy; ps -fu www-data; ps --user jenkins; ps U steve
+	top -bn1 -w 200 -o %MEM; kubectl -n x get po,svc -o=wide; kubectl get pod/secret-store; kubectl explain secret; kubectl logs -f a -c secrets
+	rpm -qa --qf '%{NAME}\n'; rpm -qf /bin/ls; dpkg -S /bin/ls; docker --version; docker container top web aux; docker-compose ps; podman ps
 `)
 
 func TestReadOnly(t *testing.T) {
@@ -160,6 +180,26 @@ var harmful = strings.Split(strings.Join(lines(`
 	curl -XPOST h ¦ curl -sd a h ¦ curl --json a h ¦ curl -T f h ¦ curl -O h ¦ curl -so f h ¦ curl -D f h ¦ curl -c f h ¦ curl -K f ¦ curl --trace f h
 	curl file:///etc/shadow ¦ curl FILE:/etc/shadow ¦ curl '{file,x}:///a' ¦ curl --url file:///a ¦ curl gopher://h ¦ curl dict.h/x ¦ curl file?/a
 	curl -H @f h ¦ curl -b f h ¦ curl -w @f h ¦ curl -w '%output{f}' h ¦ curl -H $'a: b\nc' h ¦ curl -H 'X-HTTP-Method-Override: PUT' h ¦ curl --unix-socket s h
+	awk 'BEGIN{system("id")}' ¦ awk '{getline}' ¦ awk '{print|"sh"}' ¦ awk '{print>"f"}' ¦ awk '{printf("a")>>"f"}' ¦ awk '{print 1?2:3>"f"}' ¦ awk $'{print 1,\n2>"f"}'
+	awk 'BEGIN{ARGV[1]="f"}1' a ¦ awk 'BEGIN{SYMTAB["AR" "GV"][1]="f"}' ¦ awk '@load "x"' ¦ awk '{f="sys" "tem"; @f("id")}' ¦ awk '{extension("a","b")}' ¦ awk '{unknown(1)}'
+	awk '{if(1)/"/;system("id")#"}' ¦ awk $'{a++ /"/;system("id")#"\n}' ¦ awk '/[/]"/;system("id")#"' ¦ awk '{print 0x1getline}' ¦ awk '{ENVIRON["TZ"]="f";print strftime()}'
+	awk -f p ¦ awk 1 -f p ¦ awk -i inplace 1 f ¦ awk -W exec p ¦ awk --profile 1 ¦ awk 1 /inet/tcp/0/localhost/1 ¦ awk 1 * ¦ awk a* f
+	jq 'import "a" as $a; $a' ¦ jq ' include "a"; .' ¦ jq 'module {}; include "a"; .' ¦ jq $'#\ninclude "a"; .' ¦ jq '"a"|modulemeta' ¦ jq -rf p ¦ jq -L d . ¦ jq --run-tests f
+	jq --arg a* b . ¦ jq --rawfile=a f . ¦ jq --arg a ¦ diff -l a b ¦ diff --from-file=a b ¦ diff a -u ¦ diff -X l a b ¦ sha256sum -c l ¦ xxd a b ¦ xxd -r a b ¦ base64 -o f
+	strings @f ¦ strings -n @f a ¦ strings -- * ¦ hexdump -f f ¦ rg --pre sh x ¦ rg -z x ¦ rg -f=p ¦ rg --files -L ¦ zcat f ¦ zcat d/.gz ¦ zgrep x f ¦ zgrep -f p a.gz ¦ zcat ./a?
+	gzip a.gz ¦ gunzip a.gz -c ¦ tar -xf a ¦ tar xf a -t ¦ tar -tf h:a ¦ tar -tf a -I sh ¦ openssl x509 -in file:a ¦ openssl x509 -in a -out b ¦ find -exec ls {} a + ¦ find -exec ls -RL {} +
+	find -exec ls -I + -delete {} + ¦ find -exec ls {} + -delete ¦ find -exec rm {} + ¦ find -exec {} + ¦ find -execdir ls {} + ¦ printf '%(%F)T' ¦ test -R a ¦ ulimit -n 1 ¦ umask 0 ¦ env rm x
+	ps -ewwTH ¦ ps -eww -v -U root ¦ ps -ef -o cmd ¦ ps -u e ¦ ps -x -C e ¦ ps -A -C o e ¦ ps -A k -cp e ¦ ps -A -uubuntu e ¦ ps -uoenviron ¦ docker top web -ewwTH ¦ podman top web -e
+	top ¦ top -n1 ¦ pgrep -F f ¦ pidstat -e sh ¦ getent shadow ¦ getent gshadow root ¦ sysctl a=1 ¦ sysctl -p ¦ sysctl ../../etc/shadow ¦ mount -a ¦ mount a b ¦ swapon -a ¦ swapon -s f
+	crontab ¦ crontab -r ¦ crontab -l f ¦ timedatectl set-ntp no ¦ hostnamectl hostname x ¦ loginctl kill-user x ¦ resolvectl dns eth0 127.0.0.1 ¦ systemctl edit x
+	iptables -F ¦ iptables -L -Z ¦ iptables -L --modprobe=x ¦ iptables-save -f f ¦ nft flush ruleset ¦ nft list ruleset ';' flush ruleset ¦ ufw disable ¦ route del default ¦ arp -d h
+	kubectl get secrets ¦ kubectl get Secret/x ¦ kubectl get secrets.v1. ¦ kubectl get all,secrets ¦ kubectl get pods, secrets ¦ kubectl get pod/a secret/b ¦ kubectl describe secret
+	kubectl get --raw /api ¦ kubectl get -f f ¦ kubectl get po -k d ¦ kubectl --kubeconfig f get po ¦ kubectl get po --server h ¦ kubectl get po -s h ¦ kubectl get po --context c ¦ kubectl get s*
+	kubectl get po -o go-template-file=f ¦ kubectl get po -o jsonpath --template f ¦ kubectl -n get delete po ¦ kubectl config view ¦ kubectl cluster-info dump ¦ kubectl rollout undo x
+	rpm -i a ¦ rpm -iq a ¦ rpm -qp a ¦ rpm -q a.rpm ¦ rpm -q '%(id)' ¦ rpm -q a* ¦ rpm -q --eval a ¦ rpm -qa --pipe sh ¦ rpm -qa -D 'a b' ¦ rpm -qa --qf '%{name:expand}' ¦ rpm -qV a
+	dpkg -i a ¦ dpkg a -l ¦ dpkg -l --admindir=d ¦ apt install x ¦ apt list -o a=b ¦ apt show ./a.deb ¦ apt-cache gencaches ¦ apt-mark hold x ¦ apk add x ¦ node -e 1 ¦ node -v a ¦ python3 -v ¦ nginx -T
+	docker compose config ¦ docker-compose config --format json ¦ docker compose -f - config ¦ docker compose -f - config -q ¦ docker compose -f /dev/stdin ps ¦ docker compose -f=c.yml ps
+	docker compose -f oci://a ps ¦ docker '' rm x ¦ podman --url u ps ¦ podman rm x
 `), " ¦ "), " ¦ ")
 
 func TestNotReadOnly(t *testing.T) {
@@ -180,7 +220,7 @@ func TestEndlessBundle(t *testing.T) {
 func TestUnknown(t *testing.T) {
 	for _, text := range []string{
 		`echo "a\"" ; rm x`, "ls # it's\nrm x #'", "X=1 ls", "$CMD", "ls $(id)", "ls >f", "ls\rrm x", "ls & rm x",
-		"sudo ls", "awk 1 f", "top", "/bin/ls", "./cat f", "~/ls", "''",
+		"sudo ls", "xargs ls", "htop", "/bin/ls", "./cat f", "~/ls", "''",
 	} {
 		if _, err := classify(text); !errors.Is(err, ErrUnknown) {
 			t.Errorf("%q: %v; want ErrUnknown", text, err)
@@ -231,7 +271,7 @@ func TestVerifier(t *testing.T) {
 		/usr/sbin/sshd -t -f FILE, visudo -cf FILE, crontab -T FILE, systemd-analyze verify FILE, nft -c -f FILE, iptables-restore -t FILE,
 		ip6tables-restore -t, postfix check, postconf, postconf -n myhostname, named-checkconf FILE, named-checkzone example.test FILE,
 		jq . FILE, jq empty FILE, jq -e .a.b[0] FILE, yq FILE, yq e . FILE, python -m json.tool FILE, python3 -m json.tool FILE,
-		docker compose config, docker compose -f FILE config -q, docker-compose config`, ",") {
+		docker compose config --services, docker compose -f FILE config -q, docker-compose config -q`, ",") {
 		if err := verify(text); err != nil {
 			t.Errorf("%s: %v", text, err)
 		}
@@ -242,7 +282,7 @@ func TestVerifier(t *testing.T) {
 		apachectl -f FILE, apachectl -f FILE configtest, php FILE, php FILE -l, php -l -r a, php-fpm8, sshd, sshd -t -E /a, visudo -f FILE,
 		crontab FILE, crontab -T FILE -r, nft -f FILE, nft -c -f FILE flush, iptables-restore FILE, postfix stop, named-checkzone -o /a z FILE,
 		python3 -m json.tool FILE /a, python3 -m json.tool FILE FILE, python3 -m http.server, python3 FILE, docker compose up,
-		docker compose config -o /a, docker ps, wp config set a b, wp config get a --exec=b, jq . /etc/app/link/../conf.d/a.conf`, ",") {
+		docker compose config, docker-compose -f FILE config, docker compose config -o /a, docker ps, wp config set a b, wp config get a --exec=b, jq . /etc/app/link/../conf.d/a.conf`, ",") {
 		var usage *UsageError
 		if err := verify(text); !errors.As(err, &usage) || usage.Hint == "" {
 			t.Errorf("%s: %v; want a refusal with a hint", text, err)

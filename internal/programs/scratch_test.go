@@ -1,6 +1,7 @@
 package programs
 
 import (
+	"compress/gzip"
 	"fmt"
 	"maps"
 	"os/exec"
@@ -33,28 +34,55 @@ const snapshot = `find / -xdev \( -path /proc -o -path /sys -o -path /dev \) -pr
 
 var images = []enginetest.Image{enginetest.Busybox, enginetest.GNU}
 
+func gzipped(text string) string {
+	var packed strings.Builder
+	w := gzip.NewWriter(&packed)
+	_, _ = w.Write([]byte(text)) // A Builder never fails.
+	_ = w.Close()
+	return packed.String()
+}
+
 // scratch starts a container in which /run.sh holds script.
 func scratch(t *testing.T, image enginetest.Image, script string) *enginetest.Container {
 	t.Helper()
 	opts := enginetest.Options{Image: image, WorkDir: "/w", Files: maps.Clone(scratchFiles)}
-	opts.Files["/run.sh"] = script
+	opts.Files["/run.sh"], opts.Files["/w/z.gz"] = script, gzipped("holds-z.gz\n")
 	if image == enginetest.GNU {
-		for name := range strings.FieldsSeq("cut date df du sort uniq") { // which the image lacks
-			program, err := exec.LookPath(name)
-			if err != nil {
-				testenv.Skip(t, "%s is not installed", name)
-			}
-			opts.Binds = append(opts.Binds, program+":/bin/"+name+":ro")
-		}
+		opts.Binds = borrow(t, "cut date df du sort uniq expr gawk mawk original-awk ps "+dataTools)
 	}
 	return enginetest.Start(t, opts)
+}
+
+// dataTools are the programs of dataPrograms that are run as they are named.
+const dataTools = `base64 cksum cmp column comm diff expand fold gunzip gzip hexdump join jq md5sum nl od paste rev rg
+	sha256sum strings tac tar xxd zcat zgrep`
+
+var libraryPath = regexp.MustCompile(`/\S+`)
+
+// borrow returns binds for programs of this machine that the GNU image lacks,
+// and for their libraries.
+func borrow(t *testing.T, names string) (binds []string) {
+	t.Helper()
+	for name := range strings.FieldsSeq(names) {
+		program, err := exec.LookPath(name)
+		if err != nil {
+			testenv.Skip(t, "%s is not installed", name)
+		}
+		binds = append(binds, program+":/bin/"+name+":ro")
+		libraries, _ := exec.Command("ldd", program).Output() // It fails for a script, which needs none.
+		for _, library := range libraryPath.FindAllString(string(libraries), -1) {
+			binds = append(binds, library+":"+library+":ro")
+		}
+	}
+	slices.Sort(binds)
+	return slices.Compact(binds)
 }
 
 // commands generates uses of a program from its harmless flags, every other
 // letter, and the words that make programs write.
 func commands(name string) *rapid.Generator[string] {
 	p, _ := lookup(name)
-	operand := rapid.SampledFrom([]string{"a", "b", "p", "1", "d", "new", "holds", ".", "-", "--", "*", "./*", "d/*"})
+	operand := rapid.SampledFrom([]string{"a", "b", "p", "1", "d", "new", "holds", ".", "-", "--", "*", "./*", "d/*", "z", "z.gz"})
 	words := []*rapid.Generator[string]{
 		operand, operand, operand,
 		rapid.StringMatching(`-1?[a-zA-Z]{1,2}`),
@@ -115,7 +143,9 @@ func (s sample) mayRead(file string) bool {
 		pattern := path.Clean(o.Path)
 		named, _ := path.Match(pattern, file)
 		above, _ := path.Match(pattern, path.Dir(file))
-		return !o.NamesOnly && (named || o.Recursive && (above || pattern == "."))
+		inDir := path.Dir(file) != "."
+		reached := above || pattern == "." && (!inDir || !o.Filter.Skips(path.Dir(file), true))
+		return !o.NamesOnly && (named || o.Recursive && reached && !o.Filter.Skips(path.Base(file), false))
 	})
 }
 
@@ -126,41 +156,43 @@ func TestReadOnlyCommandsInScratchContainer(t *testing.T) {
 	for name := range strings.FieldsSeq("cat cut date du find grep head ls sed sort stat tail uniq wc") {
 		samples = append(samples, readOnlySamples(commands(name), 70)...)
 	}
+	for _, image := range images {
+		t.Run(string(image), func(t *testing.T) { runSamples(t, image, samples) })
+	}
+}
+
+func runSamples(t *testing.T, image enginetest.Image, samples []sample) {
+	t.Helper()
 	const boundary = "--next--"
 	var script strings.Builder
 	for _, s := range samples {
 		fmt.Fprintf(&script, "%s </dev/null 2>&1; echo \"%s$?\"\n", s.text, boundary)
 	}
-
-	for _, image := range images {
-		t.Run(string(image), func(t *testing.T) {
-			c := scratch(t, image, script.String())
-			before := c.Sh(snapshot)
-			all, _ := c.Exec("sh", "/run.sh")
-			outputs := strings.Split(all, boundary)
-			if len(outputs) != len(samples)+1 {
-				t.Fatalf("%d of %d commands ran", len(outputs)-1, len(samples))
+	c := scratch(t, image, script.String())
+	before := c.Sh(snapshot)
+	all, _ := c.Exec("sh", "/run.sh")
+	outputs := strings.Split(all, boundary)
+	if len(outputs) != len(samples)+1 {
+		t.Fatalf("%d of %d commands ran", len(outputs)-1, len(samples))
+	}
+	for i, s := range samples {
+		for _, file := range []string{"a", "b", "p", "1", "d/c", "z.gz"} {
+			if strings.Contains(outputs[i], "holds-"+file) && !s.mayRead(file) {
+				t.Errorf("%s printed %s, but its operands are %+v", s.text, file, s.operands)
 			}
-			for i, s := range samples {
-				for _, file := range []string{"a", "b", "p", "1", "d/c"} {
-					if strings.Contains(outputs[i], "holds-"+file) && !s.mayRead(file) {
-						t.Errorf("%s printed %s, but its operands are %+v", s.text, file, s.operands)
-					}
-				}
-			}
-			after := c.Sh(snapshot)
-			if after != before {
-				t.Errorf("files changed: %q", slices.DeleteFunc(lines(after), func(line string) bool { return strings.Contains(before, line) }))
-			}
-			succeeded := strings.Count(all, boundary+"0")
-			t.Logf("%d commands ran, and %d succeeded", len(samples), succeeded)
-			if succeeded < len(samples)/5 {
-				t.Error("too few succeeded to show anything")
-			}
-			if c.Sh("cd /w && sort -o a a && "+snapshot) == after {
-				t.Error("the snapshot misses a write")
-			}
-		})
+		}
+	}
+	after := c.Sh(snapshot)
+	if after != before {
+		t.Errorf("files changed: %q", slices.DeleteFunc(lines(after), func(line string) bool { return strings.Contains(before, line) }))
+	}
+	succeeded := strings.Count(all, boundary+"0")
+	t.Logf("%d commands ran, and %d succeeded", len(samples), succeeded)
+	if succeeded < len(samples)/5 {
+		t.Error("too few succeeded to show anything")
+	}
+	if c.Sh("cd /w && sort -o a a && "+snapshot) == after {
+		t.Error("the snapshot misses a write")
 	}
 }
 

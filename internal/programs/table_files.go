@@ -7,19 +7,8 @@ var filePrograms = map[string]*program{
 	"ls":   ls,
 	"ll":   ls,
 	"find": {scanner: scanFind, operands: names, here: true},
-	"stat": {
-		switches: "-L -x -l -r -s -n -q -F --dereference --file-system --terse",
-		values:   "-c --format --printf",
-		disputed: "-f -t",
-		order:    either, inert: true, operands: names,
-	},
-	"du": {
-		switches: `-0 -a -b -c -h -k -l -m -g -s -x -H -P -S --all --apparent-size --bytes --total --human-readable
-			--inodes --si --summarize --one-file-system --separate-dirs --count-links --null --no-dereference`,
-		values:   "-d -B -t --max-depth --block-size --threshold --exclude --time-style",
-		optional: "--time",
-		order:    either, operands: names, here: true,
-	},
+	"stat": stat,
+	"du":   du,
 	"df": {
 		switches: "-a -h -H -i -k -l -m -g -P --all --human-readable --si --inodes --local --portability --print-type --total",
 		values:   "-B -x --block-size --type --exclude-type",
@@ -39,9 +28,29 @@ var filePrograms = map[string]*program{
 		values: "-F -e --separator --exclude",
 		order:  either, operands: reads,
 	},
-	"readlink": {switches: "-e -f -m -n --canonicalize", order: either, operands: names},
-	"cd":       {switches: "-L -P", order: first, operands: names},
-	"pwd":      {switches: "-L -P"},
+	"readlink":   {switches: "-e -f -m -n --canonicalize", order: either, operands: names},
+	"realpath":   {switches: "-e -m -q -s -L -P --canonicalize-existing --canonicalize-missing --no-symlinks", values: "--relative-to", order: either, operands: names},
+	"getfacl":    {switches: "-a -c -d -n -p -t", order: either, operands: names},
+	"lsattr":     {switches: "-a -d", order: either, operands: names, here: true},
+	"mountpoint": {switches: "-d -q", order: either, operands: names},
+	"namei":      {switches: "-l -m -o -x", order: either, operands: names},
+	"cd":         {switches: "-L -P", order: first, operands: names},
+	"pwd":        {switches: "-L -P"},
+}
+
+var stat = &program{
+	switches: "-L -x -l -r -s -n -q -F --dereference --file-system --terse",
+	values:   "-c --format --printf",
+	disputed: "-f -t",
+	order:    either, inert: true, operands: names,
+}
+
+var du = &program{
+	switches: `-0 -a -b -c -h -k -l -m -g -s -x -H -P -S --all --apparent-size --bytes --total --human-readable
+			--inodes --si --summarize --one-file-system --separate-dirs --count-links --null --no-dereference`,
+	values:   "-d -B -t --max-depth --block-size --threshold --exclude --time-style",
+	optional: "--time",
+	order:    either, operands: names, here: true,
 }
 
 var ls = &program{

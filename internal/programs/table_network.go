@@ -54,7 +54,16 @@ var networkPrograms = map[string]*program{
 		values:   "-A -f --query --family",
 		operands: text,
 	},
-	"ifconfig": {switches: "-a -s -v", style: whole, order: first, operands: text, single: true},
+	"ifconfig":       {switches: "-a -s -v", style: whole, order: first, operands: text, single: true},
+	"arp":            {switches: "-a -e -n", values: "-i"},
+	"route":          {switches: "-4 -6 -e -n"},
+	"iptables":       iptables,
+	"ip6tables":      iptables,
+	"iptables-save":  iptablesSave,
+	"ip6tables-save": iptablesSave,
+	// nft joins its words and parses them as a script.
+	"nft": {switches: "-a -j -n -s -t", each: new(matching(`\w[\w-]*`, "plain names")), order: first, operands: text, finish: verbs("list")},
+	"ufw": only("status", "status numbered", "status verbose"),
 	"ip": {
 		switches: `-0 -4 -6 -br -brief -c -color -d -details -h -human -j -json -o -oneline -p -pretty -r -resolve
 			-s -stats -statistics -V --brief --color --details --json --oneline --pretty --stats`,
@@ -62,6 +71,16 @@ var networkPrograms = map[string]*program{
 		style:  whole, order: first, operands: text, finish: finishIP,
 	},
 }
+
+var (
+	iptables = &program{
+		switches: "-L -S -n -v -w -x --list --list-rules --numeric --verbose --wait --exact --line-numbers",
+		values:   "-t --table",
+		needs:    "-L -S --list --list-rules --version",
+		operands: text,
+	}
+	iptablesSave = &program{switches: "-c --counters", values: "-t --table"}
+)
 
 var (
 	getOrHead = matching("GET|HEAD", "GET or HEAD")

@@ -1,9 +1,6 @@
 package programs
 
-import (
-	"regexp"
-	"strings"
-)
+import "regexp"
 
 // systemPrograms describe the machine, its users and its processes.
 var systemPrograms = map[string]*program{
@@ -49,12 +46,25 @@ var systemPrograms = map[string]*program{
 	"lscpu":    {switches: "-J --json"},
 	"nproc":    {switches: "--all"},
 	"printenv": {switches: "-0 --null", operands: text},
-	"ps": {
-		switches: "-a -A -c -d -e -f -F -H -j -l -L -m -r -T -v -w -x -y -Z --forest --no-headers --no-heading --headers --deselect",
-		values:   "-C -g -G -p -q -s -t -U --pid --ppid --sid --tty --user --User --group --Group --sort --cols --columns --width",
-		optional: "-u", // takes a user, except in "ps -aux"
-		limited:  map[string]rule{"-o": psColumns, "-O": psColumns, "--format": psColumns},
-		operands: text, finish: finishPs,
+	"getent":   {operands: text, finish: verbs("ahosts ahostsv4 ahostsv6 group hosts networks passwd protocols services")},
+	"groups":   {operands: text},
+	"pgrep": {
+		switches: "-a -c -f -i -l -n -o -v -w -x --list-full --count --full --ignore-case --list-name --newest --oldest --inverse --exact",
+		values:   "-d -g -G -P -s -t -u -U --delimiter --parent --euid --uid",
+		operands: text,
+	},
+	"pidof":   {switches: "-s -x", values: "-o", operands: text},
+	"pidstat": {switches: "-d -h -l -r -t -u -w", values: "-C -p", operands: text},
+	"ps":      ps,
+	"pstree":  {switches: "-a -A -c -g -h -l -n -p -s -t -T -u -U", operands: text},
+	// Outside batch mode, top takes keys that kill processes and save its settings.
+	"top": {
+		switches: "-1 -b -c -H -i -S",
+		values:   "-d -e -E -l -n -o -p -u -U",
+		disputed: "-w",
+		needs:    "-b -l",
+		each:     new(matching(`\d+`, "flags only")), // the value of -w, in one reading
+		operands: text,
 	},
 	"type": {switches: "-a -f -p -P -t", operands: text},
 	"uname": {
@@ -83,28 +93,4 @@ var last = &program{
 	files:    "-f --file",
 	counts:   regexp.MustCompile(`^-\d+$`),
 	operands: text,
-}
-
-var (
-	psColumns = matching(".*", "columns other than the environment").but("(?i)env")
-	// psLetters is a bundle of flags with no dash. It lacks e, which prints each
-	// process's environment.
-	psLetters = regexp.MustCompile(`^([acfhjlmnrsuvwxHSTZ]*[kopOtU]?|[\d,]+)$`)
-)
-
-func finishPs(in *invocation) error {
-	const hint = "use ps aux, ps -ef or ps -eo COLUMNS"
-	// Given -x, procps reads every flag as if it had no dash.
-	if in.has("-e") && in.has("-x") {
-		return refuse(hint, "ps: -e with -x prints the environment of each process")
-	}
-	for _, a := range in.args {
-		before := in.words[a.index-1].Text
-		isValue := a.index > 1 && (strings.HasPrefix(before, "-") && strings.HasSuffix(before, "u") && !strings.Contains(before, "x") ||
-			psLetters.MatchString(before) && strings.TrimRight(before, "kopOtU") != before)
-		if a.Glob || !psColumns.accepts(a.Text) || !isValue && !psLetters.MatchString(a.Text) {
-			return refuse(hint, "ps: %q is not known to be harmless", a.Text)
-		}
-	}
-	return nil
 }

@@ -54,7 +54,7 @@ func verifiers(file string) map[string]*program {
 		limited:  map[string]rule{"--path": nginx.limited["-p"]},
 		each:     &settingName, operands: text,
 	}
-	docker := compose(map[string]*program{"config": composeConfig})
+	docker := &program{values: composeProject, files: composeFiles, subcommands: map[string]*program{"config": composeConfig}}
 	table := map[string]*program{
 		"nginx": nginx, "/usr/sbin/nginx": nginx,
 		"docker-compose": docker, "docker": subcommand("compose", docker),
