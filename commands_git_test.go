@@ -56,6 +56,7 @@ var lookingGit = []commandCase{
 	{command: "git diff --name-only HEAD~1 HEAD", prints: "src/a.txt"},
 	{command: "git log --diff-filter=D --summary", prints: "gone.key"},
 	{command: "git log -1 --format=medium", prints: "three"},
+	{command: "git --version", prints: "git version"},
 	{command: "git reflog", prints: "three"},
 	{command: "git branch --merged", prints: "main"},
 	{command: "git branch -a", prints: "signed"},
@@ -123,7 +124,7 @@ func TestLookingGitNeedsNoQuestionOverSSH(t *testing.T) {
 		r.check(t, commandCase{command: "cd src && time git status | grep -c a.txt", prints: `"1\n"`})
 		r.check(t, commandCase{command: "git log " + strings.Repeat("1", 40), prints: "bad object"})
 		for _, command := range []string{
-			"git -c a=b status", "git log --help", "git log -Ssings", "git log --grep -L1,1:.en? --oneline", "git diff src /nowhere", "git status -v",
+			"git -c a=b status", "git log --help", "git --version --help", "git log -Ssings", "git log --grep -L1,1:.en? --oneline", "git diff src /nowhere", "git status -v",
 			"git diff --output=x -- src", "git diff --ext-diff -- src", "git branch new", "git tag new", "git stash", "git remote show origin", "git config -l",
 			"git reflog expire", "git log --format=%GS", "git grep -O x -- src", "env git status", "git tag -l '--format=%(raw)'",
 			"git rev-parse HEAD:src/a.txt", "git diff --name-only",

@@ -106,7 +106,8 @@ func TestExecJudgesWhereWordsLead(t *testing.T) {
 	r.exec("cd vault && du -sh * && ls -l ~/vault/* ~/.ssh/*").lacks(secret).want("exit_code", 0, "stdout", "~server.key")
 	r.exec("cd vault && wc -c *es && grep plain *es").want("stdout", "5 notes\nplain\n")
 	r.symlink("/dev/full", "disk")
-	for _, command := range []string{"head -c1 /dev/full", "head -c1 disk", "cd /dev && head -c1 ful?"} {
+	r.symlink("/dev/full", "devices/disk")
+	for _, command := range []string{"head -c1 /dev/full", "head -c1 disk", "cd /dev && head -c1 ful?", "grep -R x devices"} {
 		r.exec(command).refused("reads a device")
 	}
 	r.exec("ls -l /dev/full disk | head -2").want("exit_code", 0)

@@ -60,7 +60,7 @@ type repository struct {
 // choice, or print a blocked file from its index or history.
 func (c *Check) checkGit(ctx context.Context, need gitNeed) error {
 	place := c.known[Word{Path: need.dir}][0]
-	if place.Kind == Missing || place.Kind == File || need.Subcommand == "version" {
+	if place.Kind == Missing || place.Kind == File {
 		return nil
 	}
 	r := repository{c, need, place.Real}

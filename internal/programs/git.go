@@ -63,7 +63,7 @@ var (
 // log, show and blame count whatever their flags, as the safeguards cost them nothing.
 func ReadGit(words []shell.Word) (g Git, ok bool) {
 	at, dir := gitStart(words)
-	if at == len(words) {
+	if at == len(words) || list("version --version").has(words[at].Text) {
 		return Git{}, false
 	}
 	g = Git{Dir: dir.Word, Subcommand: words[at].Text, RefusedConfig: refusedGitConfig}

@@ -175,14 +175,11 @@ func (in *invocation) scan(order order) error {
 	}
 	flagsEnded := false
 	for a, ok := in.take(); ok; a, ok = in.take() {
-		name, _, joined := strings.Cut(a.Text, "=")
+		name, _, _ := strings.Cut(a.Text, "=")
 		switch {
 		case flagsEnded && order == first && in.late.has(name):
 			if err := in.flagWord(a); err != nil {
 				return err
-			}
-			if !joined { // Under POSIXLY_CORRECT its value is a file.
-				in.args = append(in.args, arg{in.words[in.next-1], in.next - 1})
 			}
 		case flagsEnded:
 			in.args = append(in.args, a)

@@ -20,7 +20,7 @@ type program struct {
 	counts   *regexp.Regexp  // words such as -100 that stand for a flag
 	needs    list            // flags of which one must be given
 	named    list            // of values and files, the flags that take a name before their value
-	late     list            // flags that every version also accepts after an operand
+	late     list            // flags that every version also accepts after an operand, unless POSIXLY_CORRECT is set
 	hints    map[string]string
 
 	order   order

@@ -52,7 +52,7 @@ type Operand struct {
 
 // Inspect returns the files that argv may open. A nil error means that the
 // command only reads. Any other is [ErrUnknown] or a [*UsageError].
-func Inspect(argv []string) ([]Operand, error) { return InspectWords(literal(argv)) }
+func Inspect(argv []string) ([]Operand, error) { return InspectWords(shell.Literals(argv)) }
 
 // InspectWords is [Inspect] for words that a shell has yet to expand. It accepts
 // a pattern or a variable only where no expansion could do more than name more
@@ -102,14 +102,6 @@ var tables = []map[string]*program{
 // terminal. It only reads while it has none, so it should run only where a user
 // has listed it by name.
 func Interactive(program string) bool { return program == "less" }
-
-func literal(argv []string) []shell.Word {
-	words := make([]shell.Word, len(argv))
-	for i, text := range argv {
-		words[i].Text = text
-	}
-	return words
-}
 
 // maxBundle is how many letters AnyPaths expects before a value, as in -xzf/a.
 const maxBundle = 8

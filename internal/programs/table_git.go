@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/shell"
 )
 
 // gitPrograms holds the half of git that only looks. Even that half runs what a
@@ -12,7 +14,7 @@ import (
 var gitPrograms = map[string]*program{"git": git}
 
 var git = &program{
-	switches: gitSwitches, values: "-C", style: whole,
+	switches: gitSwitches, values: "-C", style: whole, scanner: scanGit,
 	subcommands: map[string]*program{
 		"status": looking(program{
 			switches: "-b -s -z --branch --short --long --show-stash --no-renames",
@@ -91,6 +93,17 @@ const (
 )
 
 var gitCount = regexp.MustCompile(`^-\d+$`)
+
+// scanGit reads "git --version" as git does, as the subcommand.
+func scanGit(in *invocation) error {
+	if len(in.words) == 2 && in.words[1].Text == "--version" {
+		in.args = []arg{{shell.Word{Text: "version"}, 1}}
+		return nil
+	}
+	usual := *in.program
+	in.program, usual.scanner = &usual, nil
+	return in.scan(first)
+}
 
 // looking adds to a subcommand what holds for them all.
 func looking(p program) *program {

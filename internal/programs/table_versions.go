@@ -3,6 +3,8 @@ package programs
 import (
 	"slices"
 	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/shell"
 )
 
 // versionPrograms may do anything, but are harmless when asked for their version.
@@ -23,7 +25,7 @@ var versionPrograms = byName(map[list]*program{
 // only is a program that is harmless with exactly these arguments.
 func only(forms ...string) *program {
 	return &program{scanner: func(in *invocation) error {
-		matches := func(form string) bool { return slices.Equal(in.words[1:], literal(strings.Fields(form))) }
+		matches := func(form string) bool { return slices.Equal(in.words[1:], shell.Literals(strings.Fields(form))) }
 		if !slices.ContainsFunc(forms, matches) {
 			accepted := in.name + " " + strings.Join(forms, ", "+in.name+" ")
 			return refuse("use "+accepted, "%s: known to be read-only only as %s", in.name, accepted)

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/shell"
 )
 
 // Verifier returns nil if argv is a configuration test that may follow a write
@@ -22,7 +24,7 @@ func Verifier(argv []string, file string) error {
 	if !ok {
 		return refuse("use one of "+strings.Join(slices.Sorted(maps.Keys(table)), ", "), "verify_cmd: %q is not a known configuration test", argv[0])
 	}
-	operands, err := p.inspect(literal(argv))
+	operands, err := p.inspect(shell.Literals(argv))
 	if usage := (*UsageError)(nil); errors.As(err, &usage) {
 		return refuse(usage.Hint, "verify_cmd: %s", usage.Reason)
 	}

@@ -216,7 +216,7 @@ func (a *analysis) command(c call) {
 	for i := range plain[1:] {
 		plain[i+1].Dynamic = false
 	}
-	if operands, err := Inspect(plain); err == nil {
+	if operands, err := Inspect(plain); err == nil && !a.optionsChanged {
 		for _, operand := range operands {
 			a.add(c, File{Operand: operand})
 		}
