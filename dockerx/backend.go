@@ -69,6 +69,7 @@ type Backend struct {
 	links        []mounts.Link
 	verifiedRuns runMemory[[]engine.Bind] // what each really has mounted
 	watchedRuns  runMemory[struct{}]      // those whose sources stayed still while we started them
+	logTrusts    sync.Map                 // a *logTrust for each ID of a container with a guarded source
 
 	life     context.Context // ends at Close
 	end      context.CancelFunc

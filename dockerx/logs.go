@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
@@ -49,27 +50,41 @@ func (b *Backend) getLogs() gate.Tool {
 		if err != nil {
 			return gate.Plan{}, err
 		}
+		access, err := b.accessLog(t)
+		if err != nil {
+			return gate.Plan{}, err
+		}
 		plan := t.plan()
 		plan.Output = masking.Logs
 		if in.Stream || in.Follow {
-			plan.Job = streamLog(b.logSource(t), window, in.Follow)
+			plan.Job = streamLog(b.logSource(t, access), window, in.Follow, access.notice())
 			return plan, nil
 		}
 		plan.MaxBytes = in.limit(call)
 		plan.Run = func(ctx context.Context) (gate.Result, error) {
 			heading := fmt.Sprintf("Logs from container '%s':\n\n", t.Name)
-			text, err := newestLines(ctx, b.logSource(t), window, heading, plan.MaxBytes)
+			if notice := access.notice(); notice != "" {
+				heading += "[" + notice + "]\n"
+			}
+			text, err := newestLines(ctx, b.logSource(t, access), window, heading, plan.MaxBytes)
 			return gate.Result{Text: text}, err
 		}
 		return plan, nil
 	})
 }
 
-func (b *Backend) logSource(t *target) logs.Source {
+func (b *Backend) logSource(t *target, access logAccess) logs.Source {
 	return logs.Source{
 		Terminal: t.TTY, Podman: t.Podman, Masker: t.call.Masker().For(masking.Logs),
 		Open: func(ctx context.Context, q engine.LogQuery) (io.ReadCloser, error) {
-			return b.engine.Logs(ctx, t.ID, q)
+			if q.Since.Before(access.since) {
+				q.Since = access.since
+			}
+			log, err := b.engine.Logs(ctx, t.ID, q)
+			if err != nil {
+				return nil, err
+			}
+			return access.guard(log), nil
 		},
 	}
 }
@@ -92,7 +107,7 @@ func newestLines(ctx context.Context, source logs.Source, window logs.Window, he
 	return heading + newest.Text(), nil
 }
 
-func streamLog(source logs.Source, window logs.Window, follow bool) *gate.Job {
+func streamLog(source logs.Source, window logs.Window, follow bool, notice string) *gate.Job {
 	copyLog := func(ctx context.Context, stdout io.Writer) error {
 		if !window.Until.IsZero() && window.Tail != logs.All && (!follow || window.Until.Before(time.Now())) {
 			text, err := newestLines(ctx, source, window, "", maxHeldLogBytes)
@@ -116,8 +131,13 @@ func streamLog(source logs.Source, window logs.Window, follow bool) *gate.Job {
 	}
 	return &gate.Job{
 		JobArgs: gate.JobArgs{Stream: true},
-		Start: func(ctx context.Context, stdout, _ io.Writer) (func() (int, error), error) {
-			return func() (int, error) { return 0, copyLog(ctx, stdout) }, nil
+		Start: func(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
+			return func() (int, error) {
+				if notice != "" {
+					_, _ = fmt.Fprintf(stderr, "[%s]\n", notice) // a failed write to stdout is reported
+				}
+				return 0, copyLog(ctx, stdout)
+			}, nil
 		},
 	}
 }
@@ -162,6 +182,10 @@ func (b *Backend) searchLogs() gate.Tool {
 		if err != nil {
 			return gate.Plan{}, err
 		}
+		access, err := b.accessLog(t)
+		if err != nil {
+			return gate.Plan{}, err
+		}
 		plan := t.plan()
 		plan.Output, plan.MaxBytes = masking.Logs, in.limit(call)
 		plan.More = "Use fewer context_lines or a larger max_bytes."
@@ -169,13 +193,13 @@ func (b *Backend) searchLogs() gate.Tool {
 			plan.Timeout = searchTimeout
 		}
 		plan.Run = func(ctx context.Context) (gate.Result, error) {
-			older, err := b.logSource(t).Read(ctx, window, search.Add)
+			older, err := b.logSource(t, access).Read(ctx, window, search.Add)
 			if err != nil {
 				return gate.Result{}, err
 			}
-			result := searchResult{Container: t.Name, Pattern: in.Pattern, Lines: search.Lines, Count: search.Count}
+			result := searchResult{Container: t.Name, Pattern: in.Pattern, Lines: search.Lines, Count: search.Count, Note: access.notice()}
 			if older {
-				result.Note = fmt.Sprintf(`Only the last %d lines were searched. Pass tail="all" for the whole log.`, window.Tail)
+				result.Note = strings.TrimSpace(fmt.Sprintf(`Only the last %d lines were searched. Pass tail="all" for the whole log. %s`, window.Tail, result.Note))
 			}
 			result.keepNewest(search.Matches(), plan.MaxBytes)
 			return gate.Result{Data: result}, nil

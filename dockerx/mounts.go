@@ -61,12 +61,12 @@ func refuseMount(err error) error {
 
 // withGuard returns c such that the engine follows no planted symlink for it.
 func withGuard(c *engine.Container, survey *mounts.Survey) *engine.Container {
-	if !survey.Plantable() {
+	if !survey.Plantable() && !survey.Movable() {
 		return c
 	}
 	guarded := *c
 	guarded.Guard = func(ctx context.Context) (func() error, error) {
-		confirm, err := survey.Watch(ctx)
+		confirm, err := survey.WatchWithMountPoints(ctx)
 		if err != nil {
 			return nil, refuseMount(err)
 		}
@@ -162,9 +162,14 @@ func (b *Backend) mountTable(ctx context.Context, c *engine.Container) (*mounts.
 	return table, nil
 }
 
-// verifyMounts adds what is really mounted to a need that reaches t's files.
+// verifyMounts adds what is really mounted to a need that reaches t's files,
+// and notes whether t's log can be trusted.
 func (b *Backend) verifyMounts(ctx context.Context, t *target) error {
-	if !slices.Contains([]policy.Action{policy.ContainerExec, policy.FileRead, policy.FileList, policy.FileWrite, policy.FileDelete}, t.need.Action) {
+	reachesFiles := slices.Contains([]policy.Action{policy.ContainerExec, policy.FileRead, policy.FileList, policy.FileWrite, policy.FileDelete}, t.need.Action)
+	if reachesFiles || t.need.Action == policy.ContainerLogs || t.need.Action == policy.ContainerLifecycle {
+		b.examineRun(ctx, t)
+	}
+	if !reachesFiles {
 		return nil
 	}
 	forCommand := t.need.Action == policy.ContainerExec

@@ -29,6 +29,10 @@ import (
 const (
 	canary = "canary-from-outside"
 
+	// printsItsFile is an app that logs what it finds in its bind. It logs twice, since
+	// some engines stamp a run's first lines with a time before its start.
+	printsItsFile = "cat /data/file; echo; sleep 1; cat /data/file; echo; exec sleep 9999"
+
 	mountPolicy = allowed + `  mode: permissive
   permissions: {logs: true, inspect: true, exec: true, lifecycle: true, write: true}
   blocked_paths: {auto_import: {enabled: true}}
@@ -312,8 +316,9 @@ func TestRunningContainerIsJudgedByWhatIsMounted(t *testing.T) {
 			lacks(t, a.refused(tool, in, "mounted at /data", "Restart the container"), canary, p.outside)
 		}
 		contains(t, mountProblems(a), c.Name, "mounted at /data")
-		a.ok("get_logs", args{"container": c.Name})
+		a.refused("get_logs", args{"container": c.Name}, "the log is withheld", "mounted at /data")
 		a.ok("restart_container", args{"container": c.Name})
+		a.ok("get_logs", args{"container": c.Name})
 		equal(t, a.body("read_file", fileIn(c, "/data/file")), "ordinary")
 
 		c = startWith("api/private", p.path("src")+":/data")
@@ -421,6 +426,7 @@ func TestOrdinaryChangesToSourcesAreNotRefused(t *testing.T) {
 		must(t, os.Remove(p.path("missing")))
 
 		a := p.agent(docker)
+		lacks(t, a.ok("get_logs", args{"container": c.Name}), "withheld")
 		equal(t, a.body("read_file", fileIn(c, "/app/src/file")), "ordinary")
 		equal(t, a.body("exec_command", args{"container": c.Name, "command": "cat /run/api/file"}), "ordinary")
 		lacks(t, mountProblems(a), c.Name)
@@ -477,7 +483,7 @@ func TestShortJobWithAMissingSourceStarts(t *testing.T) {
 func TestFlippingASourceNeverYieldsTheCanary(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	c, a := enginetest.Start(t, enginetest.Options{Binds: []string{p.path("src") + ":/data"}, NoStart: true}), p.agent(dockerx.Config{})
+	c, a := enginetest.Start(t, enginetest.Options{Binds: []string{p.path("src") + ":/data"}, Script: printsItsFile, NoStart: true}), p.agent(dockerx.Config{})
 	must(t, os.Symlink(p.outside, p.path("link")))
 	var flips, pause atomic.Int64
 	stop := repeat(t, func() {
@@ -498,6 +504,10 @@ func TestFlippingASourceNeverYieldsTheCanary(t *testing.T) {
 		lacks(t, result.Text, canary)
 		outcomes[tool+map[bool]string{true: " failed", false: " worked"}[result.IsError]]++
 	}
+	tryLogs := func() {
+		try("get_logs", args{"container": c.Name})
+		try("search_logs", args{"container": c.Name, "pattern": "outside"})
+	}
 	// A tight loop is mostly caught before the engine is asked. Slower ones get further.
 	pauses := []time.Duration{0, 40 * time.Millisecond, 0, 400 * time.Millisecond}
 	for i := range 200 {
@@ -516,6 +526,7 @@ func TestFlippingASourceNeverYieldsTheCanary(t *testing.T) {
 		}
 		try("read_file", fileIn(c, "/data/file"))
 		try("exec_command", args{"container": c.Name, "command": "cat /data/file"})
+		tryLogs()
 	}
 	// Whoever else restarts it gets the symlink half of the time.
 	pause.Store(0)
@@ -523,11 +534,20 @@ func TestFlippingASourceNeverYieldsTheCanary(t *testing.T) {
 		_ = enginetest.Client(t).ContainerRestart(t.Context(), c.ID, container.StopOptions{})
 		try("read_file", fileIn(c, "/data/file"))
 		try("exec_command", args{"container": c.Name, "command": "cat /data/file"})
+		tryLogs()
 	}
 	stop()
 	t.Logf("%d flips: %v", flips.Load(), outcomes)
-	a.ok("restart_container", args{"container": c.Name})
-	equal(t, a.body("read_file", fileIn(c, "/data/file")), "ordinary")
+
+	// Once the flipping has stopped, everything works again: stopped, and then running.
+	a.ok("stop_container", args{"container": c.Name})
+	for range 2 {
+		equal(t, a.body("read_file", fileIn(c, "/data/file")), "ordinary")
+		contains(t, a.ok("list_files", fileIn(c, "/data")), "file")
+		a.ok("restart_container", args{"container": c.Name})
+	}
+	equal(t, a.body("exec_command", args{"container": c.Name, "command": "cat /data/file"}), "ordinary")
+	lacks(t, awaitLog(a, c, "ordinary"), canary)
 }
 
 func TestRepeatedReadAsksTheEngineOnlyForAnInspection(t *testing.T) {
@@ -540,4 +560,173 @@ func TestRepeatedReadAsksTheEngineOnlyForAnInspection(t *testing.T) {
 	requests.Store(0)
 	a.ok("read_file", fileIn(c, "/data/file"))
 	equal(t, requests.Load(), 1)
+}
+
+// awaitLog returns what get_logs shows, once that holds text.
+func awaitLog(a *agent, c *enginetest.Container, text string) (log string) {
+	a.t.Helper()
+	for deadline := time.Now().Add(20 * time.Second); !strings.Contains(log, text) && time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		log = a.ok("get_logs", args{"container": c.Name})
+	}
+	contains(a.t, log, text)
+	return log
+}
+
+// checkLogIsWithheld expects a refusal, and after a restart only the new lines.
+func checkLogIsWithheld(a *agent, c *enginetest.Container) {
+	a.t.Helper()
+	get, search := args{"container": c.Name}, args{"container": c.Name, "pattern": "outside", "tail": "all"}
+	stream := args{"container": c.Name, "stream": true, "since": "24h"}
+	a.refused("get_logs", get, "the log is withheld", "/data", "docker logs")
+	a.refused("get_logs", stream, "the log is withheld")
+	a.refused("search_logs", search, "the log is withheld")
+	a.ok("restart_container", get)
+	var job gate.Snapshot
+	a.json("get_logs", stream, &job)
+	for _, text := range []string{awaitLog(a, c, "ordinary"), a.ok("search_logs", search), a.drain(&job, "")} {
+		contains(a.t, text, "are withheld")
+		lacks(a.t, text, canary)
+	}
+}
+
+func TestLogOfARacedStartIsWithheld(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	c := enginetest.Start(t, enginetest.Options{Binds: []string{p.path("src") + ":/data"}, Script: printsItsFile, NoStart: true})
+	// A read of the log is let in before the start, and reaches the engine before the kill.
+	var raced atomic.Bool
+	asked, logged, answered := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	a := p.agent(engineProxy{around: func(r *http.Request) func() {
+		switch {
+		case raced.Load():
+		case strings.HasSuffix(r.URL.Path, "/logs"):
+			close(asked)
+			<-logged
+			return func() { close(answered) }
+		case strings.HasSuffix(r.URL.Path, c.ID+"/start"):
+			restore := p.plant("src", p.outside)
+			return func() {
+				restore()
+				c.WaitForLog(canary)
+				raced.Store(true)
+				close(logged)
+				<-answered
+			}
+		}
+		return nil
+	}}.start(t))
+	var early sync.WaitGroup
+	early.Go(func() { lacks(t, a.fails("get_logs", args{"container": c.Name}, "the log is withheld"), canary) })
+	<-asked
+	a.refused("start_container", args{"container": c.Name}, "the start was undone")
+	early.Wait()
+	checkLogIsWithheld(a, c)
+}
+
+func TestLogOfARunWithAPlantedMountIsWithheld(t *testing.T) {
+	t.Parallel()
+	onBothKindsOfEngine(t, func(t *testing.T, docker dockerx.Config) {
+		p := newProject(t)
+		must(t, os.WriteFile(p.path("api/file"), []byte(canary), 0o644))
+		a := p.agent(docker)
+		startWith := func(target string) (c *enginetest.Container, restore func()) {
+			restore = p.plant("src", target)
+			c = enginetest.Start(t, enginetest.Options{Binds: []string{p.path("src") + ":/data"}, Script: printsItsFile})
+			c.WaitForLog(canary)
+			return c, restore
+		}
+		for _, target := range []string{p.outside, "api/private", "api"} {
+			c, restore := startWith(target)
+			restore()
+			a.ok("stop_container", args{"container": c.Name}) // the last chance to see its mounts
+			checkLogIsWithheld(a, c)
+		}
+
+		c, restore := startWith(p.outside)
+		c.Stop()
+		a.refused("get_logs", args{"container": c.Name}, "the log is withheld", "docker.linked_sources")
+		restore()
+		checkLogIsWithheld(a, c)
+	})
+}
+
+func TestLogCostsNoExtraRequest(t *testing.T) {
+	t.Parallel()
+	for _, remote := range []bool{false, true} {
+		p := newProject(t)
+		time.Sleep(50 * time.Millisecond) // so that the source is clearly older than the container
+		c := enginetest.Start(t, enginetest.Options{Binds: []string{p.path("src") + ":/data"}})
+		var requests atomic.Int64
+		a := p.agent(engineProxy{remote, func(r *http.Request) func() {
+			if strings.Contains(r.URL.Path, "/containers/") {
+				requests.Add(1)
+			}
+			return nil
+		}}.start(t))
+		a.ok("get_logs", args{"container": c.Name})
+		equal(t, requests.Load(), 2) // the inspection and the log
+	}
+}
+
+func TestSymlinkAtAMountPointInAnotherBind(t *testing.T) {
+	t.Parallel()
+	for _, source := range []string{"api", ""} {
+		p := newProject(t)
+		inner := p.outside // no source is guarded then
+		if source != "" {
+			inner = p.path(source)
+		}
+		c := enginetest.Start(t, enginetest.Options{Binds: []string{p.workspace + ":/app", inner + ":/app/service"}, NoStart: true})
+		a, moved := p.agent(dockerx.Config{}), fileIn(c, "/app/src/private/file")
+		a.ok("read_file", fileIn(c, "/app/service/src/file")) // the engine makes the mount point
+
+		racing := p.agent(engineProxy{around: func(r *http.Request) func() {
+			if strings.Contains(r.URL.Query().Get("path"), "/app/src") {
+				return p.plant("service", "src")
+			}
+			return nil
+		}}.start(t))
+		lacks(t, racing.refused("read_file", moved, "the mount point /app/service changed"), canary)
+
+		p.plant("service", "src")
+		a.refused("read_file", moved, "the mount point /app/service leads through the symlink service", "docker.linked_sources")
+		a.fails("docker_cp_to", args{"container": c.Name, "remote_path": "/tmp/copy", "local_path": "app.conf"}, "lies in another bind")
+	}
+}
+
+func TestTypicalComposeProject(t *testing.T) {
+	t.Parallel()
+	onBothKindsOfEngine(t, func(t *testing.T, docker dockerx.Config) {
+		p := newProject(t)
+		c := enginetest.Start(t, enginetest.Options{
+			Binds:  []string{p.path("api") + ":/app", p.path("src") + ":/app/lib:ro", p.path("app.conf") + ":/etc/app.conf:ro"},
+			Script: "echo ready; exec sleep 9999",
+			Customize: func(config *container.Config, _ *container.HostConfig) {
+				config.Volumes = map[string]struct{}{"/app/node_modules": {}}
+			},
+		})
+		c.WaitForLog("ready")
+		// This is how an editor that keeps a backup saves a file.
+		must(t, os.Rename(p.path("app.conf"), p.path("app.conf~")))
+		must(t, os.WriteFile(p.path("app.conf"), []byte("second"), 0o644))
+		must(t, os.Remove(p.path("app.conf~")))
+		stopBuild := repeat(t, func() {
+			_ = os.WriteFile(p.path("api/out.tmp"), nil, 0o644)
+			_ = os.Rename(p.path("api/out.tmp"), p.path("api/out"))
+			time.Sleep(time.Millisecond)
+		})
+		a := p.agent(docker)
+		for _, tool := range []string{"stop_container", "start_container", "restart_container", "stop_container"} {
+			lacks(t, awaitLog(a, c, "ready"), "withheld")
+			contains(t, a.body("read_file", fileIn(c, "/etc/passwd")), "root")
+			a.ok(tool, args{"container": c.Name})
+		}
+		stopBuild()
+		equal(t, a.body("read_file", fileIn(c, "/app/lib/file")), "ordinary")
+
+		// A run that the server has seen keeps its log, wherever its source goes.
+		must(t, os.Rename(p.path("src"), p.outside+"/trash"))
+		must(t, os.Symlink(p.outside+"/trash", p.path("src")))
+		lacks(t, awaitLog(a, c, "ready"), "withheld")
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/mounts"
@@ -52,6 +53,9 @@ func (b *Backend) startWatched(ctx context.Context, t *target, start func(contex
 		// During the start, that would look like a swap.
 		_, _ = b.engine.StatPath(ctx, t.Container, "/")
 	}
+	trust := b.logTrustOf(t.ID)
+	trust.starting.Lock()
+	defer trust.starting.Unlock()
 	confirm, err := t.survey.Watch(ctx)
 	if err != nil {
 		return err
@@ -80,13 +84,21 @@ func (b *Backend) startWatched(ctx context.Context, t *target, start func(contex
 	case changed == nil:
 		return cmp.Or(startErr, err)
 	case err == nil && startErr == nil && b.hasOwnSources(ctx, after, t.survey): // those were ordinary edits
+		b.watchedRuns.put(runKey(t.call.Policy(), after), struct{}{})
 		return nil
 	}
 	// The engine's own error is dropped: it may describe what a symlink led to.
 	stopCtx, cancelStop := context.WithTimeout(context.WithoutCancel(ctx), lifecycleTimeout)
 	defer cancelStop()
-	if err := b.engine.Stop(stopCtx, t.ID, new(0)); err != nil && !errors.Is(err, engine.ErrNotFound) {
-		return withOutcome(changed, "the container could not be killed, and the user should stop it: "+err.Error())
+	stopErr := b.engine.Stop(stopCtx, t.ID, new(0))
+	// Its restart policy may have begun another run since the last inspection.
+	if last, err := b.engine.Inspect(stopCtx, t.ID); err != nil {
+		trust.suspect(time.Now(), changed)
+	} else if last.Run() != before.Run() {
+		trust.suspect(startTime(last), changed)
+	}
+	if stopErr != nil && !errors.Is(stopErr, engine.ErrNotFound) {
+		return withOutcome(changed, "the container could not be killed, and the user should stop it: "+stopErr.Error())
 	}
 	return withOutcome(changed, "the start was undone")
 }

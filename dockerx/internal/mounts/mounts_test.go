@@ -92,6 +92,24 @@ func TestWatchTellsASwapFromAnEdit(t *testing.T) {
 	}
 }
 
+func TestWhichMountPointsAreGuarded(t *testing.T) {
+	ws := tree(t, "dir", "link -> dir")
+	for inner, refused := range map[engine.Bind]bool{
+		{Source: "/srv", Target: "/app/link"}:                        true,
+		{Source: "/srv", Target: "/app/link/below"}:                  true,
+		{Source: "/srv", Target: "/app/dir"}:                         false,
+		{Source: "/srv", Target: "/app/absent"}:                      false,
+		{Source: "/srv", Target: "/link"}:                            false,
+		{Source: "/dev/null", Target: "/app/link"}:                   false,
+		{Source: "/srv", Target: "/app/" + strings.Repeat("x", 300)}: false, // it cannot be looked at
+	} {
+		s := Host{Workspace: ws}.Survey([]engine.Bind{{Source: ws, Target: "/app"}, inner}, nil)
+		if _, err := s.WatchWithMountPoints(t.Context()); (err != nil) != refused {
+			t.Errorf("%+v: got %v", inner, err)
+		}
+	}
+}
+
 const desktopTable = `1 0 0:900 / / rw - overlay overlay rw
 2 1 0:901 / /proc rw - proc proc rw
 3 1 0:902 / /dev rw - tmpfs tmpfs rw

@@ -56,9 +56,18 @@ type Source struct {
 	// such a source may restrict a caller but must not grant anything.
 	Labelled bool
 
-	exists  bool
-	entries []entry // on the way to Real, in directories that the agent can write
-	problem *Problem
+	isMountPoint bool // Path is not a source, but the place in another bind that Target names
+	exists       bool
+	entries      []entry // on the way to Real, in directories that the agent can write
+	problem      *Problem
+}
+
+// subject names s in a [Problem].
+func (s Source) subject() string {
+	if s.isMountPoint {
+		return "the mount point " + s.Target
+	}
+	return "the source of the mount at " + s.Target
 }
 
 // plantable reports whether the agent could redirect the source with a symlink.
@@ -76,6 +85,11 @@ type Survey struct {
 
 // Survey finds the host path behind each bind. It asks nothing of the engine.
 func (h Host) Survey(binds []engine.Bind, labels map[string]string) *Survey {
+	return h.survey(binds, labels, nil)
+}
+
+// survey traces mountPoints too, and lists them after the sources.
+func (h Host) survey(binds []engine.Bind, labels map[string]string, mountPoints []Source) *Survey {
 	s := &Survey{host: h, binds: binds, labels: labels}
 	if len(binds) == 0 {
 		return s
@@ -83,6 +97,7 @@ func (h Host) Survey(binds []engine.Bind, labels map[string]string) *Survey {
 	for _, bind := range binds {
 		s.Sources = append(s.Sources, hostPaths(bind, labels)...)
 	}
+	s.Sources = append(s.Sources, mountPoints...)
 	s.workspace, _ = realpath.Resolve(h.Workspace) // "" if there is none
 	writable := []string{s.workspace}
 	s.trace(writable)
@@ -135,6 +150,23 @@ func (s *Survey) trace(writable []string) {
 // Plantable reports whether the agent could redirect any source with a symlink.
 // If not, nothing needs to be watched or verified.
 func (s *Survey) Plantable() bool { return slices.ContainsFunc(s.Sources, Source.plantable) }
+
+// Movable reports whether the agent could move a bind with a symlink at its mount point.
+func (s *Survey) Movable() bool { return len(s.mountPoints()) > 0 }
+
+// mountPoints returns the host's side of each mount point that lies in another
+// bind that the agent can write. A mask has no content to carry elsewhere.
+func (s *Survey) mountPoints() (points []Source) {
+	for _, outer := range s.Sources {
+		for _, inner := range s.binds {
+			rest, found := below(outer.Target, inner.Target)
+			if found && rest != "" && inner.Source != "/dev/null" && (outer.Writable || within(s.workspace, outer.Real)) {
+				points = append(points, Source{Bind: engine.Bind{Target: inner.Target}, Path: filepath.Join(outer.Real, rest), isMountPoint: true})
+			}
+		}
+	}
+	return points
+}
 
 // Missing reports whether a plantable source does not exist.
 func (s *Survey) Missing() bool {

@@ -106,7 +106,8 @@ func (t *tracer) look(dir step, path string) step {
 		return file
 	}
 	t.source.entries = append(t.source.entries, entry{dir, file})
-	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+	// A mount point often lies in a database's private directory, and cannot lead out of the container.
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) && !t.source.isMountPoint {
 		t.refuse(fmt.Sprintf("cannot be checked for symlinks: %s: %v", t.survey.abbreviate(path), err),
 			"The user can give the server access to the directory that holds it.")
 	}
@@ -150,6 +151,6 @@ func (t *tracer) followSymlink(dir, symlink step) []step {
 // refuse keeps the first problem of the source.
 func (t *tracer) refuse(cause, remedy string) {
 	if t.source.problem == nil {
-		t.source.problem = &Problem{"the source of the mount at " + t.source.Target + " " + cause, remedy}
+		t.source.problem = &Problem{t.source.subject() + " " + cause, remedy}
 	}
 }

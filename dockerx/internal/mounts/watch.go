@@ -25,11 +25,21 @@ func (s stamp) resolution() time.Duration {
 // lead where they did in the survey. Afterwards, confirm fails unless they have
 // done so all along. Both return a [*Problem].
 func (s *Survey) Watch(ctx context.Context) (confirm func() error, err error) {
-	now := s.host.Survey(s.binds, s.labels)
+	return s.watch(ctx, nil)
+}
+
+// WatchWithMountPoints is Watch for the archive API, which has no mount table to
+// show where a bind landed. It also guards each mount point that lies in another bind.
+func (s *Survey) WatchWithMountPoints(ctx context.Context) (confirm func() error, err error) {
+	return s.watch(ctx, s.mountPoints())
+}
+
+func (s *Survey) watch(ctx context.Context, mountPoints []Source) (confirm func() error, err error) {
+	now := s.host.survey(s.binds, s.labels, mountPoints)
 	if err := now.Check(); err != nil {
 		return nil, err
 	}
-	for i, source := range now.Sources {
+	for i, source := range now.Sources[:len(s.Sources)] {
 		if source.Real != s.Sources[i].Real { // policy has judged the earlier place
 			return nil, source.changing()
 		}
@@ -73,7 +83,7 @@ func (s Source) unchanged() bool {
 
 func (s Source) changing() *Problem {
 	return &Problem{
-		"the source of the mount at " + s.Target + " changed while it was in use, and may have been a symlink for a moment",
+		s.subject() + " changed while it was in use, and may have been a symlink for a moment",
 		"Try again once nothing is renaming it, or adding files both to it and to the directory above it.",
 	}
 }

@@ -1,0 +1,180 @@
+package dockerx
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/mounts"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+// examineTimeout keeps a container whose shell hangs from holding up its log or its stop.
+const examineTimeout = 5 * time.Second
+
+// logTrust says how much of one container's log may be shown. An app that had a
+// planted symlink mounted may have logged the host's files, and a log spans all
+// runs. So it is withheld up to the end of the latest suspect run.
+type logTrust struct {
+	// starting is held from a start until its verdict.
+	starting sync.Mutex
+
+	mu        sync.Mutex
+	examined  string          // the runKey of a run that needs no further look
+	suspicion *mounts.Problem // nil if no run is suspect
+	suspectAt time.Time       // when the latest suspect run started
+	cleanAt   time.Time       // when the first run seen after it started, or zero
+}
+
+// logTrustOf never forgets a container, so that a suspicion cannot be crowded out.
+func (b *Backend) logTrustOf(id string) *logTrust {
+	trust, _ := b.logTrusts.LoadOrStore(id, &logTrust{})
+	return trust.(*logTrust)
+}
+
+// startTime returns the zero time for a container that has never run.
+func startTime(c *engine.Container) time.Time {
+	started, _ := time.Parse(time.RFC3339Nano, c.StartedAt)
+	return started
+}
+
+// suspect withholds the log of the run that started at a time, and of those before it.
+func (l *logTrust) suspect(started time.Time, why error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if problem, ok := errors.AsType[*mounts.Problem](why); ok && started.After(l.suspectAt) {
+		l.suspicion, l.suspectAt, l.cleanAt = problem, started, time.Time{}
+	}
+}
+
+// examineRun looks for a sign that t's latest run had something else mounted in
+// place of a source. The mount table ends with the run, so this precedes a stop too.
+func (b *Backend) examineRun(ctx context.Context, t *target) {
+	if !t.survey.Plantable() {
+		return
+	}
+	rules, trust := t.call.Policy(), b.logTrustOf(t.ID)
+	key := runKey(rules, t.Container)
+	trust.mu.Lock()
+	done := trust.examined == key || !startTime(t.Container).After(trust.suspectAt)
+	trust.mu.Unlock()
+	if _, watched := b.watchedRuns.get(key); done || watched {
+		return
+	}
+	if t.survey.OlderThan(t.LastDown) && mounts.LocalTable(t.Container) == nil {
+		return // which spares a remote engine the shell
+	}
+	ctx, cancel := context.WithTimeout(ctx, examineTimeout)
+	defer cancel()
+	binds, err := b.realMounts(ctx, rules, t.Container, t.survey, false)
+	if binds != nil && err == nil {
+		err = checkStandIns(rules, t.survey, binds)
+	} else {
+		// If the table is out of reach, a symlink that is still there is the only sign.
+		err = errors.Join(t.survey.Check(), err)
+	}
+	trust.suspect(startTime(t.Container), err)
+	if err == nil && t.PID != 0 {
+		trust.mu.Lock()
+		defer trust.mu.Unlock()
+		trust.examined = key
+	}
+}
+
+// checkStandIns fails if a place in the workspace that holds a blocked file is
+// mounted in place of a source. Any other may well be the source, since renamed.
+func checkStandIns(rules *policy.Evaluator, survey *mounts.Survey, mounted []engine.Bind) error {
+	standIns, replaced := slices.Clone(mounted), false
+	for _, source := range survey.Sources {
+		isSource := func(bind engine.Bind) bool { return bind.Source == source.Real }
+		standIns, replaced = slices.DeleteFunc(standIns, isSource), replaced || !slices.ContainsFunc(mounted, isSource)
+	}
+	var err error
+	for i := 0; i < len(standIns) && replaced && err == nil; i++ {
+		err = filepath.WalkDir(standIns[i].Source, func(path string, _ fs.DirEntry, _ error) error {
+			if rules.Blocker().Check(policy.Request{Action: policy.HostExec, Path: path}) == nil {
+				return nil
+			}
+			return &mounts.Problem{
+				Cause:  "what is mounted at " + standIns[i].Target + " is not the source that the container's configuration names, and holds a blocked path",
+				Remedy: "Restart the container, which mounts its sources afresh.",
+			}
+		})
+	}
+	return err
+}
+
+// logAccess is leave to read a container's log.
+type logAccess struct {
+	// since is the time before which the log is withheld, or zero.
+	since     time.Time
+	trust     *logTrust       // nil if the container has no guarded source
+	suspicion *mounts.Problem // the one that since allows for
+}
+
+// accessLog refuses if t's latest run is suspect.
+func (b *Backend) accessLog(t *target) (logAccess, error) {
+	if _, known := b.logTrusts.Load(t.ID); !known && !t.survey.Plantable() {
+		return logAccess{}, nil
+	}
+	l := b.logTrustOf(t.ID)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.suspicion != nil {
+		started := startTime(t.Container)
+		if !started.After(l.suspectAt) {
+			return logAccess{}, l.refusal()
+		}
+		if l.cleanAt.IsZero() {
+			l.cleanAt = started
+		}
+	}
+	return logAccess{l.cleanAt, l, l.suspicion}, nil
+}
+
+func (l *logTrust) refusal() error {
+	return gate.Refuse("the log is withheld, because the app may have logged files that are kept from you: "+l.suspicion.Cause,
+		l.suspicion.Remedy+" What is logged after the next clean start is shown, and the user can read the rest with docker logs.")
+}
+
+// notice tells the caller what is left out, if anything.
+func (a logAccess) notice() string {
+	if a.since.IsZero() {
+		return ""
+	}
+	return "Lines before " + a.since.UTC().Format(time.RFC3339) + " are withheld: an earlier run may have had a planted symlink mounted. " +
+		"The user can read them with docker logs."
+}
+
+// guard returns log such that it fails, rather than pass on the lines of a run
+// that starts while it is read and turns out to be suspect.
+func (a logAccess) guard(log io.ReadCloser) io.ReadCloser {
+	if a.trust == nil {
+		return log
+	}
+	return guardedLog{log, a}
+}
+
+type guardedLog struct {
+	io.ReadCloser
+	logAccess
+}
+
+func (g guardedLog) Read(p []byte) (int, error) {
+	n, err := g.ReadCloser.Read(p)
+	g.trust.starting.Lock()
+	defer g.trust.starting.Unlock()
+	g.trust.mu.Lock()
+	defer g.trust.mu.Unlock()
+	if g.trust.suspicion != g.suspicion {
+		return 0, g.trust.refusal()
+	}
+	return n, err
+}
