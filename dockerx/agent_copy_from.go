@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
+	"github.com/hostmcp/hostmcp/internal/text/markers"
+	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -166,20 +168,20 @@ func (c *copyOut) copyFile(ctx context.Context, item containerfs.Item, dest stri
 		return err
 	}
 	defer draft.Discard()
-	var markers tally
+	var tally markers.Tally
 	if err := item.Read(ctx, c.files, func(content io.Reader) error {
-		content, binary, err := sniff(content)
+		content, binary, err := textfile.Sniff(content)
 		if err == nil && binary {
 			_, err = io.Copy(draft, content)
 		} else if err == nil {
-			markers, err = c.masks.copy(draft, content)
+			tally, err = c.masks.Copy(draft, content)
 		}
 		return err
 	}); err != nil {
 		return err
 	}
 	size, err := draft.Seek(0, io.SeekCurrent)
-	if err == nil && markers.shown > 0 {
+	if err == nil && tally.Shown > 0 {
 		err = c.checkReplacement(dest)
 	}
 	if err == nil {
@@ -188,7 +190,8 @@ func (c *copyOut) copyFile(ctx context.Context, item containerfs.Item, dest stri
 	if err != nil {
 		return err
 	}
-	if c.bytes += size; markers.shown != markers.raw {
+	c.bytes += size
+	if tally.Hides() {
 		c.masked.add(cmp.Or(below(c.root, item.Path), path.Base(item.Path)), nil)
 	}
 	return nil
@@ -204,8 +207,8 @@ func (c *copyOut) checkReplacement(dest string) error {
 		return err
 	}
 	defer file.Close()
-	old, err := c.masks.copy(io.Discard, file)
-	if err != nil || old.shown == old.raw {
+	old, err := c.masks.Copy(io.Discard, file)
+	if err != nil || !old.Hides() {
 		return err
 	}
 	return gate.Refuse(filepath.Base(dest)+" on the host holds values that the masked copy would destroy", "Copy it to a new name.")

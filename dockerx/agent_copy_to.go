@@ -12,6 +12,8 @@ import (
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/dockerx/internal/workspace"
+	"github.com/hostmcp/hostmcp/internal/text/markers"
+	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -236,17 +238,17 @@ func (c *copyIn) previewContent(ctx context.Context, change containerfs.Change, 
 
 // checkReplacement keeps a file that was copied out masked from being copied back.
 func (c *copyIn) checkReplacement(ctx context.Context, source io.Reader, node containerfs.Node) error {
-	text, binary, err := sniff(source)
+	text, binary, err := textfile.Sniff(source)
 	if err != nil || binary {
 		return err
 	}
-	markers := c.masks.counter()
-	if _, err := io.Copy(markers, text); err != nil || markers.n == 0 {
+	count, err := c.masks.CountIn(text)
+	if err != nil || count == 0 {
 		return err
 	}
-	var old tally
+	var old markers.Tally
 	if err := c.dest.Read(ctx, node.Path, c.judge.check, c.masks.tallyInto(&old)); err != nil {
 		return err
 	}
-	return c.masks.checkMarkers(node.Path, old, markers.n)
+	return c.masks.checkReplacement(node.Path, old, count)
 }

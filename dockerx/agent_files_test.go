@@ -278,6 +278,10 @@ func TestAMaskedValueIsNeitherLostNorGuessed(t *testing.T) {
 	w.refused("docker_apply_patch", patch("@@ -0,0 +1 @@\n+GIF89a\x00\n"), "binary")
 	w.refused("docker_write_file", w.on("path", "config", "content", "\x00", "append", true), "binary")
 	w.ok("docker_write_file", w.on("path", "doc", "content", "[MASKED] and [MASKED]"))
+	// As over SSH, a marker that was there before is no licence to write one over a value.
+	w.ok("docker_write_file", w.on("path", "mixed", "content", "password="+secret+"\n"))
+	w.c.Sh("echo 'It shows [MASKED].' >>/mixed")
+	w.refused("docker_write_file", w.on("path", "mixed", "content", "password=[MASKED]\n"), "mask marker")
 	equal(t, w.raw("/config"), config)
 	_, _ = w.try("docker_write_file", w.on("path", "unended", "content", `["X"]`, "append", true))
 	lacks(t, w.ok("docker_read_file", w.on("path", "unended")), secret)

@@ -1,7 +1,6 @@
 package dockerx
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -16,6 +15,7 @@ import (
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/grep"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -188,7 +188,7 @@ func endsWalk(ctx context.Context, err error) bool {
 }
 
 func (s *treeSearch) scan(name string, content io.Reader) error {
-	text, binary, err := sniff(content)
+	text, binary, err := textfile.Sniff(content)
 	if err != nil {
 		return err
 	} else if binary {
@@ -214,16 +214,6 @@ func (s *treeSearch) scan(name string, content io.Reader) error {
 		return err
 	}
 	return scanner.Close()
-}
-
-// sniff says whether content is binary, and returns a reader of all of it.
-func sniff(content io.Reader) (all io.Reader, binary bool, err error) {
-	buffered := bufio.NewReaderSize(content, sniffBytes)
-	start, err := buffered.Peek(sniffBytes)
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return buffered, isBinary(start), err
 }
 
 // showName quotes a name that would not stay on its line.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/patch"
+	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -232,8 +233,7 @@ func (p *patching) work(ctx context.Context, f patch.File) error {
 	if dest != source && dest.after != nil {
 		return errors.New("the patch creates it, but it already exists")
 	}
-	had := tally{p.masks.count(old), p.masks.count(p.masks.String(old))}
-	if err := errors.Join(p.masks.checkMarkers(f.New, had, p.masks.count(changed)), checkStaysText(f.New, []byte(old), []byte(changed))); err != nil {
+	if err := errors.Join(p.masks.checkChange(f.New, p.masks.Tally(old), p.masks.Count(changed)), checkStaysText(f.New, []byte(old), []byte(changed))); err != nil {
 		return err
 	}
 	if dest.after = &changed; dest != source {
@@ -289,7 +289,7 @@ func (p *patching) load(ctx context.Context, name string, action policy.Action) 
 			return nil, err
 		case p.bytes > maxPatchedBytes:
 			return nil, fmt.Errorf("%w: the files of one patch may hold %d MiB together", gate.ErrLimit, maxPatchedBytes>>20)
-		case isBinary(data[:min(len(data), sniffBytes)]):
+		case textfile.IsBinary(data):
 			return nil, errBinary
 		}
 		f.before = new(string(data))

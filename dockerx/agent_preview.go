@@ -5,11 +5,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/hostmcp/hostmcp/internal/termsafe"
+	"github.com/hostmcp/hostmcp/internal/text/textfile"
 )
 
 const (
@@ -74,7 +74,7 @@ func (p *changePreview) addDiff(path, before, after string) {
 }
 
 func canDiff(text string) bool {
-	return len(text) <= maxDiffBytes && utf8.ValidString(text) && !strings.Contains(text, "\x00")
+	return len(text) <= maxDiffBytes && textfile.IsUTF8(text)
 }
 
 // String puts the lists last, where a long diff cannot scroll them away.

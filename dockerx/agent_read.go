@@ -11,6 +11,7 @@ import (
 	"net/http"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
+	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -110,8 +111,8 @@ func readWhole(ctx context.Context, files containerfs.FS, path string, judge con
 
 func showImage(name string, data []byte) (gate.Result, error) {
 	caption := func(mimeType string) string { return fmt.Sprintf("%s (%s, %d bytes)", name, mimeType, len(data)) }
-	start := data[:min(len(data), sniffBytes)]
-	if !isBinary(start) {
+	start := data[:min(len(data), textfile.SampleBytes)]
+	if !textfile.IsBinary(start) {
 		// Text can start with "BM" or "GIF89a" too, and an image is not masked.
 		if !isSVG(start) {
 			return gate.Result{}, errNotImage

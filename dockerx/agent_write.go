@@ -11,6 +11,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/workspace"
+	"github.com/hostmcp/hostmcp/internal/text/markers"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -145,17 +146,18 @@ func writeFile(ctx context.Context, editor *containerfs.Editor, judge changeJudg
 		return err
 	}
 	masks, exists := fileMasks(judge.call), node.Type == containerfs.File
-	if markers := masks.count(in.Content); markers > 0 {
-		var old tally
+	if count := masks.Count(in.Content); count > 0 {
+		var old markers.Tally
 		if exists {
 			if err := editor.Read(ctx, node.Path, judge.check, masks.tallyInto(&old)); err != nil {
 				return err
 			}
 		}
+		err := masks.checkReplacement(in.Path, old, count)
 		if in.Append {
-			markers += old.raw
+			err = masks.checkChange(in.Path, old, old.Raw+count)
 		}
-		if err := masks.checkMarkers(in.Path, old, markers); err != nil {
+		if err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
@@ -18,9 +19,13 @@ import (
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/dockerx/internal/stats"
 	"github.com/hostmcp/hostmcp/dockerx/internal/terminal"
+	"github.com/hostmcp/hostmcp/internal/lifetime"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
+
+// closeWait leaves time for a command that is still starting to start, and then to be killed.
+const closeWait = time.Minute
 
 // ErrUnavailable means that no engine answered. The next call tries again.
 var ErrUnavailable = engine.ErrUnavailable
@@ -71,10 +76,7 @@ type Backend struct {
 	watchedRuns  runMemory[struct{}]      // those whose sources stayed still while we started them
 	logTrusts    sync.Map                 // a *logTrust for each ID of a container with a guarded source
 
-	life     context.Context // ends at Close
-	end      context.CancelFunc
-	mu       sync.Mutex
-	commands sync.WaitGroup
+	commands *lifetime.Group
 }
 
 // New returns a Backend at once. The engine is looked for on first use, and
@@ -102,8 +104,7 @@ func New(config Config) (*Backend, error) {
 	}
 
 	config.ProtectedPaths = slices.Clone(config.ProtectedPaths)
-	b := &Backend{config: config, engine: engine.New(discovery), links: links}
-	b.life, b.end = context.WithCancel(context.Background())
+	b := &Backend{config: config, engine: engine.New(discovery), links: links, commands: lifetime.New()}
 	b.runner = process.NewRunner(b.engine, gate.CancelSignal)
 	b.files = containerfs.NewPool(b.engine, b.runner, readerLife)
 	b.sampler = stats.NewSampler(b.engine, stats.DefaultIdleTime)
@@ -126,32 +127,14 @@ func (b *Backend) Tools() []gate.Tool {
 // Close kills the commands that are still running, and ends the shells, streams
 // and connections that were kept open. Close the gate first.
 func (b *Backend) Close() error {
-	b.mu.Lock()
-	b.end()
-	b.mu.Unlock()
-	b.commands.Wait()
+	ended := b.commands.Close(gate.ErrClosed, closeWait)
 	b.files.Close()
 	b.sampler.Close()
 	b.engine.Close()
-	return nil
-}
-
-// hold makes Close wait until release is called, and returns a context that
-// Close ends.
-func (b *Backend) hold(ctx context.Context) (_ context.Context, release func(), _ error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.life.Err() != nil {
-		return nil, nil, gate.ErrClosed
+	if !ended {
+		return fmt.Errorf("a command was still running %s after it was cancelled", closeWait)
 	}
-	b.commands.Add(1)
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(b.life, func() { cancel(gate.ErrClosed) })
-	return ctx, func() {
-		stop()
-		cancel(nil)
-		b.commands.Done()
-	}, nil
+	return nil
 }
 
 // Status describes the engine in use.

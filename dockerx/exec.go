@@ -90,8 +90,9 @@ type command struct {
 
 // launch starts x, once its paths have passed the guard. The caller must call wait.
 func (b *Backend) launch(ctx context.Context, x *execution) (*command, error) {
-	ctx, release, err := b.hold(ctx)
+	ctx, release, err := b.commands.Enter(ctx)
 	if err != nil {
+		release()
 		return nil, err
 	}
 	c := &command{ctx: ctx, release: release}

@@ -1,7 +1,6 @@
 package dockerx
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -9,12 +8,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/hostmcp/hostmcp/internal/fit"
+	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 )
 
 const (
-	// sniffBytes is how much of a file decides whether it is text.
-	sniffBytes = 8 << 10
 	// pageNoticeBytes is room for the notice at the end of a page that was cut.
 	pageNoticeBytes = 112
 )
@@ -34,18 +32,17 @@ type pageRange struct {
 // read masks content from its start, so that no offset lands inside a secret,
 // and reads no further than the page needs.
 func (r pageRange) read(content io.Reader, masker *masking.Masker) (string, error) {
-	buffered := bufio.NewReaderSize(content, sniffBytes)
-	start, err := buffered.Peek(sniffBytes)
-	if err != nil && !errors.Is(err, io.EOF) {
+	content, binary, err := textfile.Sniff(content)
+	if err != nil {
 		return "", err
 	}
-	if isBinary(start) {
+	if binary {
 		return "", errBinary
 	}
 	r.first, r.bytes = max(r.first, 1), max(r.bytes, pageNoticeBytes+utf8.UTFMax)
 	p := &page{pageRange: r, line: 1}
 	masked := masker.NewWriter(p)
-	if _, err = buffered.WriteTo(masked); err == nil {
+	if _, err = io.Copy(masked, content); err == nil {
 		err = masked.Close()
 	}
 	switch {
@@ -55,19 +52,6 @@ func (r pageRange) read(content io.Reader, masker *masking.Masker) (string, erro
 		return "", errBinary
 	}
 	return p.String(), nil
-}
-
-// isBinary allows for text in an old encoding, in which some bytes are not UTF-8.
-func isBinary(sample []byte) bool {
-	odd := 0
-	for _, r := range string(sample) {
-		if r == 0 {
-			return true
-		} else if r == utf8.RuneError || r < '\a' || r > '\r' && r < ' ' && r != '\x1b' {
-			odd++
-		}
-	}
-	return odd*10 > len(sample)*3
 }
 
 // page keeps its range of the text written to it, and one byte more.

@@ -20,6 +20,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/files/regular"
 	"github.com/hostmcp/hostmcp/internal/realpath"
 	"github.com/hostmcp/hostmcp/internal/termsafe"
 )
@@ -184,7 +185,7 @@ func (a *Approver) approved(dir string, want func(name string) bool) (files []fi
 		if realpath.Through(a.config.Workspace, f.path) {
 			f.problem = errors.New("its approved copy is a link into the workspace: revoke it, then approve the script itself")
 		} else {
-			f.read(os.OpenFile(f.path, readFlags, 0))
+			f.read(regular.Open(f.path))
 		}
 		files = append(files, f)
 	}

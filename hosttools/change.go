@@ -13,6 +13,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"github.com/hostmcp/hostmcp/internal/files/atomicfile"
 	"github.com/hostmcp/hostmcp/internal/termsafe"
 )
 
@@ -207,7 +208,7 @@ func (a *Approver) install(name string, content []byte, mode fs.FileMode) error 
 	dir, err := a.openDir(a.Dir(), true)
 	if err == nil {
 		defer dir.Close()
-		err = writeFile(dir, name, bytes.NewReader(content), mode)
+		err = atomicfile.Write(dir, name, bytes.NewReader(content), mode)
 	}
 	if err != nil {
 		return fmt.Errorf("writing %s to %s: %w", name, a.Dir(), err)

@@ -1,7 +1,6 @@
 package hosttools
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -10,8 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
+	"github.com/hostmcp/hostmcp/internal/files/regular"
 	"github.com/hostmcp/hostmcp/internal/realpath"
 )
 
@@ -20,9 +19,6 @@ const (
 	// maxStagedFiles and maxStagedBytes hold for each staging directory.
 	maxStagedFiles = 1000
 	maxStagedBytes = 32 << 20
-
-	// readFlags keeps a FIFO from blocking the open.
-	readFlags = os.O_RDONLY | syscall.O_NONBLOCK
 )
 
 var errLink = errors.New("it is a symbolic link: put the file itself there")
@@ -40,18 +36,11 @@ type file struct {
 func (f *file) privateMode() fs.FileMode { return 0o600 | f.info.Mode()&0o100 }
 
 // read takes the results of opening the file.
-func (f *file) read(opened *os.File, err error) {
-	if f.problem = err; err != nil {
+func (f *file) read(opened *os.File, info fs.FileInfo, err error) {
+	if f.info, f.problem = info, err; err != nil {
 		return
 	}
 	defer opened.Close()
-	if f.info, f.problem = opened.Stat(); f.problem != nil {
-		return
-	}
-	if !f.info.Mode().IsRegular() {
-		f.problem = errors.New("it is not a regular file")
-		return
-	}
 	f.content, f.problem = io.ReadAll(io.LimitReader(opened, maxScriptBytes+1))
 	if len(f.content) > maxScriptBytes {
 		f.content, f.problem = nil, fmt.Errorf("it is over %d bytes, too large to review", maxScriptBytes)
@@ -103,10 +92,7 @@ func (a *Approver) stagedIn(dir string, want func(name string) bool) (files []fi
 			f.problem = errLink
 		}
 		if f.problem == nil {
-			f.read(root.OpenFile(name, readFlags, 0))
-		}
-		if f.problem == nil && !os.SameFile(info, f.info) {
-			f.content, f.problem = nil, errors.New("it was replaced while being read: try again")
+			f.read(regular.OpenIn(root, name))
 		}
 		if total += len(f.content); total > maxStagedBytes {
 			return nil, fmt.Errorf("its scripts add up to over %d bytes: remove some", maxStagedBytes)
@@ -136,22 +122,4 @@ func (a *Approver) openDir(dir string, create bool) (*os.Root, error) {
 		return nil, err
 	}
 	return realpath.OpenDir(workspace, strings.Split(rel, string(filepath.Separator)), create)
-}
-
-// writeFile replaces name in one step. Whatever was there, a link included, is
-// never opened, and a script that is running keeps its old content.
-func writeFile(dir *os.Root, name string, content io.Reader, mode fs.FileMode) error {
-	temp := ".hostmcp-" + rand.Text()
-	out, err := dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(out, content)
-	if err = errors.Join(err, out.Sync(), out.Close()); err == nil {
-		err = dir.Rename(temp, name)
-	}
-	if err != nil {
-		_ = dir.Remove(temp)
-	}
-	return err
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/files/atomicfile"
 	"github.com/hostmcp/hostmcp/internal/fit"
 	"github.com/hostmcp/hostmcp/internal/hostreply"
 	"github.com/hostmcp/hostmcp/internal/realpath"
@@ -102,7 +103,7 @@ func (o *overflow) save(stdout, stderr *spool, ending string) {
 	}
 	defer dir.Close()
 	body := io.MultiReader(stdout.reader(), strings.NewReader(label), stderr.reader(), strings.NewReader(ending))
-	o.err = writeFile(dir, o.fileName(), body, 0o644) // the sandbox may run as another user
+	o.err = atomicfile.Write(dir, o.fileName(), body, 0o644) // the sandbox may run as another user
 }
 
 func (o *overflow) fileName() string {

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/remote"
 	"github.com/hostmcp/hostmcp/internal/fit"
+	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -73,8 +73,6 @@ func viewOf(f *remote.File, masker *masking.Masker) view {
 
 func hashOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
 
-func isText(text string) bool { return utf8.ValidString(text) && !strings.Contains(text, "\x00") }
-
 // checkPath returns the clean form of a path that a file tool may be given.
 func checkPath(name string) (string, error) {
 	if !path.IsAbs(name) || strings.Contains(name, "\x00") || slices.Contains(strings.Split(name, "/"), "..") {
@@ -132,7 +130,7 @@ func (v *visit) get(ctx context.Context, name string, maxBytes int) (gate.Result
 		maxBytes = min(maxBytes, max(0, len(seen.text)-readAhead))
 	}
 	shown := seen.text[:min(maxBytes, len(seen.text))]
-	if whole := fit.Start(seen.text, maxBytes); isText(whole) {
+	if whole := fit.Start(seen.text, maxBytes); textfile.IsUTF8(whole) {
 		shown = whole
 	}
 	r := getResult{
@@ -140,7 +138,7 @@ func (v *visit) get(ctx context.Context, name string, maxBytes int) (gate.Result
 		SHA256: hashOf(shown), Truncated: int64(len(shown)) < seen.Size, Masked: seen.masked, Content: &shown,
 	}
 	switch {
-	case !isText(shown):
+	case !textfile.IsUTF8(shown):
 		r.Content, r.Note = nil, "The file is binary, or not UTF-8, so its content is left out."
 	case seen.masked:
 		r.Note = "Some values are masked. The size and hash are those of the masked text, which file_put will not write back."

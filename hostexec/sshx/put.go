@@ -16,6 +16,8 @@ import (
 	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/remote"
 	"github.com/hostmcp/hostmcp/internal/fit"
 	"github.com/hostmcp/hostmcp/internal/termsafe"
+	"github.com/hostmcp/hostmcp/internal/text/markers"
+	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -144,21 +146,13 @@ func (p *put) look(ctx context.Context, files *remote.Files) (err error) {
 // checkMarkers keeps what stands for a hidden value from being written over it.
 func (p *put) checkMarkers() error {
 	// Not the view for files: the caller may have read this one with a command.
-	masker, old := p.call.Masker(), p.oldText()
-	masked := masker.String(old)
-	markers := []string{masker.Marker()}
-	if marker := masker.String(p.cfg.Home); marker != p.cfg.Home {
-		markers = append(markers, marker)
-	}
-	for _, marker := range markers {
-		switch {
-		case marker == "" || !strings.Contains(p.in.Content, marker):
-		case masked != old && strings.Contains(masked, marker):
-			return gate.Refuse(fmt.Sprintf("the content holds the mask marker %s, which would be written over a real value in %s", marker, p.in.Path),
-				"Change only the lines you need, with ssh_exec and sed -i, or ask the user to make the edit.")
-		case !strings.Contains(old, marker):
-			p.out.Warnings = append(p.out.Warnings, "the content holds the mask marker "+marker+", which is written as it is")
-		}
+	set := markers.Of(p.call.Masker(), p.cfg.Home)
+	switch old, count := set.Tally(p.oldText()), set.Count(p.in.Content); {
+	case old.Overwritten(count):
+		return gate.Refuse(fmt.Sprintf("the content holds the mask marker %s, which would be written over a real value in %s", set.Names(), p.in.Path),
+			"Change only the lines you need, with ssh_exec and sed -i, or ask the user to make the edit.")
+	case old.Introduced(count):
+		p.out.Warnings = append(p.out.Warnings, "the content holds the mask marker "+set.Names()+", which is written as it is")
 	}
 	return nil
 }
@@ -191,7 +185,7 @@ func (p *put) compare() {
 }
 
 func diff(name, before, after string) string {
-	if !isText(before) {
+	if !textfile.IsUTF8(before) {
 		return "The old file is binary, and is replaced whole.\n" + udiff.Unified("/dev/null", name, "", after)
 	}
 	return udiff.Unified(name, name, before, after)

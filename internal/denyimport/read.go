@@ -3,18 +3,16 @@ package denyimport
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 
+	"github.com/hostmcp/hostmcp/internal/files/regular"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
-
-var errNotRegular = errors.New("it is not a regular file")
 
 // read returns a file's text. It reports false if the file is absent, or bad.
 func (im *importer) read(file string) (text string, ok bool) {
@@ -36,26 +34,11 @@ func (im *importer) read(file string) (text string, ok bool) {
 
 // readText returns a regular file as UTF-8 with LF line ends.
 func readText(file string) (string, error) {
-	// Look first, so as to open no device, and again after, in case of a swap.
-	if info, err := os.Stat(file); err != nil {
-		return "", err
-	} else if !info.Mode().IsRegular() {
-		return "", errNotRegular
-	}
-	f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	data, info, err := regular.Read(file, MaxFileBytes)
 	if err != nil {
 		return "", err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		return "", errors.Join(errNotRegular, err)
 	}
 	if err := checkLink(file, info); err != nil {
-		return "", err
-	}
-	data, err := io.ReadAll(io.LimitReader(f, MaxFileBytes+1))
-	if err != nil {
 		return "", err
 	}
 	if len(data) > MaxFileBytes {

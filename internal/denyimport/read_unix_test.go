@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/hostmcp/hostmcp/internal/files/regular"
 )
 
 func TestFIFOIsNotWaitedFor(t *testing.T) {
@@ -20,7 +22,7 @@ func TestFIFOIsNotWaitedFor(t *testing.T) {
 		t.Errorf("as a bind's source: %v, %v", rules, err)
 	}
 	opts.Ignore.Files = []string{"pipe"}
-	if _, _, err := Import(opts); !errors.Is(err, errNotRegular) {
+	if _, _, err := Import(opts); !errors.Is(err, regular.ErrOtherKind) {
 		t.Errorf("as an ignore file: %v", err)
 	}
 }

@@ -3,6 +3,7 @@
 package privatefile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/hostmcp/hostmcp/internal/files/atomicfile"
 )
 
 // The modes of what this package creates.
@@ -61,25 +63,12 @@ func notRegular(path string) error {
 // Replace gives path new content, durably and all at once: a reader, or a
 // crash, finds either the old content or the new.
 func Replace(path string, data []byte) error {
-	dir := filepath.Dir(path)
-	temp, err := os.CreateTemp(dir, "."+filepath.Base(path)+".*")
+	dir, err := os.OpenRoot(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
-	_, err = temp.Write(data)
-	if err = errors.Join(err, temp.Sync(), temp.Close()); err == nil {
-		err = rename(temp.Name(), path)
-	}
-	if err != nil {
-		os.Remove(temp.Name())
-		return err
-	}
-	// Not every system can sync a directory, and the new content is in place.
-	if parent, err := os.Open(dir); err == nil {
-		_ = parent.Sync()
-		parent.Close()
-	}
-	return nil
+	defer dir.Close()
+	return atomicfile.Write(dir, filepath.Base(path), bytes.NewReader(data), FileMode)
 }
 
 // A Lock is an advisory lock between processes, freed when its holder dies.

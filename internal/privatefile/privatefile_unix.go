@@ -6,10 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+
+	"github.com/hostmcp/hostmcp/internal/files/regular"
 )
 
-// Without O_NONBLOCK, opening a FIFO would wait for its other end.
-const openFlags = syscall.O_NOFOLLOW | syscall.O_NONBLOCK
+const openFlags = syscall.O_NOFOLLOW | regular.NoWait
 
 // Owned reports whether a file belongs to the user who runs this process.
 func Owned(info fs.FileInfo) bool {
@@ -19,5 +20,3 @@ func Owned(info fs.FileInfo) bool {
 
 // Exposed reports whether a file's mode gives others any access.
 func Exposed(info fs.FileInfo) bool { return info.Mode().Perm()&0o077 != 0 }
-
-func rename(from, to string) error { return os.Rename(from, to) }

@@ -5,7 +5,8 @@ import (
 	"os"
 	"runtime"
 	"strconv"
-	"syscall"
+
+	"github.com/hostmcp/hostmcp/internal/files/regular"
 )
 
 // darwinNoFollowAny is O_NOFOLLOW_ANY, which refuses a link anywhere in a path.
@@ -14,7 +15,7 @@ const darwinNoFollowAny = 0x20000000
 // Open opens for reading a path that [Resolve] returned, and fails if a link
 // has since taken the place of any part of it. A FIFO does not block it.
 func Open(real string) (*os.File, error) {
-	flags := os.O_RDONLY | syscall.O_NONBLOCK
+	flags := os.O_RDONLY | regular.NoWait
 	if runtime.GOOS == "darwin" {
 		flags |= darwinNoFollowAny
 	}

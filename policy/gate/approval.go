@@ -213,7 +213,7 @@ func (c *Call) pose(ctx context.Context, q *question, decision policy.Decision) 
 		Arguments: c.redactedArgs(), Requests: c.plan.Requests, Preview: c.plan.Preview,
 		Rule: decision.Rule, Reason: decision.Reason, Expires: time.Now().Add(questionLife),
 	}
-	g.tasks.Go(func() {
+	g.work.Go(func() {
 		ctx, release := c.outliving(ctx)
 		defer release(nil)
 		ctx, cancel := context.WithDeadline(ctx, asked.Expires)

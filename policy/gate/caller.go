@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/hostmcp/hostmcp/internal/lifetime"
 	"github.com/hostmcp/hostmcp/policy"
 )
 
@@ -45,9 +46,9 @@ func (g *Gate) revoked(caller Caller) bool {
 // outliving returns the context of work that goes on after the call has been
 // answered. It ends with the gate, or with the caller's credential.
 func (c *Call) outliving(ctx context.Context) (context.Context, context.CancelCauseFunc) {
-	ctx, cancel := c.gate.during(context.WithoutCancel(ctx))
+	ctx, cancel := lifetime.EndingWith(context.WithoutCancel(ctx), c.gate.work.Context)
 	if c.caller.Revoked != nil {
-		c.gate.tasks.Go(func() {
+		c.gate.work.Go(func() {
 			for {
 				select {
 				case <-ctx.Done():

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/internal/lifetime"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 )
@@ -66,9 +67,7 @@ type Gate struct {
 	approvals approvals
 	jobs      jobs
 
-	life     context.Context // ends at Close
-	end      context.CancelCauseFunc
-	tasks    sync.WaitGroup // calls, jobs and open questions
+	work     *lifetime.Group // calls, jobs and open questions
 	mu       sync.RWMutex
 	tools    []Tool
 	toolName map[string]Tool
@@ -94,8 +93,7 @@ func New(opts Options) (*Gate, error) {
 			return nil, fmt.Errorf("gate: %w", err)
 		}
 	}
-	g := &Gate{opts: opts, toolName: map[string]Tool{}}
-	g.life, g.end = context.WithCancelCause(context.Background())
+	g := &Gate{opts: opts, toolName: map[string]Tool{}, work: lifetime.New()}
 	g.policy.Store(opts.Policy)
 	return g, g.Register(statusTool(), cancelTool())
 }
@@ -163,39 +161,8 @@ func (g *Gate) policyFor(caller string) *policy.Evaluator {
 // Close refuses new calls, cancels those under way and every job, and waits up
 // to 10 seconds for them to end.
 func (g *Gate) Close() error {
-	g.mu.Lock()
-	g.end(ErrClosed)
-	g.mu.Unlock()
-	done := make(chan struct{})
-	go func() {
-		g.tasks.Wait()
-		close(done)
-	}()
-	select {
-	case <-done:
-		return nil
-	case <-time.After(closeWait):
+	if !g.work.Close(ErrClosed, closeWait) {
 		return fmt.Errorf("a call or job was still running %s after it was cancelled", closeWait)
 	}
-}
-
-// enter counts a call, so that Close waits for it. It reports false once closed.
-func (g *Gate) enter() bool {
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	if g.life.Err() != nil {
-		return false
-	}
-	g.tasks.Add(1)
-	return true
-}
-
-// during returns a context that ends with ctx or with the gate.
-func (g *Gate) during(ctx context.Context) (context.Context, context.CancelCauseFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(g.life, func() { cancel(ErrClosed) })
-	return ctx, func(cause error) {
-		stop()
-		cancel(cause)
-	}
+	return nil
 }

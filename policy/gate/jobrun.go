@@ -113,7 +113,7 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 	}
 
 	event, plain := c.event(audit.JobEnd), c.Masker()
-	g.tasks.Go(func() {
+	g.work.Go(func() {
 		code := -1
 		err := g.contain(func() (err error) {
 			code, err = wait()

@@ -54,13 +54,9 @@ func (g *Gate) serve(ctx context.Context, tool Tool, args any, err error) (Resul
 		nested.Progress = c.Progress
 		ctx = WithCaller(ctx, nested)
 	}
-	if g.enter() {
-		defer g.tasks.Done()
-	} else {
-		err = ErrClosed
-	}
-	ctx, cancel := g.during(ctx)
-	defer cancel(nil)
+	ctx, leave, closed := g.work.Enter(ctx)
+	defer leave()
+	err = cmp.Or(closed, err)
 
 	var result Result
 	if err == nil {

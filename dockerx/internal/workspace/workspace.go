@@ -4,7 +4,6 @@
 package workspace
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,20 +11,17 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
+	"github.com/hostmcp/hostmcp/internal/files/atomicfile"
+	"github.com/hostmcp/hostmcp/internal/files/regular"
 	"github.com/hostmcp/hostmcp/internal/realpath"
 )
 
 // maxDirEntries bounds the names read from one directory.
 const maxDirEntries = 200_000
 
-var (
-	// ErrOutside means that a path is not in the workspace, whether or not it exists.
-	ErrOutside = errors.New("it is outside the workspace")
-
-	errNotFile = errors.New("it is not a regular file")
-)
+// ErrOutside means that a path is not in the workspace, whether or not it exists.
+var ErrOutside = errors.New("it is outside the workspace")
 
 // Workspace is a directory of the host. Paths are absolute.
 type Workspace struct{ dir string }
@@ -94,22 +90,8 @@ func (w Workspace) Readlink(path string) (string, error) {
 // Open opens a regular file.
 func (w Workspace) Open(path string) (*os.File, error) {
 	return at(w, path, false, func(dir *os.Root, name string) (*os.File, error) {
-		seen, err := dir.Lstat(name)
-		if err != nil {
-			return nil, err
-		}
-		if !seen.Mode().IsRegular() {
-			return nil, errNotFile
-		}
-		file, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a FIFO may have taken its place
-		if err != nil {
-			return nil, err
-		}
-		if opened, err := file.Stat(); err != nil || !os.SameFile(seen, opened) {
-			_ = file.Close()
-			return nil, errNotFile
-		}
-		return file, nil
+		file, _, err := regular.OpenIn(dir, name)
+		return file, err
 	})
 }
 
@@ -157,17 +139,10 @@ func (w Workspace) Symlink(target, path string) error {
 	return err
 }
 
-// Draft is a file that appears, whole, only at Commit.
-type Draft struct {
-	*os.File
-	dir        *os.Root
-	name, temp string
-}
-
 // Create starts a file that will replace path, and makes its parents. A file
 // that is replaced keeps its mode. The caller must call Discard.
-func (w Workspace) Create(path string, executable bool) (*Draft, error) {
-	return at(w, path, true, func(parent *os.Root, name string) (_ *Draft, err error) {
+func (w Workspace) Create(path string, executable bool) (*atomicfile.Draft, error) {
+	return at(w, path, true, func(parent *os.Root, name string) (*atomicfile.Draft, error) {
 		mode := fs.FileMode(0o644)
 		if executable {
 			mode = 0o755
@@ -175,37 +150,18 @@ func (w Workspace) Create(path string, executable bool) (*Draft, error) {
 		old, missing := parent.Lstat(name)
 		if missing == nil {
 			if !old.Mode().IsRegular() {
-				return nil, fmt.Errorf("%s is in the way: %w", name, errNotFile)
+				return nil, fmt.Errorf("%s is in the way: %w", name, regular.ErrOtherKind)
 			}
 			mode = old.Mode().Perm()
 		}
-		d := &Draft{name: name, temp: ".hostmcp-" + rand.Text()}
-		if d.dir, err = parent.OpenRoot("."); err != nil {
-			return nil, err
+		d, err := atomicfile.Create(parent, name, mode)
+		if err != nil || missing != nil {
+			return d, err
 		}
-		d.File, err = d.dir.OpenFile(d.temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-		if err == nil && missing == nil {
-			err = d.Chmod(mode) // whatever the umask
-		}
-		if err != nil {
+		if err := d.Chmod(mode); err != nil { // whatever the umask
 			d.Discard()
 			return nil, err
 		}
 		return d, nil
 	})
-}
-
-// Commit puts the file in its place.
-func (d *Draft) Commit() error {
-	if err := d.Close(); err != nil {
-		return err
-	}
-	return d.dir.Rename(d.temp, d.name)
-}
-
-// Discard removes what was not committed.
-func (d *Draft) Discard() {
-	_ = d.Close()
-	_ = d.dir.Remove(d.temp)
-	_ = d.dir.Close()
 }
