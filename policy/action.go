@@ -9,38 +9,15 @@ import (
 	"github.com/hostmcp/hostmcp/internal/glob"
 )
 
-func builtinActions() []Action {
-	return []Action{
-		ContainerList, ContainerLogs, ContainerInspect, ContainerStats, ContainerExec, ContainerLifecycle,
-		FileRead, FileList, FileWrite, FileDelete, HostExec, HostTool, HostLog, SSHExec, SSHRead, SSHWrite,
-	}
-}
-
 func (a Action) domain() string {
 	name, _, _ := strings.Cut(string(a), ".")
 	return name
 }
 
-func (a Action) inContainer() bool { return a.domain() == "container" || a.domain() == "file" }
+// reserved reports whether a is in a namespace that no plugin may use.
+func (a Action) reserved() bool { return a.site() != sitePlugin }
 
-func (a Action) reserved() bool {
-	return a.inContainer() || a.domain() == "host" || a.domain() == "ssh"
-}
-
-func (a Action) takesCommand() bool {
-	return a == ContainerExec || a == HostExec || a == HostTool || a == SSHExec
-}
-
-func (a Action) takesPath() bool {
-	return a.domain() == "file" || a == HostLog || a == SSHRead || a == SSHWrite
-}
-
-// changesContainer reports whether strict mode and protection forbid a.
-func (a Action) changesContainer() bool {
-	return a == ContainerExec || a == ContainerLifecycle || a == FileWrite || a == FileDelete
-}
-
-// maxTypoDistance is how near to a built-in action a name is taken for a slip.
+// maxTypoDistance is how near to a built-in action a name must be to count as a typo.
 const maxTypoDistance = 2
 
 // checkAction refuses a glob of actions that looks built in but matches none

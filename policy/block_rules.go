@@ -26,12 +26,12 @@ const (
 )
 
 func blockPlaceOf(action Action) blockPlace {
-	switch {
-	case action == SSHExec:
+	switch site := action.site(); {
+	case site == siteSSH && action.traits().takesCommand:
 		return placeSSHExec
-	case strings.HasPrefix(string(action), "ssh."):
+	case site == siteSSH:
 		return placeSSHFile
-	case strings.HasPrefix(string(action), "host."):
+	case site == siteHost:
 		return placeHost
 	default:
 		return placeContainer

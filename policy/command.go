@@ -78,14 +78,14 @@ func (j *judgement) command(c *command) Decision {
 // doubt says why the words of c do not tell what it will do, if they do not.
 func (j *judgement) doubt(c *command) string {
 	// Whatever its words become, a remote echo only prints them.
-	echoes := j.req.Action == SSHExec && len(c.words) > 0 && c.words[0] == shell.Word{Text: "echo"}
+	echoes := j.traits().allowsReadOnly && len(c.words) > 0 && c.words[0] == shell.Word{Text: "echo"}
 	for i, word := range c.words {
 		if word.Dynamic && !echoes || i == 0 && word.Glob {
 			return excerpt(word.Text) + " is known only when the shell expands it"
 		}
 	}
 	for _, name := range c.env {
-		if j.req.Action == SSHExec || !harmlessVariable(name) {
+		if j.traits().allowsReadOnly || !harmlessVariable(name) {
 			return "setting " + excerpt(name) + " can change what a program does"
 		}
 	}
@@ -127,22 +127,11 @@ func (j *judgement) restriction(c *command, rules []*compiledRule) *compiledRule
 	}
 	// What a rule keeps from being read, it keeps from commands too.
 	for _, path := range paths {
-		for _, action := range []Action{j.req.Action, j.readAction()} {
+		for _, action := range []Action{j.req.Action, cmp.Or(j.traits().reads, j.req.Action)} {
 			consider(slices.DeleteFunc(j.applicable(action, nil, path), func(r *compiledRule) bool { return len(r.paths) == 0 }), nil)
 		}
 	}
 	return winner
-}
-
-// readAction is the action of reading a file where the request's command runs.
-func (j *judgement) readAction() Action {
-	switch j.req.Action {
-	case ContainerExec:
-		return FileRead
-	case SSHExec:
-		return SSHRead
-	}
-	return j.req.Action
 }
 
 // permission judges c as if no rule restricted it.
@@ -150,7 +139,7 @@ func (j *judgement) permission(c *command, rules []*compiledRule) Decision {
 	if c.harmless && c.opaque == "" {
 		return j.withPaths(Decision{Effect: Allow, Reason: "changing directory needs no rule"}, j.uses(c, c.reach.Files))
 	}
-	if j.req.Action == SSHExec {
+	if j.traits().allowsReadOnly {
 		if j.readOnly(c) {
 			d := Decision{Effect: Allow, Reason: "the command is read-only", Rule: j.e.cfg.origin.source(keySSHHosts + "." + j.sshKey)}
 			return j.withPaths(d, j.uses(c, c.reach.Files))
@@ -217,7 +206,7 @@ func (j *judgement) noteGrants(c *command, rules []*compiledRule) {
 // inForce reports whether the allow rule r counts for this way of running c.
 func (j *judgement) inForce(r *compiledRule, c *command) bool {
 	req, cfg := &j.req, &j.e.cfg
-	if req.Action != ContainerExec {
+	if req.Action.site() != siteContainer {
 		return c.opaque == "" && (r.kind != dangerousRule || req.Dangerous)
 	}
 	switch {
@@ -277,7 +266,7 @@ func (j *judgement) grant(r *compiledRule, p commandPattern, c *command) Decisio
 			Hint: `Name the file without "..", inside what the pattern names: ` + p.String(),
 		}
 	}
-	if j.req.Interactive && r.kind != writtenRule && (j.req.Action != ContainerExec || j.e.cfg.Mode != Permissive) {
+	if j.req.Interactive && r.kind != writtenRule && (j.req.Action.site() != siteContainer || j.e.cfg.Mode != Permissive) {
 		d.Effect, d.Reason = Ask, "typing into a program is as strong as running any command, so it needs a human's approval: "+c.String()
 		d.Hint = "Run it without a terminal, or the user can allow it in " + keyRules + "."
 	}
@@ -287,7 +276,7 @@ func (j *judgement) grant(r *compiledRule, p commandPattern, c *command) Decisio
 // vetted reports whether r allows c only with flags that are known to be harmless.
 // Other programs on the dangerous list are the user's own choice.
 func (j *judgement) vetted(r *compiledRule, c *command) bool {
-	if r.kind != dangerousRule || j.req.Action != ContainerExec {
+	if r.kind != dangerousRule || j.req.Action.site() != siteContainer {
 		return false
 	}
 	switch reach.ProgramName(c.words[0].Text) {
@@ -302,7 +291,7 @@ func (j *judgement) vetted(r *compiledRule, c *command) bool {
 func (j *judgement) unlisted(c *command, nearMiss Decision) Decision {
 	var d Decision
 	switch {
-	case j.req.Action == SSHExec:
+	case j.traits().allowsReadOnly:
 		d = j.byWrites(j.whyNotReadOnly(c))
 	case !j.req.Action.reserved():
 		return j.notListed(c)

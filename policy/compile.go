@@ -165,11 +165,12 @@ func (c *compiler) visible() []*compiledRule {
 }
 
 func (c *compiler) containers() {
+	changing := slices.DeleteFunc(builtinActions(), func(a Action) bool { return !a.traits().changes })
 	for i, pattern := range c.cfg.ProtectedContainers {
 		at := c.item(keyProtected, i)
 		c.rules = append(c.rules, &compiledRule{
 			effect: Deny, kind: containerRule, source: at, targets: c.glob(at, pattern),
-			actions: only(ContainerExec, ContainerLifecycle, FileWrite, FileDelete),
+			actions: only(changing...),
 		})
 	}
 	c.entries(keyWhitelist, c.cfg.ExecWhitelist, func(at Source, container, entry string) {
@@ -345,16 +346,15 @@ func (c *compiler) sshHosts() {
 
 // switches allows the actions that need nothing more than their switch.
 func (c *compiler) switches() {
-	for _, action := range builtinActions() {
-		key, on := c.cfg.switchFor(action)
-		switch {
-		case !on, action == HostExec, action == HostLog, action == SSHExec, action == SSHWrite:
+	for _, t := range builtins {
+		key, on := c.cfg.switchFor(t.action)
+		permissive := t.action == ContainerExec && c.cfg.Mode == Permissive
+		if !on || t.needsRule && !permissive {
 			continue
-		case action == ContainerExec && c.cfg.Mode != Permissive:
-			continue
-		case action == ContainerExec:
+		}
+		if permissive {
 			key = keyMode
 		}
-		c.rules = append(c.rules, &compiledRule{effect: Allow, kind: switchRule, source: c.source(key), actions: only(action)})
+		c.rules = append(c.rules, &compiledRule{effect: Allow, kind: switchRule, source: c.source(key), actions: only(t.action)})
 	}
 }

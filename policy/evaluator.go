@@ -141,38 +141,6 @@ func (e *Evaluator) Disabled(action Action) (key string, off bool) {
 	return key, true
 }
 
-// switchFor returns the key that turns action on, or the one that keeps it off.
-func (c *Config) switchFor(action Action) (key string, on bool) {
-	if c.Mode == Strict && action.changesContainer() {
-		return keyMode, false
-	}
-	switch action {
-	case ContainerList, ContainerInspect:
-		return "security.permissions.inspect", c.Permissions.Inspect
-	case ContainerLogs:
-		return "security.permissions.logs", c.Permissions.Logs
-	case ContainerStats:
-		return "security.permissions.stats", c.Permissions.Stats
-	case ContainerExec:
-		return "security.permissions.exec", c.Permissions.Exec
-	case ContainerLifecycle:
-		return "security.permissions.lifecycle", c.Permissions.Lifecycle
-	case FileRead, FileList:
-		return "security.permissions.files", c.Permissions.Files
-	case FileWrite, FileDelete:
-		return "security.permissions.write", c.Permissions.Write
-	case HostExec:
-		return keyHostCommands + ".enabled", c.HostCommands.Enabled || c.Profile.Enabled
-	case HostTool:
-		return "host_access.host_tools.enabled", c.HostTools
-	case HostLog:
-		return keyHostLogs + ".enabled", c.HostLogs.Enabled
-	case SSHExec, SSHRead, SSHWrite:
-		return "ssh.enabled", c.SSH.Enabled
-	}
-	return "", true
-}
-
 // Visible reports whether the container that req describes by its Target,
 // Mounts and Project may be reached at all.
 func (e *Evaluator) Visible(req Request) bool {

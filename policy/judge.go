@@ -24,6 +24,8 @@ type judgement struct {
 	matched    []*compiledRule
 }
 
+func (j *judgement) traits() *traits { return j.req.Action.traits() }
+
 // note records that r took part.
 func (j *judgement) note(r *compiledRule) {
 	if j.explaining && !slices.Contains(j.matched, r) {
@@ -41,13 +43,11 @@ func (j *judgement) decide() Decision {
 	}
 	req := &j.req
 	req.Caller = cmp.Or(req.Caller, LocalCaller)
-	if req.Action == HostExec || req.Action == HostLog {
-		req.Target = cmp.Or(req.Target, HostTarget)
-	}
-	if req.Action == HostTool && len(req.Command) == 0 {
+	req.Target = cmp.Or(req.Target, j.traits().defaultTarget)
+	if j.traits().ownsArguments && len(req.Command) == 0 {
 		req.Command = []string{req.Target}
 	}
-	if req.Action.domain() == "host" && j.e.cfg.Workspace != "" {
+	if req.Action.site() == siteHost && j.e.cfg.Workspace != "" {
 		req.Dir = locate(j.e.cfg.Workspace, req.Dir)
 	}
 	if !strings.HasPrefix(req.Dir, "~") {
@@ -64,7 +64,7 @@ func (j *judgement) decide() Decision {
 		return j.execution()
 	case req.Path != "":
 		return j.access(req.Action, PathUse{Path: j.ownPath()})
-	case req.Action.takesPath():
+	case req.Action.traits().takesPath:
 		return j.access(req.Action, PathUse{Path: req.Dir})
 	}
 	return j.access(req.Action, PathUse{})
@@ -108,7 +108,7 @@ func (j *judgement) argv() Decision {
 
 // ownPath is where the request's Path is.
 func (j *judgement) ownPath() string {
-	if j.req.Action.domain() == "ssh" && strings.HasPrefix(j.req.Path, "~") {
+	if j.req.Action.site() == siteSSH && strings.HasPrefix(j.req.Path, "~") {
 		return j.req.Path
 	}
 	return locate(j.req.Dir, j.req.Path)
@@ -122,15 +122,15 @@ func malformed(req *Request) string {
 	hasNUL := func(text string) bool { return strings.Contains(text, "\x00") }
 	hasCommand := len(req.Command) > 0 || req.Script != ""
 	switch action := req.Action; {
-	case action == "" || action.reserved() && !slices.Contains(builtinActions(), action):
+	case action == "" || action.reserved() && action.traits().action == "":
 		return fmt.Sprintf("%q is not an action", excerpt(string(action)))
 	case len(req.Command) > 0 && req.Script != "":
 		return "it has both a command and a script"
-	case action.takesCommand() && !hasCommand:
+	case action.traits().takesCommand && !hasCommand:
 		return "the command is empty"
-	case action.reserved() && !action.takesCommand() && hasCommand:
+	case action.reserved() && !action.traits().takesCommand && hasCommand:
 		return string(action) + " takes no command"
-	case action.domain() == "host" && req.Script != "":
+	case action.site() == siteHost && req.Script != "":
 		return "host commands run without a shell"
 	case len(req.Command) > maxCommandWords:
 		return fmt.Sprintf("the command has more than %d words", maxCommandWords)
@@ -151,11 +151,11 @@ func (j *judgement) guard() (refusal Decision, refused bool) {
 	}
 	switch {
 	case req.Action == ContainerList && req.Target == "":
-	case req.Action.inContainer() && !j.visible():
+	case req.Action.site() == siteContainer && !j.visible():
 		return j.forbiddenContainer(), true
-	case req.Action == ContainerExec && req.Dangerous && !cfg.Dangerous.Enabled:
-		return j.dangerousOff(keyDangerous), true
-	case req.Action.domain() == "ssh":
+	case req.Dangerous && j.traits().dangerousKey != "" && !cfg.dangerousEnabled(req.Action):
+		return j.dangerousOff(), true
+	case req.Action.site() == siteSSH:
 		var known bool
 		if j.sshKey, known = j.e.sshKey(req.Target); !known {
 			return j.denyBy(keySSHHosts, "host not in allowed list: "+excerpt(req.Target),
@@ -171,8 +171,8 @@ func (j *judgement) guardHostExec() (refusal Decision, refused bool) {
 		switch {
 		case !cfg.HostCommands.Enabled:
 			return j.switchedOff(HostExec, keyHostCommands+".enabled"), true
-		case req.Dangerous && !cfg.HostCommands.Dangerous.Enabled:
-			return j.dangerousOff(keyHostDangerous), true
+		case req.Dangerous && !cfg.dangerousEnabled(HostExec):
+			return j.dangerousOff(), true
 		}
 		return Decision{}, false
 	}

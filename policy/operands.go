@@ -23,12 +23,12 @@ type operandUse struct {
 
 // filesUnder returns the files to judge when r allows c through p.
 func (j *judgement) filesUnder(r *compiledRule, p commandPattern, c *command) []reach.File {
-	if r.kind == switchRule && j.req.Action == HostTool {
-		return nil // A human approved the script, and it alone knows what its arguments mean.
+	if r.kind == switchRule && j.traits().ownsArguments {
+		return nil
 	}
 	files := slices.Clone(c.reach.Files)
 	switch {
-	case r.kind == dangerousRule && c.misuse == nil && j.req.Action == ContainerExec && !j.vetted(r, c):
+	case r.kind == dangerousRule && c.misuse == nil && j.req.Action.site() == siteContainer && !j.vetted(r, c):
 		for _, operand := range programs.AnyPaths(wordTexts(c.words)) {
 			files = append(files, reach.File{Operand: operand, Guess: true, Text: true})
 		}
@@ -53,7 +53,7 @@ func (j *judgement) uses(c *command, files []reach.File) []operandUse {
 	var uses []operandUse
 	for _, f := range files {
 		use := operandUse{file: f, PathUse: PathUse{Glob: f.Glob, Recursive: f.Recursive}}
-		listsAll := j.req.Action == SSHExec && f.NamesOnly && f.Glob && path.Base(f.Path) == "*" && j.readOnly(c)
+		listsAll := j.traits().allowsReadOnly && f.NamesOnly && f.Glob && path.Base(f.Path) == "*" && j.readOnly(c)
 		for _, use.dir = range c.dirs {
 			if use.Path = f.In(use.dir); listsAll {
 				use.Path = j.listedDirectory(use.Path)
@@ -106,7 +106,7 @@ func (j *judgement) withPaths(d Decision, uses []operandUse) Decision {
 	}
 	for _, use := range uses {
 		action := j.req.Action
-		if action == ContainerExec && (use.file.NamesOnly || use.file.Recursive) {
+		if action.site() == siteContainer && (use.file.NamesOnly || use.file.Recursive) {
 			action = FileList
 		}
 		if refusal, blocked := j.blocked(action, use.PathUse); blocked && !use.file.Text {
@@ -151,7 +151,7 @@ func (j *judgement) confine(r *compiledRule, p commandPattern, c *command, uses 
 			r.kind == dangerousRule && j.req.Dangerous && hasDotDot(name),
 			onHost && !isRooted(name) && !named && !liesIn(use.dir, use.Path) && hasDotDot(name):
 			return excerpt(name)
-		case named && (onHost || j.req.Action == SSHExec):
+		case named && j.traits().boundsRealPaths:
 			use.Within = locate(use.dir, base)
 			if c.words[index].Tilde && strings.HasPrefix(base, "~") {
 				use.Within = base

@@ -56,7 +56,7 @@ func anyRequest() *rapid.Generator[Request] {
 		if req.Action == HostExec {
 			req.Target = HostTarget
 		}
-		if !req.Action.takesCommand() {
+		if !req.Action.traits().takesCommand {
 			req.Path = word.Draw(t, "path")
 			return req
 		}

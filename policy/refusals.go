@@ -67,7 +67,8 @@ func (j *judgement) switchedOff(action Action, key string) Decision {
 	return j.denyBy(key, string(action)+" is disabled: "+key+" is false", "The user can set "+key+" to true.")
 }
 
-func (j *judgement) dangerousOff(key string) Decision {
+func (j *judgement) dangerousOff() Decision {
+	key := j.traits().dangerousKey
 	return j.denyBy(key+".enabled", "dangerous mode is not enabled",
 		"Call without dangerously=true, or the user can set "+key+".enabled to true.")
 }
@@ -76,7 +77,7 @@ func (j *judgement) dangerousOff(key string) Decision {
 // container exists or not.
 func (j *judgement) forbiddenContainer() Decision {
 	reason := "access denied to container: "
-	if j.req.Action == ContainerExec || j.req.Action == ContainerLifecycle {
+	if j.traits().changes && !j.traits().takesPath {
 		reason = "container not in allowed list: "
 	}
 	hint := listHint("Allowed containers", j.e.cfg.AllowedContainers)
@@ -97,16 +98,12 @@ func (j *judgement) describe(c *command) string {
 
 // notListed refuses a command that no list names, and says which are named.
 func (j *judgement) notListed(c *command) Decision {
-	key := keyRules
+	key, inContainer := cmp.Or(j.traits().listKey, keyRules), j.req.Action.site() == siteContainer
 	switch {
-	case j.req.Action == ContainerExec && j.req.Dangerous:
+	case inContainer && j.req.Dangerous: // On the host, that list only adds to the whitelist.
 		key = keyDangerous + ".commands"
-	case j.req.Action == ContainerExec:
-		key = keyWhitelist
 	case j.executable != "":
 		key = keyProfile + ".allow"
-	case j.req.Action == HostExec:
-		key = keyHostCommands + ".whitelist"
 	}
 	reason := "command not whitelisted: " + j.describe(c)
 	if j.req.Dangerous {
@@ -122,7 +119,7 @@ func (j *judgement) notListed(c *command) Decision {
 		hint = fmt.Sprintf("%s is on the list for dangerous mode: call again with dangerously=true. ", c.words[0].Text)
 	}
 	hint += listHint("Allowed here", j.offered(c))
-	if hint == "" && j.req.Action == ContainerExec {
+	if hint == "" && inContainer {
 		hint = "No command is listed for this container, but its logs and files may be open to get_logs, list_files and read_file. "
 	}
 	return j.denyBy(key, reason, hint+"The user can add it to "+key+".")
@@ -130,11 +127,7 @@ func (j *judgement) notListed(c *command) Decision {
 
 // otherModeLists reports whether c would be listed with the dangerous flag turned over.
 func (j *judgement) otherModeLists(c *command) bool {
-	enabled := j.e.cfg.Dangerous.Enabled
-	if j.req.Action == HostExec {
-		enabled = j.e.cfg.HostCommands.Dangerous.Enabled
-	}
-	return enabled && slices.ContainsFunc(j.applicable(j.req.Action, c.words, ""), func(r *compiledRule) bool {
+	return j.e.cfg.dangerousEnabled(j.req.Action) && slices.ContainsFunc(j.applicable(j.req.Action, c.words, ""), func(r *compiledRule) bool {
 		return r.effect == Allow && r.kind != switchRule && (r.kind == dangerousRule) != j.req.Dangerous && len(r.patternsFor(c)) > 0
 	})
 }

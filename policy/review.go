@@ -32,8 +32,8 @@ func (e *Evaluator) review() []Warning {
 // match others too.
 func (r *compiledRule) reach() (actions []Action, plugin bool) {
 	for _, a := range builtinActions() {
-		fitsCommand := len(r.commands) == 0 || a.takesCommand()
-		fitsPath := len(r.paths) == 0 || a.takesPath() || a.takesCommand() && (r.effect != Allow || len(r.commands) > 0)
+		fitsCommand := len(r.commands) == 0 || a.traits().takesCommand
+		fitsPath := len(r.paths) == 0 || a.traits().takesPath || a.traits().takesCommand && (r.effect != Allow || len(r.commands) > 0)
 		if matchesName(r.actions, string(a)) && fitsCommand && fitsPath {
 			actions = append(actions, a)
 		}
@@ -65,9 +65,9 @@ func (e *Evaluator) neverMatches(r *compiledRule) string {
 // mayReach reports whether target could pass the list of targets for action.
 func (e *Evaluator) mayReach(action Action, target string) bool {
 	switch {
-	case action.inContainer():
+	case action.site() == siteContainer:
 		return e.cfg.WorkspaceContainers || e.Visible(Request{Target: target})
-	case action.domain() == "ssh":
+	case action.site() == siteSSH:
 		return slices.ContainsFunc(slices.Collect(maps.Keys(e.cfg.SSH.Hosts)), func(pattern string) bool { return glob.Name(pattern).Match(target) })
 	case action == HostTool || target == HostTarget:
 		return true
@@ -104,7 +104,7 @@ func (e *Evaluator) overreach(r *compiledRule) string {
 	}
 	if len(r.commands) == 0 && slices.ContainsFunc(actions, func(a Action) bool {
 		_, off := e.Disabled(a)
-		return !off && a.takesCommand() && a != HostTool
+		return !off && a.traits().takesCommand && a.traits().needsRule
 	}) {
 		return "the rule names no command, so it allows every command on its targets: add a command, or name other actions"
 	}

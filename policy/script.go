@@ -17,7 +17,7 @@ func (j *judgement) script() Decision {
 	if err != nil {
 		return Decision{Reason: "invalid shell text: " + err.Error(), Hint: "Write it in plain POSIX shell syntax."}
 	}
-	if j.req.Action == SSHExec {
+	if j.req.Action.site() == siteSSH {
 		if refusal, refused := j.guardRemoteScript(script); refused {
 			return refusal
 		}
@@ -89,9 +89,9 @@ func (j *judgement) workingDirs(dirs []string) Decision {
 
 // redirect judges a redirect as the read or the write that it is.
 func (j *judgement) redirect(r shell.Redirect) []Decision {
-	action, target := j.readAction(), r.Path
-	if r.Write && action == FileRead {
-		action = FileWrite
+	action, target := cmp.Or(j.traits().reads, j.req.Action), r.Path
+	if r.Write {
+		action = cmp.Or(j.traits().writes, j.req.Action)
 	}
 	if key, on := j.e.cfg.switchFor(action); !on {
 		refusal := j.switchedOff(action, key)

@@ -67,11 +67,11 @@ func (t Test) check() error {
 	case !glob.Name(action).IsLiteral():
 		return fmt.Errorf("a test tries one action, and %q is a glob", action)
 	case !action.reserved():
-	case t.Target == "" && action != ContainerList && action != HostExec && action != HostLog:
+	case t.Target == "" && action != ContainerList && action.traits().defaultTarget == "":
 		return fmt.Errorf("%s needs a target", action)
-	case action.takesCommand() && action != HostTool && !hasCommand && (action != HostExec || !t.namesProgram()):
+	case action.traits().takesCommand && !action.traits().ownsArguments && !hasCommand && (action != HostExec || !t.namesProgram()):
 		return fmt.Errorf("%s needs a command", action)
-	case !action.takesCommand() && hasCommand:
+	case !action.traits().takesCommand && hasCommand:
 		return fmt.Errorf("%s takes no command", action)
 	case t.Command != "" && t.Script != "":
 		return errors.New("give a command or a script, not both")
