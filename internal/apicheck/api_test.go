@@ -131,6 +131,7 @@ func TestBreaksAreToldFromAdditions(t *testing.T) {
 		{"type S struct{ A int }", "type S struct{ A, B int }", false, true},
 		{"type S struct{ A, B int }", "type S struct{ A int }", true, false},
 		{"type s struct{ A int }; type S struct{ s }", "type S struct{}", true, false},
+		{"type S struct{ A int }", "type S struct{ A int; b []int }", true, false},
 		{"func F([]int) {}", "func F(...int) {}", true, true},
 		{"const C = 1", "const C = 2", true, true},
 		{"type I interface{ A() }", "type I interface{ A(); B() }", true, true},

@@ -61,6 +61,9 @@ func (s *surface) declareType(name string, named *types.Named) {
 	switch underlying := named.Underlying().(type) {
 	case *types.Struct:
 		s.add("type %s struct", head)
+		if types.Comparable(named) { // a further field could keep it from being a map's key
+			s.add("type %s is comparable", name)
+		}
 		s.declareFields(name, underlying)
 	case *types.Interface:
 		// One line, since a method more breaks those who implement it.
