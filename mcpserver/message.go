@@ -71,7 +71,6 @@ type request struct {
 	*jsonrpc.Request
 	params struct {
 		Name      string          `json:"name"`
-		Arguments json.RawMessage `json:"arguments"`
 		RequestID json.RawMessage `json:"requestId"`
 		Meta      struct {
 			ProgressToken any    `json:"progressToken"`

@@ -66,7 +66,6 @@ type Server struct {
 	sdk *mcp.Server
 	// The SDK serves each POST to /mcp on its own, with a JSON body or a stream.
 	jsonReplies, streamReplies http.Handler
-	plainCalls                 mcp.MethodHandler
 
 	sessions    sessions
 	running     runningCalls
@@ -103,7 +102,6 @@ func New(g *gate.Gate, opts Options) (*Server, error) {
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})
 	s.sdk.AddReceivingMiddleware(s.identify, s.trace, s.dispatch)
-	s.plainCalls = s.identify(s.trace(s.dispatch(nil)))
 	s.jsonReplies, s.streamReplies = s.sdkHandler(true), s.sdkHandler(false)
 	return s, nil
 }

@@ -59,9 +59,6 @@ func (s *Server) postMCP(w *response, r *http.Request) *refusal {
 		return nil
 	}
 	first := requests[0]
-	if !batch && isPlainCall(r, first) {
-		return s.answerPlainCall(w, from, first)
-	}
 	if !batch && !isKnown(first.Method) && r.Header.Get(versionHeader) < statelessRevision {
 		// The SDK would answer in plain text, which clients take for a broken connection.
 		return refuse(http.StatusOK, "method not found: %s", s.clean(first.Method, maxNameBytes)).answering(first.ID, jsonrpc.CodeMethodNotFound)

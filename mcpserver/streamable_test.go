@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/hostmcp/hostmcp/audit"
 )
 
 func TestOldSessionOutlivesARestart(t *testing.T) {
@@ -107,5 +109,26 @@ func TestPlainCallsAreAnsweredAsTheSDKWould(t *testing.T) {
 		if direct.body != bySDK.body {
 			t.Errorf("%s gave\n%s\nand through the SDK\n%s", message, direct.body, bySDK.body)
 		}
+	}
+}
+
+// encoding/json matches keys in any case and lets the last one win. A proxy in
+// front of the server would then see one call while the gate ran another.
+func TestKeysInAnotherCaseDoNotChangeACall(t *testing.T) {
+	const message = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":` +
+		`{"name":"echo","NAME":"whoami","arguments":{"text":"exact"},"ARGUMENTS":{"text":"folded"}}}`
+	f := start(t, Options{})
+	for _, contentType := range []string{"application/json", "application/json; charset=utf-8", "Application/JSON"} {
+		f.post(message, "Content-Type: "+contentType).expect(t, http.StatusOK, `"text":"exact"`)
+	}
+	f.post("["+message+"]").expect(t, http.StatusOK, `"text":"exact"`)
+	contains(t, f.sse().shakeHands().ask(message), `"text":"exact"`)
+}
+
+func TestEveryCallPassesTheSDKsHeaderChecks(t *testing.T) {
+	f := start(t, Options{})
+	f.post(callOf(1, "echo", "{}"), "Last-Event-ID: 1").expect(t, http.StatusBadRequest, "Last-Event-ID")
+	if calls := f.recorded(audit.ToolCall); len(calls) > 0 {
+		t.Errorf("the refused call ran: %+v", calls)
 	}
 }
