@@ -13,16 +13,16 @@ import (
 	"github.com/hostmcp/hostmcp/internal/termsafe"
 )
 
-// checkSource refuses a request that a web page could have made a browser send.
-func (s *Server) checkSource(r *http.Request) *refusal {
+// checkHostAndOrigin refuses a request that a web page could have made a browser send.
+func (s *Server) checkHostAndOrigin(r *http.Request) *refusal {
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
 	if !s.opts.allowsHost(r.Host, local) {
-		return refuse(http.StatusForbidden, "the host name %s is not allowed; if it is this server's, add it to server.allowed_hosts", quoteBack(r.Host))
+		return refuse(http.StatusForbidden, "the host name %s is not allowed; if it is this server's, add it to server.allowed_hosts", quoteUnmasked(r.Host))
 	}
 	origins := r.Header["Origin"]
 	for _, origin := range origins {
 		if !s.opts.allowsOrigin(origin) {
-			return refuse(http.StatusForbidden, "the origin %s is not allowed; if you trust it, add it to server.allowed_origins", quoteBack(origin))
+			return refuse(http.StatusForbidden, "the origin %s is not allowed; if you trust it, add it to server.allowed_origins", quoteUnmasked(origin))
 		}
 	}
 	// Browsers send no Origin for an image or a frame, either of which could hold a stream open.
@@ -32,10 +32,10 @@ func (s *Server) checkSource(r *http.Request) *refusal {
 	return nil
 }
 
-// quoteBack is for a stranger's own text. Masking it would tell them when they had guessed a secret.
-func quoteBack(text string) string { return termsafe.Line(fit.Start(text, maxNameBytes)) }
+// quoteUnmasked quotes an unauthenticated client's text unmasked. Masking would confirm a guessed secret.
+func quoteUnmasked(text string) string { return termsafe.Line(fit.Start(text, maxNameBytes)) }
 
-// allowsHost judges the Host header of a request that arrived at local, which may be nil.
+// allowsHost checks the Host header of a request that arrived at local, which may be nil.
 func (c Config) allowsHost(header string, local net.Addr) bool {
 	name, port := splitHost(header)
 	if !isHost(name) {
@@ -54,7 +54,7 @@ func (c Config) allowsHost(header string, local net.Addr) bool {
 			return true
 		}
 	case *net.UnixAddr:
-		// Clients of a socket make a name up. One with no dot is no web site's.
+		// Unix socket clients invent a host name. A name without a dot cannot be a website's.
 		if !strings.ContainsAny(name, ".:") {
 			return true
 		}
@@ -80,7 +80,7 @@ func (c Config) allowsOrigin(header string) bool {
 	})
 }
 
-// splitHost splits NAME[:PORT], and gives the name one spelling. Malformed input gives no valid name.
+// splitHost splits NAME[:PORT] and normalizes the name. Malformed input yields an invalid name.
 func splitHost(text string) (name, port string) {
 	name, port, err := net.SplitHostPort(text)
 	if err != nil {
@@ -113,7 +113,7 @@ func parseOrigin(text string) (webOrigin, bool) {
 	return webOrigin{u.Scheme, name, port}, isHost(name)
 }
 
-// allowCrossOrigin lets a page whose origin has passed read the reply.
+// allowCrossOrigin sets the CORS headers for an origin that has passed the check.
 func allowCrossOrigin(w http.ResponseWriter, r *http.Request) {
 	origin, h := r.Header.Get("Origin"), w.Header()
 	if origin == "" {

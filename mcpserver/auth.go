@@ -15,7 +15,7 @@ import (
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
-// Failed attempts are recorded one by one up to this rate, and counted beyond it.
+// Failed attempts are audited one by one up to this rate. Beyond it they are only counted.
 const (
 	failureBurst    = 10
 	failureInterval = 6 * time.Second
@@ -24,7 +24,7 @@ const (
 var errRevoked = errors.New("the token was revoked")
 
 // authenticate returns ctx with the token's caller, and a function that reports
-// whether the token still stands for that caller.
+// whether the token is still valid for that caller.
 func (s *Server) authenticate(ctx context.Context, r *http.Request) (_ context.Context, valid func() bool, _ *refusal) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if token = strings.TrimSpace(token); token == "" || !strings.EqualFold(scheme, "Bearer") {
@@ -46,8 +46,8 @@ func (s *Server) authenticate(ctx context.Context, r *http.Request) (_ context.C
 	return gate.WithCaller(ctx, caller), valid, nil
 }
 
-// watchToken cancels a request once its token is no longer valid. It costs a
-// quick request no goroutine.
+// watchToken cancels a request once its token is no longer valid. It uses a timer,
+// so that a short request starts no goroutine.
 func watchToken(ctx context.Context, valid func() bool, cancel context.CancelCauseFunc) (stop func() bool) {
 	return time.AfterFunc(tokenRecheck, func() {
 		for ctx.Err() == nil && valid() {
@@ -61,7 +61,7 @@ func watchToken(ctx context.Context, valid func() bool, cancel context.CancelCau
 }
 
 func (s *Server) unauthorized(r *http.Request, reason string) *refusal {
-	if skipped, record := s.failures.admit(); record {
+	if skipped, record := s.failures.allow(); record {
 		notes := map[string]string{"remote": r.RemoteAddr}
 		if skipped > 0 {
 			notes["unrecorded"] = strconv.Itoa(skipped)
@@ -87,21 +87,21 @@ func (s *Server) recordFailure(reason string, notes map[string]string) {
 	_ = s.gate.Record(s.life, audit.Event{Type: audit.AuthFailure, Result: audit.Denied, Error: reason, Details: audit.Details{Notes: notes}})
 }
 
-// authFailures keeps strangers from filling the audit log, and so rotating history away.
+// authFailures rate-limits failure records, so that a flood cannot rotate away the audit history.
 type authFailures struct {
 	mu      sync.Mutex
 	rate    *rate.Limiter
 	skipped int
 }
 
-// admit reports whether to record a failure, and how many before it were not.
-func (f *authFailures) admit() (skipped int, record bool) {
+// allow reports whether to record a failure, and how many were skipped before it.
+func (f *authFailures) allow() (skipped int, record bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.rate == nil {
 		f.rate = rate.NewLimiter(rate.Every(failureInterval), failureBurst)
 	}
-	if !f.rate.Allow() {
+	if allowed := f.rate.Allow(); !allowed {
 		f.skipped++
 		return 0, false
 	}

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// readBody returns a request's body, and a function to call once it is no
-// longer held. Only a few large bodies are in memory at a time.
+// readBody returns a request's body, and a function to call when the body is no
+// longer needed. It limits how many large bodies are in memory at once.
 func (s *Server) readBody(w *response, r *http.Request) (body []byte, release func(), refused *refusal) {
 	if r.ContentLength > maxMessageBytes {
 		return nil, nil, tooLarge()
@@ -25,7 +25,7 @@ func (s *Server) readBody(w *response, r *http.Request) (body []byte, release fu
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), s.limits.queue)
 		defer cancel()
-		if !reserve(ctx, s.largeBodies, share) {
+		if ok := reserve(ctx, s.largeBodies, share); !ok {
 			return nil, nil, overLimit(http.StatusTooManyRequests, "%d MiB of large requests at once; try again shortly", largeBodyBudget>>20)
 		}
 		release = func() { s.largeBodies.Release(share) }
@@ -48,7 +48,7 @@ func (s *Server) readBody(w *response, r *http.Request) (body []byte, release fu
 
 var errTooLarge = errors.New("message too large")
 
-// readRest reads in blocks, so that a body which proves too large is never copied.
+// readRest reads in blocks, so that a body that turns out to be too large is never copied.
 func readRest(start []byte, r io.Reader) ([]byte, error) {
 	blocks := [][]byte{start}
 	for size := len(start); size <= maxMessageBytes; {

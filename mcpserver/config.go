@@ -58,7 +58,7 @@ func DefaultConfig() Config {
 var hostName = regexp.MustCompile(`^[A-Za-z0-9_]([A-Za-z0-9_.-]{0,252})$`)
 
 // Validate reports every invalid value, each on a line that starts with its key.
-// Whether an address may be used without auth is for [Server.Listen] to say.
+// It leaves [Server.Listen] to check whether the address requires auth.
 func (c Config) Validate() error {
 	var problems []error
 	bad := func(key string, value any, remedy string) {

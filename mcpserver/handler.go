@@ -27,23 +27,23 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.ContentLength != 0 {
 		_ = out.control.SetReadDeadline(time.Now().Add(bodyTimeout))
 	}
-	refused := s.admit(ctx, out, r)
+	refused := s.checkAndRoute(ctx, out, r)
 	switch {
 	case out.started:
 		return
 	case errors.Is(context.Cause(ctx), errRevoked):
 		refused = s.unauthorized(r, errRevoked.Error())
 	case refused == nil && (ctx.Err() != nil || s.life.Err() != nil):
-		refused = closing() // rather than an empty success
+		refused = serverClosed() // otherwise the client would get an empty 200
 	}
 	if refused != nil {
 		out.refuse(refused, r)
 	}
 }
 
-// admit makes the checks that every route shares.
-func (s *Server) admit(ctx context.Context, w *response, r *http.Request) *refusal {
-	if refused := s.checkSource(r); refused != nil {
+// checkAndRoute runs the checks that all routes share, and then routes the request.
+func (s *Server) checkAndRoute(ctx context.Context, w *response, r *http.Request) *refusal {
+	if refused := s.checkHostAndOrigin(r); refused != nil {
 		return refused
 	}
 	allowCrossOrigin(w, r)
@@ -81,7 +81,7 @@ func (s *Server) route(w *response, r *http.Request, route string) *refusal {
 		s.serveHealth(w, r)
 		return nil
 	}
-	s.noteProbe(r.Method + " " + r.URL.Path)
+	s.countProbe(r.Method + " " + r.URL.Path)
 	if methods := methodsOf(route); methods != "" {
 		w.Header().Set("Allow", methods)
 		return refuse(http.StatusMethodNotAllowed, "%s takes %s; streamable HTTP is at /mcp, and legacy SSE at /sse", route, methods)
@@ -124,14 +124,14 @@ func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
 		EngineVersion string `json:"engine_version,omitempty"`
 	}{Status: "ok"}
 	if s.opts.Health != nil {
-		// This route needs no token, so its visitors share one question to the engine.
+		// This route needs no token, so concurrent requests share one query to the engine.
 		answer, _, _ := s.health.Do("", func() (any, error) {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), healthTimeout)
 			defer cancel()
 			return s.opts.Health(ctx), nil
 		})
 		engine := answer.(EngineState)
-		health.Engine, health.EngineVersion = "down", s.clean(engine.Version, maxNameBytes)
+		health.Engine, health.EngineVersion = "down", s.sanitize(engine.Version, maxNameBytes)
 		if engine.Up {
 			health.Engine = "up"
 		}

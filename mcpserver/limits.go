@@ -28,7 +28,7 @@ const (
 	idleConnTime  = 2 * time.Minute
 	healthTimeout = time.Second
 	shutdownWait  = 2 * time.Second
-	// closeWait covers a back end's TERM, its grace period and its KILL.
+	// closeWait allows a back end to send SIGTERM, wait out the grace period and send SIGKILL.
 	closeWait = 10 * time.Second
 	// tokenRecheck is how often an open request's token is looked up again.
 	tokenRecheck = 250 * time.Millisecond
@@ -42,12 +42,12 @@ type limits struct {
 	sessions, callerSessions int
 	// write is how long a client may take to read one message.
 	write time.Duration
-	// queue is how long a request waits for room before it is refused.
+	// queue is how long a request waits for capacity before it is refused.
 	queue time.Duration
 	// handshake is how long an SSE stream may stay open without initializing.
 	handshake time.Duration
-	// idle ends a streamable session, which costs its client nothing. sseIdle is
-	// much longer, since an SSE client must start again.
+	// idle is the timeout of a streamable session, whose client is still served
+	// afterwards. sseIdle is much longer, because an SSE client has to reconnect.
 	idle, sseIdle time.Duration
 	keepAlive     time.Duration
 }
@@ -60,7 +60,7 @@ func defaultLimits() limits {
 	}
 }
 
-// reserve waits for room until ctx ends. Unlike Acquire, it never refuses while there is room.
-func reserve(ctx context.Context, room *semaphore.Weighted, n int64) bool {
-	return room.TryAcquire(n) || room.Acquire(ctx, n) == nil
+// reserve acquires n, waiting until ctx ends. Unlike Acquire, it succeeds after that if n is free.
+func reserve(ctx context.Context, slots *semaphore.Weighted, n int64) bool {
+	return slots.TryAcquire(n) || slots.Acquire(ctx, n) == nil
 }

@@ -14,18 +14,18 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// link joins the SDK to a client that has one stream of replies: stdio or SSE.
-// Unlike the SDK's own transports it bounds the requests under way, outlives a
-// malformed message, and can finish its work before it closes.
+// A link connects the SDK to a client that has one stream of replies: stdio or
+// SSE. Unlike the SDK's transports, it limits pending requests, survives a
+// malformed message, and can send its remaining replies before it closes.
 type link struct {
 	in      chan jsonrpc.Message
 	out     chan jsonrpc.Message
 	refused chan *refusal
 	closed  chan struct{}
 	close   sync.Once
-	room    *semaphore.Weighted
-	// began and listens are set by initialize, and by the notification after it.
-	began, listens atomic.Bool
+	slots   *semaphore.Weighted
+	// These record the initialize request and the initialized notification.
+	sawInitialize, sawInitialized atomic.Bool
 
 	mu      sync.Mutex
 	pending map[jsonrpc.ID]*pending
@@ -40,35 +40,35 @@ type pending struct {
 
 // exchange gathers the replies to one message or batch.
 type exchange struct {
-	batch    bool
-	left     int
-	replies  [][]byte
-	answered chan struct{}
+	batch      bool
+	unanswered int
+	replies    [][]byte
+	answered   chan struct{}
 }
 
 func newLink() *link {
 	return &link{
 		in: make(chan jsonrpc.Message), out: make(chan jsonrpc.Message), refused: make(chan *refusal),
-		closed: make(chan struct{}), room: semaphore.NewWeighted(maxPending), pending: map[jsonrpc.ID]*pending{},
+		closed: make(chan struct{}), slots: semaphore.NewWeighted(maxPending), pending: map[jsonrpc.ID]*pending{},
 	}
 }
 
-// submit hands requests to the SDK, waiting for room until ctx ends. The
-// channel that it returns is closed once all of them are answered.
+// submit passes requests to the SDK, waiting for free slots until ctx ends. The
+// returned channel is closed once all of them are answered.
 func (l *link) submit(ctx context.Context, requests []request, batch bool) (answered <-chan struct{}, _ *refusal) {
 	calls := slices.DeleteFunc(slices.Clone(requests), func(req request) bool { return !req.IsCall() })
-	x := &exchange{batch: batch, left: len(calls), answered: make(chan struct{})}
+	x := &exchange{batch: batch, unanswered: len(calls), answered: make(chan struct{})}
 	if len(calls) == 0 {
 		close(x.answered)
-	} else if refused := l.expect(ctx, calls, x); refused != nil {
+	} else if refused := l.addPending(ctx, calls, x); refused != nil {
 		return nil, refused
 	}
 	for _, req := range requests {
 		switch req.Method {
 		case methodInitialize:
-			l.began.Store(true)
+			l.sawInitialize.Store(true)
 		case methodInitialized:
-			l.listens.Store(true)
+			l.sawInitialized.Store(true)
 		}
 		select {
 		case l.in <- req.Request:
@@ -79,8 +79,8 @@ func (l *link) submit(ctx context.Context, requests []request, batch bool) (answ
 	return x.answered, nil
 }
 
-func (l *link) expect(ctx context.Context, calls []request, x *exchange) *refusal {
-	if !reserve(ctx, l.room, int64(len(calls))) {
+func (l *link) addPending(ctx context.Context, calls []request, x *exchange) *refusal {
+	if ok := reserve(ctx, l.slots, int64(len(calls))); !ok {
 		return overLimit(http.StatusTooManyRequests, "%d unanswered requests in one session; read the replies first", maxPending)
 	}
 	l.mu.Lock()
@@ -90,7 +90,7 @@ func (l *link) expect(ctx context.Context, calls []request, x *exchange) *refusa
 			for _, added := range calls[:i] {
 				delete(l.pending, added.ID)
 			}
-			l.room.Release(int64(len(calls)))
+			l.slots.Release(int64(len(calls)))
 			return refuse(http.StatusBadRequest, "a request with this id is still under way; give each its own")
 		}
 		l.pending[call.ID] = &pending{request: call, exchange: x}
@@ -112,12 +112,13 @@ func (l *link) encode(message jsonrpc.Message) ([]byte, error) {
 		return line, nil
 	}
 	delete(l.pending, reply.ID)
-	l.room.Release(1)
+	l.slots.Release(1)
 	x := call.exchange
 	if !call.dropped {
 		x.replies = append(x.replies, line)
 	}
-	if x.left--; x.left > 0 {
+	x.unanswered--
+	if x.unanswered > 0 {
 		return nil, nil
 	}
 	close(x.answered)
@@ -130,8 +131,8 @@ func (l *link) encode(message jsonrpc.Message) ([]byte, error) {
 	return line, nil
 }
 
-// working reports whether a reply is still owed. A subscription never ends, so it does not count.
-func (l *link) working() bool {
+// hasPending reports whether a request is unanswered. Subscriptions never end, so they do not count.
+func (l *link) hasPending() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, call := range l.pending {
@@ -150,8 +151,8 @@ func (l *link) reject(refused *refusal) {
 	}
 }
 
-// DropResponse is how the SDK says that the client has cancelled a request. The
-// newer revisions then forbid a reply.
+// DropResponse is called by the SDK when the client cancels a request. Since
+// revision 2026-07-28, a cancelled request must get no reply.
 func (l *link) DropResponse(id jsonrpc.ID) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

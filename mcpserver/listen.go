@@ -13,9 +13,9 @@ import (
 
 const bridgeInterface = "docker0"
 
-// Listen opens what the configuration names, in this order: host and port, the
-// bridge's gateway on the same port, and the socket. It opens all or none.
-// Without [Config.Auth] it refuses the bridge and any address but loopback.
+// Listen opens the configured listeners in this order: host and port, the bridge's
+// gateway on the same port, and the socket. It opens all or none. Without
+// [Config.Auth] it refuses the bridge and any non-loopback address.
 func (s *Server) Listen(ctx context.Context) (listeners []net.Listener, err error) {
 	addresses, err := s.opts.addresses(ctx)
 	if err != nil {
@@ -41,7 +41,7 @@ func (s *Server) Listen(ctx context.Context) (listeners []net.Listener, err erro
 	return listeners, nil
 }
 
-// addresses judges what the host resolves to, before anything is opened.
+// addresses resolves the host, and checks the result before any listener is opened.
 func (c Config) addresses(ctx context.Context) ([]netip.Addr, error) {
 	host := strings.Trim(cmp.Or(c.Host, defaultHost), "[]")
 	ip, err := netip.ParseAddr(host)
@@ -73,7 +73,7 @@ func needsAuth(what string) error {
 	return fmt.Errorf("%s would let other machines or containers in with no token: set server.auth.enabled to true and run `hostmcp token create NAME`, or listen on %s only", what, defaultHost)
 }
 
-// bridgeGateway reads the address from the interface, so the engine need not answer.
+// bridgeGateway reads the address from the interface, so it works while the engine is down.
 func bridgeGateway() (netip.Addr, error) {
 	bridge, err := net.InterfaceByName(bridgeInterface)
 	if err != nil {
@@ -94,7 +94,7 @@ func bridgeGateway() (netip.Addr, error) {
 func listenTCP(ctx context.Context, address netip.AddrPort) (net.Listener, error) {
 	network := "tcp"
 	if address.Addr().Is4() {
-		network = "tcp4" // or 0.0.0.0 would take every IPv6 address too
+		network = "tcp4" // otherwise 0.0.0.0 would also bind every IPv6 address
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, network, address.String())
 	if errors.Is(err, errAddressInUse) {

@@ -17,7 +17,7 @@ import (
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
-// What each step of [Options.Verbosity] adds.
+// These are the levels of [Options.Verbosity].
 const (
 	logMessages = iota + 1
 	logSDK
@@ -25,8 +25,8 @@ const (
 	logHeaders
 )
 
-// clean makes a client's text fit for a log or a record. It masks before it cuts.
-func (s *Server) clean(text string, limit int) string {
+// sanitize masks, truncates and escapes a client's text. It masks first, so that no secret is split.
+func (s *Server) sanitize(text string, limit int) string {
 	return termsafe.Line(fit.Start(s.gate.Masker().String(text), limit))
 }
 
@@ -43,7 +43,7 @@ func (s *Server) trace(next mcp.MethodHandler) mcp.MethodHandler {
 		result, err := next(ctx, method, req)
 		switch {
 		case err != nil:
-			logger.Info("reply", "error", s.clean(err.Error(), maxLoggedBytes))
+			logger.Info("reply", "error", s.sanitize(err.Error(), maxLoggedBytes))
 		case !whole:
 			logger.Info("reply", "result", "not logged, since it may repeat arguments that are off the record")
 		case result != nil:
@@ -53,8 +53,8 @@ func (s *Server) trace(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-// loggedParams returns what may be logged of a request, and whether that is
-// all. Arguments are left out unless a tool says which of them are harmless.
+// loggedParams returns the parameters that may be logged, and whether they are complete.
+// Arguments are omitted unless the tool says which of them are safe to log.
 func (s *Server) loggedParams(ctx context.Context, req mcp.Request) (params any, whole bool) {
 	call, ok := req.(*mcp.CallToolRequest)
 	if !ok {
@@ -62,7 +62,7 @@ func (s *Server) loggedParams(ctx context.Context, req mcp.Request) (params any,
 	}
 	logged := mcp.CallToolParamsRaw{Name: call.Params.Name}
 	logged.Arguments, whole = findTool(ctx, s.gate, call.Params.Name).RecordedArgs(call.Params.Arguments)
-	// The refusal of an unknown tool or of invalid arguments repeats no value.
+	// The error for an unknown tool or invalid arguments quotes no value, so it can be logged.
 	return logged, whole || logged.Arguments == nil
 }
 
@@ -97,29 +97,29 @@ func (s *Server) logRequest(r *http.Request) {
 		lines = append(lines, name+": "+value)
 	}
 	for i, line := range lines {
-		lines[i] = s.clean(line, maxLoggedBytes)
+		lines[i] = s.sanitize(line, maxLoggedBytes)
 	}
-	s.opts.Logger.Debug("http request", "method", s.clean(r.Method, maxNameBytes), "path", s.clean(r.URL.Path, maxNameBytes),
+	s.opts.Logger.Debug("http request", "method", s.sanitize(r.Method, maxNameBytes), "path", s.sanitize(r.URL.Path, maxNameBytes),
 		"remote", r.RemoteAddr, "headers", fit.Start(strings.Join(lines, " | "), maxLoggedBytes))
 }
 
-// noteProbe counts a visit that led to no MCP session. Clients make many while they look for a server.
-func (s *Server) noteProbe(what string) {
+// countProbe counts a connection that never initialized. Clients make many while probing for a server.
+func (s *Server) countProbe(what string) {
 	s.probes.Add(1)
 	if s.opts.Verbosity >= logProbes {
-		s.opts.Logger.Debug("a connection did not initialize", "via", s.clean(what, maxNameBytes))
+		s.opts.Logger.Debug("a connection did not initialize", "via", s.sanitize(what, maxNameBytes))
 	}
 }
 
-// summarize reports what has been kept out of the log and the record.
-func (s *Server) summarize() {
+// reportCounts reports the authentication failures and probes that were only counted.
+func (s *Server) reportCounts() {
 	s.recordSkippedFailures()
 	if count := s.probes.Swap(0); count > 0 {
 		s.opts.Logger.Info("connections that never initialized", "count", count)
 	}
 }
 
-// sdkLogger passes on the SDK's warnings. The rest of what it says repeats for every request.
+// sdkLogger logs only the SDK's warnings, because its other messages repeat for every request.
 func (s *Server) sdkLogger() *slog.Logger {
 	if s.opts.Verbosity < logSDK {
 		return nil
@@ -140,8 +140,8 @@ func (l libraryLog) WithGroup(string) slog.Handler                  { return l }
 func (l libraryLog) Handle(ctx context.Context, record slog.Record) error {
 	var attrs []slog.Attr
 	for attr := range record.Attrs {
-		attrs = append(attrs, slog.String(attr.Key, l.server.clean(attr.Value.String(), maxLoggedBytes)))
+		attrs = append(attrs, slog.String(attr.Key, l.server.sanitize(attr.Value.String(), maxLoggedBytes)))
 	}
-	l.server.opts.Logger.LogAttrs(ctx, l.level, l.server.clean(record.Message, maxLoggedBytes), attrs...)
+	l.server.opts.Logger.LogAttrs(ctx, l.level, l.server.sanitize(record.Message, maxLoggedBytes), attrs...)
 	return nil
 }

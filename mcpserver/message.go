@@ -29,7 +29,7 @@ const (
 	toolsChangedMessage = `{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`
 )
 
-// refusal is a JSON-RPC error that a transport gives by itself, and its HTTP status.
+// A refusal is a JSON-RPC error that a transport sends without the SDK, with its HTTP status.
 type refusal struct {
 	status int
 	id     jsonrpc.ID
@@ -48,17 +48,17 @@ func tooLarge() *refusal {
 	return overLimit(http.StatusRequestEntityTooLarge, "a request may be at most %d MiB; send less at a time", maxMessageBytes>>20)
 }
 
-func closing() *refusal { return refuse(http.StatusServiceUnavailable, "%v", gate.ErrClosed) }
+func serverClosed() *refusal { return refuse(http.StatusServiceUnavailable, "%v", gate.ErrClosed) }
 
-// answering makes r the reply to the request with this id.
-func (r *refusal) answering(id jsonrpc.ID, code int64) *refusal {
+// asReplyTo makes r the reply to the request with this id.
+func (r *refusal) asReplyTo(id jsonrpc.ID, code int64) *refusal {
 	r.id, r.Code = id, code
 	return r
 }
 
-// encode differs from the SDK's encoder in giving an unknown id as null, as JSON-RPC demands.
+// encode writes an unknown id as null, as JSON-RPC requires. The SDK's encoder omits it.
 func (r *refusal) encode() []byte {
-	data, _ := fit.Marshal(struct { // only strings and numbers
+	data, _ := fit.Marshal(struct { // strings and numbers cannot fail to encode
 		Version string         `json:"jsonrpc"`
 		ID      any            `json:"id"`
 		Error   *jsonrpc.Error `json:"error"`
@@ -66,11 +66,12 @@ func (r *refusal) encode() []byte {
 	return data
 }
 
-// request is a request or notification, and what transports need of its parameters.
+// request is a request or notification, with the parameters that transports need.
+// They never select a tool or its arguments: only the SDK decodes those.
 type request struct {
 	*jsonrpc.Request
 	params struct {
-		Name      string          `json:"name"`
+		Name      string          `json:"name"` // decoded only to check its type
 		RequestID json.RawMessage `json:"requestId"`
 		Meta      struct {
 			ProgressToken any    `json:"progressToken"`
@@ -79,15 +80,15 @@ type request struct {
 	}
 }
 
-// decode reads one message or a batch, within the limits. It leaves out
-// responses, since the server asks nothing. Unlike the SDK's errors, a refusal
-// never repeats the input.
+// decode parses one message or a batch, and enforces the limits. It drops
+// responses, because the server sends no requests. Unlike the SDK's errors, a
+// refusal never quotes the input.
 func decode(data []byte) (requests []request, batch bool, _ *refusal) {
 	if tooDeep(data) {
 		return nil, false, overLimit(http.StatusBadRequest, "JSON may be nested at most %d levels deep", maxJSONDepth)
 	}
 	if !json.Valid(data) {
-		return nil, false, refuse(http.StatusBadRequest, "the message is not valid JSON").answering(jsonrpc.ID{}, jsonrpc.CodeParseError)
+		return nil, false, refuse(http.StatusBadRequest, "the message is not valid JSON").asReplyTo(jsonrpc.ID{}, jsonrpc.CodeParseError)
 	}
 	messages := []json.RawMessage{data}
 	if batch = bytes.TrimSpace(data)[0] == '['; batch {
@@ -107,7 +108,7 @@ func decode(data []byte) (requests []request, batch bool, _ *refusal) {
 		req := request{Request: call}
 		if len(call.Params) > 0 && json.Unmarshal(call.Params, &req.params) != nil {
 			return nil, batch, refuse(http.StatusBadRequest, `"params" must be an object, in which "name" is a string and "_meta" an object`).
-				answering(call.ID, jsonrpc.CodeInvalidParams)
+				asReplyTo(call.ID, jsonrpc.CodeInvalidParams)
 		}
 		requests = append(requests, req)
 	}
@@ -127,24 +128,14 @@ func splitBatch(data []byte) (members []json.RawMessage) {
 }
 
 func tooDeep(data []byte) bool {
-	depth, inString := 0, false
-	for i := 0; i < len(data) && depth <= maxJSONDepth; i++ {
-		switch c := data[i]; {
-		case c == '"':
-			inString = !inString
-		case inString && c == '\\':
-			i++
-		case inString:
-		case c == '{' || c == '[':
-			depth++
-		case c == '}' || c == ']':
-			depth--
-		}
+	var n nesting
+	for i := 0; i < len(data) && n.depth <= maxJSONDepth; i++ {
+		n.advance(data[i])
 	}
-	return depth > maxJSONDepth
+	return n.depth > maxJSONDepth
 }
 
-// cancelled returns the id that a cancellation names.
+// cancelled returns the id of the request that r cancels, if r is a cancellation.
 func (r request) cancelled() (jsonrpc.ID, bool) {
 	if r.Method != methodCancelled {
 		return jsonrpc.ID{}, false

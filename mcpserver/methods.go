@@ -14,48 +14,50 @@ import (
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
-// origin is where a request came from. Transports pass it through the SDK in
-// the context, of which the SDK keeps the values but not the end.
-type origin struct {
-	alive     context.Context // ends when the client is gone
+// A source is where a request came from. Transports pass it through the SDK as a context
+// value, because the SDK keeps a context's values but drops its cancellation.
+type source struct {
+	clientCtx context.Context // cancelled when the client disconnects
 	transport string
 	sessionID string   // as the client gave it
 	session   *session // nil if that id is unknown, or there is none
 }
 
-type originKey struct{}
+type sourceKey struct{}
 
-func (o origin) context() context.Context { return context.WithValue(o.alive, originKey{}, o) }
+func (src source) context() context.Context {
+	return context.WithValue(src.clientCtx, sourceKey{}, src)
+}
 
-func originOf(ctx context.Context) origin { return ctx.Value(originKey{}).(origin) }
+func sourceOf(ctx context.Context) source { return ctx.Value(sourceKey{}).(source) }
 
-func (o origin) client() (c client) {
-	if o.session != nil {
-		c, _ = o.session.peer()
+func (src source) client() (c client) {
+	if src.session != nil {
+		c, _ = src.session.clientInfo()
 	}
 	return c
 }
 
-// identify gives a request its caller and its lifetime, and contains its panics.
+// identify sets a request's caller, cancels it if the client disconnects, and recovers from panics.
 func (s *Server) identify(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
 		defer func() {
 			if value := recover(); value != nil {
-				s.opts.Logger.Error("recovered from a panic", "value", s.clean(fmt.Sprint(value), maxLoggedBytes), "stack", string(debug.Stack()))
+				s.opts.Logger.Error("recovered from a panic", "value", s.sanitize(fmt.Sprint(value), maxLoggedBytes), "stack", string(debug.Stack()))
 				result, err = nil, errors.New("internal error; the server's log has the details")
 			}
 		}()
-		from := originOf(ctx)
-		ctx, cancel := endingWith(ctx, from.alive)
+		from := sourceOf(ctx)
+		ctx, cancel := withCancelFrom(ctx, from.clientCtx)
 		defer cancel(nil)
 
 		caller := gate.CallerFrom(ctx)
 		caller.Session = from.sessionID
 		if caller.Client = from.client().name; caller.Client == "" {
-			caller.Client = s.clean(clientName(req), maxNameBytes)
+			caller.Client = s.sanitize(clientName(req), maxNameBytes)
 		}
 		if from.session != nil {
-			defer from.session.use()()
+			defer from.session.markBusy()()
 		}
 		if from.transport == transportHTTP && from.sessionID != "" {
 			defer s.running.add(callKey{caller.Name, from.sessionID, req.GetID()}, cancel)()
@@ -77,7 +79,7 @@ func clientName(req mcp.Request) string {
 	return info.Name
 }
 
-// dispatch answers from the gate, so that the SDK holds no tools of its own.
+// dispatch answers tool requests from the gate. No tools are registered with the SDK.
 func (s *Server) dispatch(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 		if call, ok := req.(*mcp.CallToolRequest); ok {
@@ -99,10 +101,10 @@ func (s *Server) dispatch(next mcp.MethodHandler) mcp.MethodHandler {
 			}
 		case *mcp.InitializeResult:
 			result.Instructions = s.instructions(ctx)
-			s.welcome(ctx, result.ProtocolVersion, unversioned)
+			s.recordConnect(ctx, result.ProtocolVersion, unversioned)
 		case *mcp.DiscoverResult:
 			result.Instructions = s.instructions(ctx)
-			s.welcome(ctx, statelessRevision, false)
+			s.recordConnect(ctx, statelessRevision, false)
 		}
 		return result, nil
 	}
@@ -110,7 +112,7 @@ func (s *Server) dispatch(next mcp.MethodHandler) mcp.MethodHandler {
 
 func (s *Server) callTool(ctx context.Context, req *mcp.CallToolRequest) mcp.Result {
 	answer := call(ctx, s.gate, req)
-	if originOf(ctx).client().shortLines {
+	if sourceOf(ctx).client().shortLines {
 		answer = shorten(answer)
 	}
 	revision, _ := req.Params.Meta[mcp.MetaKeyProtocolVersion].(string)
@@ -128,15 +130,17 @@ func (s *Server) instructions(ctx context.Context) string {
 	return masker.String(s.opts.Instructions(ctx))
 }
 
-// welcome puts a client's arrival on record.
-func (s *Server) welcome(ctx context.Context, revision string, unversioned bool) {
-	from, caller := originOf(ctx), gate.CallerFrom(ctx)
+// recordConnect logs and audits a client's connection, once per session.
+func (s *Server) recordConnect(ctx context.Context, revision string, unversioned bool) {
+	from, caller := sourceOf(ctx), gate.CallerFrom(ctx)
 	c := client{
 		name:       caller.Client,
 		shortLines: unversioned && from.transport == transportSSE && strings.HasPrefix(caller.Client, "hostmcp-go-client"),
 	}
-	if from.session != nil && !from.session.greet(c) {
-		return
+	if from.session != nil {
+		if first := from.session.setClient(c); !first {
+			return
+		}
 	}
 	s.opts.Logger.Info("client connected", "client", c.name, "caller", caller.Name, "transport", from.transport, "protocol", revision)
 	_ = s.gate.Record(ctx, audit.Event{ // Record logs its own failure

@@ -9,30 +9,39 @@ import (
 // maxOutlineBytes bounds what is kept of a message that is too large.
 const maxOutlineBytes = 4 << 10
 
-// An outline keeps the top level of a JSON object that passes through it, with
-// nested values left empty. That finds the id of a request too large to hold,
-// which some clients put last. Without it, they would wait for ever.
-type outline struct {
-	kept              []byte
+// nesting tracks the depth of JSON text, one byte at a time.
+type nesting struct {
 	depth             int
 	inString, escaped bool
+}
+
+func (n *nesting) advance(c byte) {
+	switch {
+	case n.escaped:
+		n.escaped = false
+	case n.inString:
+		n.inString, n.escaped = c != '"', c == '\\'
+	case c == '"':
+		n.inString = true
+	case c == '{', c == '[':
+		n.depth++
+	case c == '}', c == ']':
+		n.depth--
+	}
+}
+
+// An outline keeps the top level of a JSON object, with nested values left empty.
+// It finds the id of a request that is too large to hold, even if the id comes
+// last. A client would wait forever for an error that did not carry its id.
+type outline struct {
+	nesting
+	kept []byte
 }
 
 func (o *outline) add(data []byte) {
 	for _, c := range data {
 		before := o.depth
-		switch {
-		case o.escaped:
-			o.escaped = false
-		case o.inString:
-			o.inString, o.escaped = c != '"', c == '\\'
-		case c == '"':
-			o.inString = true
-		case c == '{', c == '[':
-			o.depth++
-		case c == '}', c == ']':
-			o.depth--
-		}
+		o.advance(c)
 		if min(before, o.depth) <= 1 && len(o.kept) < maxOutlineBytes {
 			o.kept = append(o.kept, c)
 		}

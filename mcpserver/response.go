@@ -9,10 +9,10 @@ import (
 	"time"
 )
 
-// lingerTime is how long the rest of a refused body is read and dropped.
+// lingerTime is how long the rest of a refused body is read and discarded.
 const lingerTime = 2 * time.Second
 
-// response gives every write a deadline, and ends the request at the first that
+// A response sets a deadline on every write, and cancels the request when a write
 // fails. It writes nothing to a client whose token has been revoked.
 type response struct {
 	http.ResponseWriter
@@ -35,7 +35,7 @@ func (w *response) Write(data []byte) (n int, err error) {
 	}
 	err = w.timed(func() (err error) {
 		if !w.started && w.Header().Get("Content-Type") == "application/json" {
-			// A JSON body is written whole. With its length known, it needs no last chunk.
+			// A JSON body comes in one write, so setting its length avoids chunked encoding.
 			w.Header().Set("Content-Length", strconv.Itoa(len(data)))
 		}
 		w.started = true
@@ -67,7 +67,7 @@ func (w *response) fail(err error) {
 	w.cancel(err)
 }
 
-// finish bounds the flush that net/http makes once the handler has returned.
+// finish sets a deadline for the flush that net/http makes after the handler returns.
 func (w *response) finish() { _ = w.control.SetWriteDeadline(time.Now().Add(w.timeout)) }
 
 func (w *response) refuse(refused *refusal, r *http.Request) {
@@ -105,11 +105,11 @@ func (w *response) startEvents() {
 
 // event sends a server-sent event whose data is one line.
 func (w *response) event(name string, data []byte) error {
-	_, _ = fmt.Fprintf(w, "event: %s\ndata: %s\n\n", name, data) // a failure sticks
+	_, _ = fmt.Fprintf(w, "event: %s\ndata: %s\n\n", name, data) // FlushError returns any error
 	return w.FlushError()
 }
 
-// keepAlive sends a comment, without which proxies and Node's fetch end a quiet stream.
+// keepAlive sends an SSE comment, because proxies and Node's fetch close idle streams.
 func (w *response) keepAlive() error {
 	_, _ = io.WriteString(w, ":\n\n")
 	return w.FlushError()

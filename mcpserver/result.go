@@ -10,9 +10,9 @@ import (
 // shortLineBytes keeps a reply, with its envelope, within a line of 64 KiB.
 const shortLineBytes = 60 << 10
 
-// toolResult is [mcp.CallToolResult] on the wire. That type nests two custom
-// encoders, each of which scans the whole text again: for 100 lines of log,
-// more work than all the rest of a call.
+// toolResult has the same JSON form as [mcp.CallToolResult], and is cheaper to
+// encode. The SDK's type nests two custom marshalers, and each of them scans the
+// whole text again.
 type toolResult struct {
 	mcp.ResultBase
 	Content           []content `json:"content"`

@@ -27,12 +27,12 @@ func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
 			return needsAuth("listening on " + addr.String())
 		}
 	}
-	ctx, stop := endingWith(ctx, s.life)
+	ctx, stop := withCancelFrom(ctx, s.life)
 	defer stop(nil)
-	requests, abort := context.WithCancelCause(context.WithValue(context.WithoutCancel(ctx), stoppingKey{}, ctx))
+	requests, abort := context.WithCancelCause(context.WithValue(context.WithoutCancel(ctx), shutdownKey{}, ctx))
 	defer abort(nil)
 
-	var serving sync.WaitGroup // listeners, and through them connections
+	var serving sync.WaitGroup // counts listeners and their connections
 	server := &http.Server{
 		Handler: s.Handler(), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleConnTime, MaxHeaderBytes: maxHeaderBytes,
 		BaseContext: func(net.Listener) context.Context { return requests },
@@ -59,24 +59,24 @@ func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
 	<-ctx.Done()
 	grace, cancel := context.WithTimeout(s.life, shutdownWait)
 	defer cancel()
-	if server.Shutdown(grace) != nil {
+	if err := server.Shutdown(grace); err != nil {
 		abort(gate.ErrClosed)
 		_ = server.Close()
 	}
 	waitFor(&serving, closeWait)
-	s.summarize()
+	s.reportCounts()
 	if len(failures) > 0 {
 		return <-failures
 	}
 	return nil
 }
 
-type stoppingKey struct{}
+type shutdownKey struct{}
 
-// stopping returns a context that ends when the Serve behind a request starts
-// to shut down. Streams end then, rather than use up the grace period.
-func stopping(request context.Context) context.Context {
-	if ctx, ok := request.Value(stoppingKey{}).(context.Context); ok {
+// shutdownContext returns a context that is cancelled when the request's server starts to shut
+// down. Streams end at that point, so that they do not use up the grace period.
+func shutdownContext(request context.Context) context.Context {
+	if ctx, ok := request.Value(shutdownKey{}).(context.Context); ok {
 		return ctx
 	}
 	return context.Background()

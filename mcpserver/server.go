@@ -27,13 +27,12 @@ import (
 // Options configures a [Server]. Its functions are called concurrently.
 type Options struct {
 	Config
-	// Authenticate returns the caller that a bearer token stands for.
-	// [Config.Auth] needs it. It must be quick: so that a revocation is felt at
-	// once, it is asked again before each write and four times a second for as
-	// long as a request is open. Once it refuses a token, the jobs and grants of
-	// the calls made with it end too.
+	// Authenticate returns the caller that a bearer token belongs to. [Config.Auth]
+	// requires it. It must be fast: to make a revocation take effect at once, it is
+	// called again before each write, and four times a second while a request is open.
+	// Once it refuses a token, the jobs and grants created with that token end too.
 	Authenticate func(token string) (caller string, ok bool)
-	// Instructions returns what a model is told when its client connects. The
+	// Instructions returns the instructions sent to a client when it connects. The
 	// caller is in ctx, and the text is masked.
 	Instructions func(ctx context.Context) string
 	// Health adds the container engine's state to /health. ctx ends after a second.
@@ -44,13 +43,13 @@ type Options struct {
 	// library's warnings, 3 connections that never initialize, 4 HTTP headers.
 	// From 2 up they are logged at debug level.
 	Verbosity int
-	// Version is the version that clients are told. Empty means "dev".
+	// Version is the server version reported to clients. Empty means "dev".
 	Version string
 }
 
-// EngineState is what /health, which needs no token, says of the container engine.
+// EngineState is the container engine's state as /health reports it, without a token.
 type EngineState struct {
-	// Up says that the engine answers.
+	// Up is true if the engine responds.
 	Up bool
 	// Version is the engine's version, if known.
 	Version string
@@ -98,7 +97,7 @@ func New(g *gate.Gate, opts Options) (*Server, error) {
 	s.sdk = mcp.NewServer(&mcp.Implementation{Name: "hostmcp", Version: cmp.Or(opts.Version, "dev")}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}},
 		Logger:       s.sdkLogger(),
-		// Tools and instructions depend on the caller, so no shared cache may keep them.
+		// Tools and instructions depend on the caller, so shared caches must not store them.
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})
 	s.sdk.AddReceivingMiddleware(s.identify, s.trace, s.dispatch)
@@ -111,11 +110,11 @@ func New(g *gate.Gate, opts Options) (*Server, error) {
 func (s *Server) ToolsChanged() {
 	for _, sess := range s.sessions.all() {
 		select {
-		case sess.changed <- struct{}{}:
-		default: // one is already due
+		case sess.toolsChanged <- struct{}{}:
+		default: // a notification is already queued
 		}
 	}
-	// From revision 2026-07-28 on, clients subscribe, and the SDK knows which have.
+	// Since revision 2026-07-28 clients subscribe, and the SDK tracks the subscriptions.
 	for subscriber := range s.sdk.Sessions() {
 		go func() { _ = subscriber.NotifyToolListChanged(s.life, nil) }()
 	}
@@ -131,7 +130,7 @@ func (s *Server) Close() error {
 	for _, sess := range s.sessions.all() {
 		s.endSession(sess, "shutdown")
 	}
-	s.summarize()
+	s.reportCounts()
 	if !ended {
 		return fmt.Errorf("a request was still running %s after it was cancelled", closeWait)
 	}
@@ -144,14 +143,14 @@ func (s *Server) enter(ctx context.Context) (_ context.Context, leave func(), _ 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.life.Err() != nil {
-		return nil, nil, closing()
+		return nil, nil, serverClosed()
 	}
 	if s.active >= maxRequests {
 		return nil, nil, overLimit(http.StatusTooManyRequests, "%d open requests; try again shortly", maxRequests)
 	}
 	s.active++
 	s.tasks.Add(1)
-	ctx, cancel := endingWith(ctx, s.life)
+	ctx, cancel := withCancelFrom(ctx, s.life)
 	return ctx, func() {
 		cancel(nil)
 		s.mu.Lock()
@@ -161,8 +160,8 @@ func (s *Server) enter(ctx context.Context) (_ context.Context, leave func(), _ 
 	}, nil
 }
 
-// endingWith returns a context with ctx's values that also ends when other does.
-func endingWith(ctx, other context.Context) (context.Context, context.CancelCauseFunc) {
+// withCancelFrom returns a child of ctx that is also cancelled when other is.
+func withCancelFrom(ctx, other context.Context) (context.Context, context.CancelCauseFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	stop := context.AfterFunc(other, func() { cancel(context.Cause(other)) })
 	return ctx, func(cause error) {

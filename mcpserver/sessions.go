@@ -19,24 +19,24 @@ const (
 	transportStdio = "stdio"
 )
 
-// session is one client's stay. Nothing of value hangs on it: jobs and grants
-// belong to the caller.
+// A session is one client's connection. Losing it costs nothing, because jobs and
+// grants belong to the caller.
 type session struct {
 	id, caller, transport string
 	link                  *link // nil on streamable HTTP
 	opened                time.Time
-	changed               chan struct{} // the tool list has changed
+	toolsChanged          chan struct{} // the tool list has changed
 	ended                 chan struct{}
 
-	mu       sync.Mutex
-	greeted  bool
-	client   client
-	lastUsed time.Time
-	busy     int // requests under way
-	expiry   *time.Timer
+	mu          sync.Mutex
+	initialized bool
+	client      client
+	lastUsed    time.Time
+	busy        int // requests under way
+	expiry      *time.Timer
 }
 
-// client is what a client says of itself.
+// client holds what a client reports about itself.
 type client struct {
 	name string
 	// shortLines marks HostMCP's own client, which cannot read long lines.
@@ -54,7 +54,7 @@ func (t *sessions) all() []*session {
 	return slices.Collect(maps.Values(t.byID))
 }
 
-// add makes room, if it must, by taking out a session that is not in use.
+// add stores a session. At a limit, it evicts a session that is not in use.
 func (t *sessions) add(sess *session, limit limits) (evicted *session, _ *refusal) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -83,8 +83,8 @@ func (t *sessions) add(sess *session, limit limits) (evicted *session, _ *refusa
 	return evicted, nil
 }
 
-// longestUnused considers only streamable sessions, whose clients are still
-// served once they are forgotten.
+// longestUnused considers only streamable sessions, because their clients are
+// still served after an eviction.
 func longestUnused(candidates []*session) (oldest *session) {
 	var since time.Time
 	for _, sess := range candidates {
@@ -105,7 +105,7 @@ func (t *sessions) remove(sess *session) bool {
 	return found
 }
 
-// find returns nil for an id that is unknown on this transport, and refuses another caller's.
+// find returns nil if the id is unknown on this transport. It refuses another caller's session.
 func (t *sessions) find(ctx context.Context, id, transport string) (*session, *refusal) {
 	t.mu.Lock()
 	sess := t.byID[id]
@@ -124,14 +124,14 @@ func (s *Server) openSession(ctx context.Context, transport string, l *link) (*s
 	now := time.Now()
 	sess := &session{
 		id: rand.Text(), caller: gate.CallerFrom(ctx).Name, transport: transport, link: l,
-		opened: now, lastUsed: now, changed: make(chan struct{}, 1), ended: make(chan struct{}),
+		opened: now, lastUsed: now, toolsChanged: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 	evicted, refused := s.sessions.add(sess, s.limits)
 	if refused != nil {
 		return nil, refused
 	}
 	if evicted != nil {
-		s.finish(evicted, "evicted")
+		s.closeSession(evicted, "evicted")
 	}
 	if transport != transportStdio {
 		sess.mu.Lock()
@@ -141,11 +141,11 @@ func (s *Server) openSession(ctx context.Context, transport string, l *link) (*s
 	return sess, nil
 }
 
-// expire ends the session if it has been idle too long, and else looks again when it may have.
+// expire ends the session if it has been idle too long, and otherwise resets its timer.
 func (s *Server) expire(sess *session) {
 	sess.mu.Lock()
 	left := s.limits.idle
-	if sess.link != nil && sess.greeted {
+	if sess.link != nil && sess.initialized {
 		left = s.limits.sseIdle
 	} else if sess.link != nil {
 		left = s.limits.handshake
@@ -162,8 +162,8 @@ func (s *Server) expire(sess *session) {
 	}
 }
 
-// use keeps the session from being idle until done is called.
-func (sess *session) use() (done func()) {
+// markBusy keeps the session from being idle until done is called.
+func (sess *session) markBusy() (done func()) {
 	add := func(n int) {
 		sess.mu.Lock()
 		defer sess.mu.Unlock()
@@ -174,29 +174,29 @@ func (sess *session) use() (done func()) {
 	return func() { add(-1) }
 }
 
-func (sess *session) peer() (c client, greeted bool) {
+func (sess *session) clientInfo() (c client, initialized bool) {
 	sess.mu.Lock()
 	defer sess.mu.Unlock()
-	return sess.client, sess.greeted
+	return sess.client, sess.initialized
 }
 
-// greet reports whether this is the first time that the client introduces itself.
-func (sess *session) greet(c client) (first bool) {
+// setClient stores the client's details, and reports whether this is its first handshake.
+func (sess *session) setClient(c client) (first bool) {
 	sess.mu.Lock()
 	defer sess.mu.Unlock()
-	first = !sess.greeted
-	sess.greeted, sess.client = true, c
+	first = !sess.initialized
+	sess.initialized, sess.client = true, c
 	return first
 }
 
 func (s *Server) endSession(sess *session, reason string) {
-	if s.sessions.remove(sess) {
-		s.finish(sess, reason)
+	if removed := s.sessions.remove(sess); removed {
+		s.closeSession(sess, reason)
 	}
 }
 
-// finish ends a session that has left the table.
-func (s *Server) finish(sess *session, reason string) {
+// closeSession ends a session that has been removed from the table.
+func (s *Server) closeSession(sess *session, reason string) {
 	sess.mu.Lock()
 	close(sess.ended)
 	if sess.expiry != nil {
@@ -204,9 +204,9 @@ func (s *Server) finish(sess *session, reason string) {
 		sess.expiry = nil
 	}
 	sess.mu.Unlock()
-	c, greeted := sess.peer()
-	if !greeted {
-		s.noteProbe(sess.transport)
+	c, initialized := sess.clientInfo()
+	if !initialized {
+		s.countProbe(sess.transport)
 		return
 	}
 	s.opts.Logger.Info("client disconnected", "client", c.name, "caller", sess.caller, "reason", reason)

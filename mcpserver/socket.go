@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// maxSocketPath is the limit of macOS, the lowest of the systems.
+	// maxSocketPath is the limit on macOS, which is the lowest of the supported systems.
 	maxSocketPath = 103
-	// socketMode lets in a container's user, whose id is not known. The
-	// directories above the socket's own say who on the host can reach it.
+	// socketMode admits a container's user, whose uid is unknown. The modes of the
+	// parent directories decide who on the host can reach the socket.
 	socketMode    = 0o666
 	socketDirMode = 0o755
 )

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// shareSocket follows no link: the sandbox can write to the directory, and
-// could swap the socket for a link to a file that it wants opened up.
+// shareSocket does not follow symlinks. The sandbox can write to the directory,
+// and could replace the socket with a symlink to make another file world-writable.
 func shareSocket(path string) error {
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {

@@ -30,9 +30,9 @@ func (s *Server) streamSSE(w *response, r *http.Request) *refusal {
 	}
 	defer detach()
 	w.startEvents()
-	if w.event("endpoint", []byte(mountPoint(r)+"/message?sessionId="+sess.id)) == nil {
+	if err := w.event("endpoint", []byte(mountPoint(r)+"/message?sessionId="+sess.id)); err == nil {
 		send := func(line []byte) error { return w.event("message", line) }
-		_ = s.relay(ctx, sess, stopping(ctx).Done(), send, w.keepAlive) // the client is gone: there is nobody to tell
+		_ = s.relay(ctx, sess, shutdownContext(ctx).Done(), send, w.keepAlive) // an error means that the client is gone
 	}
 	return nil
 }
@@ -47,8 +47,8 @@ func mountPoint(r *http.Request) string {
 	return path[:max(strings.LastIndex(path, "/"), 0)]
 }
 
-// postSSE takes a message whose reply goes down the session's stream. As with
-// HostMCP, a bad session or bad JSON is an error in a body of status 200.
+// postSSE accepts a message, whose reply is sent on the session's stream. As in
+// HostMCP, an unknown session or invalid JSON gets an error with status 200.
 func (s *Server) postSSE(w *response, r *http.Request) *refusal {
 	body, release, refused := s.readBody(w, r)
 	if refused != nil {
@@ -73,8 +73,8 @@ func (s *Server) postSSE(w *response, r *http.Request) *refusal {
 		}
 		return refused
 	}
-	if !batch && len(requests) == 1 && strings.HasPrefix(requests[0].Method, "tools/") && !sess.link.began.Load() {
-		sess.link.reject(refuse(http.StatusOK, "client not initialized: send initialize first").answering(requests[0].ID, codeNotInitialized))
+	if !batch && len(requests) == 1 && strings.HasPrefix(requests[0].Method, "tools/") && !sess.link.sawInitialize.Load() {
+		sess.link.reject(refuse(http.StatusOK, "client not initialized: send initialize first").asReplyTo(requests[0].ID, codeNotInitialized))
 		return accept(w)
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), s.limits.queue)
@@ -83,7 +83,7 @@ func (s *Server) postSSE(w *response, r *http.Request) *refusal {
 	if refused != nil {
 		return refused
 	}
-	if len(body) > largeBodyBytes { // it counts against the budget for as long as it is held
+	if len(body) > largeBodyBytes { // keep its share of the budget until it is answered
 		select {
 		case <-answered:
 		case <-sess.link.closed:

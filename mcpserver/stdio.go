@@ -12,22 +12,22 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
-// ServeStdio serves one client, the caller in ctx, with one message a line.
+// ServeStdio serves one client, the caller in ctx, with one message per line.
 //
-// At the end of in it answers the calls that it has received, and returns nil.
-// When ctx ends it gives them 2 seconds, cancels them, and returns nil. It
-// closes neither stream, so a read or write that is blocked then stays blocked.
+// When in reaches EOF, it answers the calls it has received and returns nil. When
+// ctx ends, it gives them 2 seconds, cancels them and returns nil. It closes
+// neither stream, so a blocked read or write stays blocked.
 func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
-	alive, leave, refused := s.enter(context.WithoutCancel(ctx))
+	clientCtx, leave, refused := s.enter(context.WithoutCancel(ctx))
 	if refused != nil {
 		return errors.New(refused.Message)
 	}
 	defer leave()
-	sess, refused := s.openSession(alive, transportStdio, newLink())
+	sess, refused := s.openSession(clientCtx, transportStdio, newLink())
 	if refused != nil {
 		return errors.New(refused.Message)
 	}
-	detach, err := s.attach(alive, sess, sess.link)
+	detach, err := s.attach(clientCtx, sess, sess.link)
 	if err != nil {
 		return fmt.Errorf("opening a session: %w", err)
 	}
@@ -41,7 +41,7 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 		readErr <- readMessages(reading, in, sess.link)
 	}()
 	go func() {
-		writeErr <- s.relay(alive, sess, reading.Done(), func(line []byte) error {
+		writeErr <- s.relay(clientCtx, sess, reading.Done(), func(line []byte) error {
 			if _, err := out.Write(append(line, '\n')); err != nil {
 				return fmt.Errorf("writing to the client: %w", err)
 			}
@@ -50,24 +50,24 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	}()
 
 	var grace <-chan time.Time
-	for asked := ctx.Done(); ; {
+	for cancelled := ctx.Done(); ; {
 		select {
 		case err := <-writeErr:
 			if len(readErr) > 0 {
 				err = errors.Join(err, <-readErr)
 			}
 			return err
-		case <-asked:
-			asked, grace = nil, time.After(shutdownWait)
+		case <-cancelled:
+			cancelled, grace = nil, time.After(shutdownWait)
 		case <-grace:
 			return nil
-		case <-alive.Done():
+		case <-clientCtx.Done():
 			return nil
 		}
 	}
 }
 
-// readMessages answers a line that it cannot use with an error, and goes on.
+// readMessages submits each line. It answers an invalid line with an error, and continues.
 func readMessages(ctx context.Context, in io.Reader, l *link) error {
 	lines := bufio.NewReaderSize(in, 64<<10)
 	for {
@@ -93,7 +93,7 @@ func readMessages(ctx context.Context, in io.Reader, l *link) error {
 	}
 }
 
-// readLine reads to the end of a line, and returns it or, if it is too large, its refusal.
+// readLine reads one line. If the line is too large, it returns a refusal instead.
 func readLine(r *bufio.Reader) (line []byte, refused *refusal, err error) {
 	var parts [][]byte
 	var top outline
@@ -112,7 +112,7 @@ func readLine(r *bufio.Reader) (line []byte, refused *refusal, err error) {
 		parts = nil
 	}
 	if size > maxMessageBytes {
-		return nil, tooLarge().answering(top.id(), jsonrpc.CodeInvalidRequest), err
+		return nil, tooLarge().asReplyTo(top.id(), jsonrpc.CodeInvalidRequest), err
 	}
 	return bytes.Join(parts, nil), nil, err
 }

@@ -24,13 +24,13 @@ const (
 
 var errCancelled = errors.New("the client cancelled the call")
 
-// sdkHandler is stateless for every revision. Each request is then served as
-// its own caller, and a client whose session is forgotten loses nothing. What
-// older revisions need of a session is kept here.
+// sdkHandler is stateless for every revision, so each request runs as its own
+// caller, and a client with an unknown session is still served. This package keeps
+// the session state that older revisions need.
 func (s *Server) sdkHandler(jsonReplies bool) http.Handler {
 	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.sdk }, &mcp.StreamableHTTPOptions{
 		Stateless: true, JSONResponse: jsonReplies, Logger: s.sdkLogger(),
-		DisableLocalhostProtection: true, // it would refuse host.docker.internal; see checkSource
+		DisableLocalhostProtection: true, // it would refuse host.docker.internal; see checkHostAndOrigin
 		MaxRequestBodyBytes:        -1,   // see readBody
 	})
 }
@@ -45,13 +45,13 @@ func (s *Server) postMCP(w *response, r *http.Request) *refusal {
 	if refused != nil {
 		return refused
 	}
-	from, refused := s.originOfPost(w, r, requests)
+	from, refused := s.sourceOfPost(w, r, requests)
 	if refused != nil {
 		return refused
 	}
 	for _, req := range requests {
 		if id, ok := req.cancelled(); ok {
-			s.running.cancel(callKey{gate.CallerFrom(from.alive).Name, from.sessionID, id})
+			s.running.cancel(callKey{gate.CallerFrom(from.clientCtx).Name, from.sessionID, id})
 		}
 	}
 	if !slices.ContainsFunc(requests, request.IsCall) {
@@ -59,14 +59,14 @@ func (s *Server) postMCP(w *response, r *http.Request) *refusal {
 		return nil
 	}
 	first := requests[0]
-	if !batch && !isKnown(first.Method) && r.Header.Get(versionHeader) < statelessRevision {
-		// The SDK would answer in plain text, which clients take for a broken connection.
-		return refuse(http.StatusOK, "method not found: %s", s.clean(first.Method, maxNameBytes)).answering(first.ID, jsonrpc.CodeMethodNotFound)
+	if !batch && !isKnownMethod(first.Method) && r.Header.Get(versionHeader) < statelessRevision {
+		// The SDK would answer in plain text, which clients mistake for a broken connection.
+		return refuse(http.StatusOK, "method not found: %s", s.sanitize(first.Method, maxNameBytes)).asReplyTo(first.ID, jsonrpc.CodeMethodNotFound)
 	}
 	if first.Method == methodListen {
-		// A subscription has no end of its own for a shutdown to wait for.
+		// A subscription never ends by itself, so a shutdown cancels it instead of waiting.
 		var cancel context.CancelCauseFunc
-		from.alive, cancel = endingWith(from.alive, stopping(from.alive))
+		from.clientCtx, cancel = withCancelFrom(from.clientCtx, shutdownContext(from.clientCtx))
 		defer cancel(nil)
 	}
 
@@ -79,16 +79,16 @@ func (s *Server) postMCP(w *response, r *http.Request) *refusal {
 	inner.Header.Set("Accept", "*/*")
 	handler.ServeHTTP(w, inner)
 	if first.Method == methodInitialize && from.session != nil {
-		if _, greeted := from.session.peer(); !greeted {
+		if _, initialized := from.session.clientInfo(); !initialized {
 			s.endSession(from.session, "refused")
 		}
 	}
 	return nil
 }
 
-// originOfPost finds the request's session, or opens one for an initialize.
-func (s *Server) originOfPost(w *response, r *http.Request, requests []request) (from origin, refused *refusal) {
-	from = origin{alive: r.Context(), transport: transportHTTP, sessionID: r.Header.Get(sessionHeader)}
+// sourceOfPost finds the request's session, or opens one for an initialize.
+func (s *Server) sourceOfPost(w *response, r *http.Request, requests []request) (from source, refused *refusal) {
+	from = source{clientCtx: r.Context(), transport: transportHTTP, sessionID: r.Header.Get(sessionHeader)}
 	if len(requests) > 0 && requests[0].Method == methodInitialize && requests[0].IsCall() {
 		if from.session, refused = s.openSession(r.Context(), transportHTTP, nil); refused == nil {
 			from.sessionID = from.session.id
@@ -103,8 +103,8 @@ func (s *Server) originOfPost(w *response, r *http.Request, requests []request) 
 	return from, refused
 }
 
-// isKnown reports whether the SDK's server has the method, be it only to list nothing.
-func isKnown(method string) bool {
+// isKnownMethod reports whether the SDK implements the method, even if only with an empty list.
+func isKnownMethod(method string) bool {
 	switch method {
 	case methodInitialize, methodDiscover, methodListen, methodPing, methodListTools, methodCallTool,
 		"prompts/list", "resources/list", "resources/templates/list", "logging/setLevel":
@@ -113,23 +113,23 @@ func isKnown(method string) bool {
 	return false
 }
 
-// wantsStream picks the requests that need more than a JSON body, which is
-// cheaper: those with progress, and those that may be silent for minutes.
+// wantsStream reports whether a request asks for progress or may be silent for
+// minutes. Other requests get a plain JSON reply, which is cheaper.
 func wantsStream(req request) bool {
 	return req.params.Meta.ProgressToken != nil || bytes.Contains(req.Params, []byte(`"client_timeout_seconds"`))
 }
 
-// streamMCP holds open the stream on which a client hears that the tools have changed.
+// streamMCP serves the stream that carries tools/list_changed notifications.
 func (s *Server) streamMCP(w *response, r *http.Request) *refusal {
 	ctx, id := r.Context(), r.Header.Get(sessionHeader)
 	if strings.TrimSpace(id) == "" {
-		s.noteProbe("GET /mcp")
+		s.countProbe("GET /mcp")
 		w.Header().Set("Allow", http.MethodPost)
 		return refuse(http.StatusMethodNotAllowed, "POST an initialize request first; legacy SSE is at /sse")
 	}
 	sess, refused := s.sessions.find(ctx, id, transportHTTP)
 	if sess == nil && refused == nil {
-		// A client that outlived the last server gives up if its stream is refused.
+		// After a server restart the session is unknown, and a refused client would give up.
 		if sess, refused = s.openSession(ctx, transportHTTP, nil); refused == nil {
 			defer s.endSession(sess, "closed")
 		}
@@ -137,19 +137,19 @@ func (s *Server) streamMCP(w *response, r *http.Request) *refusal {
 	if refused != nil {
 		return refused
 	}
-	defer sess.use()()
+	defer sess.markBusy()()
 	w.startEvents()
-	quiet := time.NewTicker(s.limits.keepAlive)
-	defer quiet.Stop()
+	ticker := time.NewTicker(s.limits.keepAlive)
+	defer ticker.Stop()
 	for err := w.keepAlive(); err == nil; {
 		select {
-		case <-sess.changed:
+		case <-sess.toolsChanged:
 			err = w.event("message", []byte(toolsChangedMessage))
-		case <-quiet.C:
+		case <-ticker.C:
 			err = w.keepAlive()
 		case <-sess.ended:
 			return nil
-		case <-stopping(ctx).Done():
+		case <-shutdownContext(ctx).Done():
 			return nil
 		case <-ctx.Done():
 			return nil
@@ -174,7 +174,7 @@ func (s *Server) deleteMCP(w *response, r *http.Request) *refusal {
 	return nil
 }
 
-// runningCalls lets a cancellation, which comes in a POST of its own, find its call.
+// runningCalls maps a cancellation, which arrives in a separate POST, to its call.
 type runningCalls struct {
 	byKey sync.Map // callKey to *context.CancelCauseFunc
 }

@@ -65,8 +65,8 @@ func findTool(ctx context.Context, g *gate.Gate, name string) gate.Tool {
 	return gate.Tool{}
 }
 
-// call returns the gate's answer, with Data only if it is to go out as
-// structured content. Some clients drop the text when there is any.
+// call returns the gate's result. It keeps Data only if that is to be sent as
+// structured content, because some clients then ignore the text.
 func call(ctx context.Context, g *gate.Gate, req *mcp.CallToolRequest) gate.Result {
 	if token := req.Params.GetProgressToken(); token != nil {
 		caller := gate.CallerFrom(ctx)
@@ -82,8 +82,8 @@ func call(ctx context.Context, g *gate.Gate, req *mcp.CallToolRequest) gate.Resu
 	return answer
 }
 
-// relayProgress sends from a goroutine of its own, so that a slow client never
-// holds up the work. The gate reports nothing once its call has returned.
+// relayProgress sends from its own goroutine, so that a slow client never blocks
+// the tool. The gate reports no progress after its call has returned.
 func relayProgress(ctx context.Context, to *mcp.ServerSession, token any) (report func(string), flush func()) {
 	queue, sent := make(chan string, progressQueue), make(chan struct{})
 	go func() {
