@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 )
 
-// What is stored whole. Together these keep a record under maxLineBytes.
+// Longer values are abridged. Together these limits keep a record under maxLineBytes.
 const (
 	maxValueChars     = 200
 	maxTextChars      = 4096 // errors, paths and rules
@@ -21,8 +21,8 @@ const (
 	maxItems          = 64 // actions, and notes
 )
 
-// withheld stands for the value of an environment variable.
-const withheld = "***"
+// withheld replaces the value of an environment variable.
+const redacted = "***"
 
 // Abridge returns s if it has at most 200 characters, and otherwise
 // "<N chars, sha256=HEX>", which identifies s without holding it. A [File]
@@ -40,7 +40,7 @@ func digest(s string) string {
 	return fmt.Sprintf("<%d chars, sha256=%x>", utf8.RuneCountInString(s), sha256.Sum256([]byte(s)))
 }
 
-// abridged returns e with every part bounded. It changes nothing that e shares.
+// abridged returns a copy of e with every field bounded. It does not modify e's maps or slices.
 func (e Event) abridged() Event {
 	d := &e.Details
 	for _, s := range []*string{
@@ -100,15 +100,15 @@ func abridgeArguments(raw json.RawMessage) json.RawMessage {
 	return c.out.Bytes()
 }
 
-// An argumentCopier copies JSON token by token, and so keeps its order, its
-// numbers and any repeated key. Its methods report false at a limit.
+// An argumentCopier copies JSON token by token, which preserves key order, numbers
+// and repeated keys. Its methods return false when a limit is exceeded.
 type argumentCopier struct {
 	in      *json.Decoder
 	out     bytes.Buffer
 	encoder *json.Encoder
 }
 
-// value copies one value, which is or is part of the argument called name.
+// value copies one JSON value that belongs to the argument called name.
 func (c *argumentCopier) value(name string, depth int) bool {
 	token, err := c.in.Token()
 	if err != nil || depth > maxArgumentsDepth {
@@ -120,7 +120,7 @@ func (c *argumentCopier) value(name string, depth int) bool {
 	text, isText := token.(string)
 	switch {
 	case isEnvironment(name) && token != nil:
-		token = withheld
+		token = redacted
 	case isText && (name == "command" || name == "cmd" || name == "verify_cmd"):
 		token = abridge(text, maxCommandChars)
 	case isText:

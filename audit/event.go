@@ -1,4 +1,4 @@
-// Package audit records what an agent asked for and what came of it.
+// Package audit records what an agent asked for and what the outcome was.
 //
 // Start with [Open], which returns a [File]: a log of JSON lines in which each
 // line holds the hash of the one before. [Verify] checks that chain, and [Read]

@@ -17,7 +17,7 @@ const (
 	formatVersion = 1
 	maxLineBytes  = 1 << 20
 
-	// noHash is the prev of the first record of all.
+	// noHash is the Prev of a log's very first record.
 	noHash = "0000000000000000000000000000000000000000000000000000000000000000"
 )
 
@@ -27,12 +27,12 @@ var errNotRecord = errors.New("not an audit record")
 type link struct {
 	Version int    `json:"v"`
 	Seq     uint64 `json:"seq"`
-	// Prev is the hash of the record before: of its line, without the newline.
+	// Prev is the hash of the previous record's line, without its newline.
 	Prev string `json:"prev"`
 	// Torn is the hash of any torn lines since that record, with their newlines.
 	Torn string `json:"torn"`
-	// Oldest is set in the record that begins a file. It is the first Seq that
-	// rotation has not discarded, so that any other loss shows.
+	// Oldest is set in the first record of a rotated log's new file. It is the lowest
+	// Seq that rotation kept, so that Verify can detect any other loss.
 	Oldest uint64 `json:"oldest_seq"`
 }
 
@@ -114,19 +114,8 @@ type Record struct {
 func parseRecord(line []byte) (Record, error) {
 	var r struct {
 		link
-		Time      time.Time `json:"time"`
-		Type      Type      `json:"event_type"`
-		Tool      string    `json:"tool"`
-		Container string    `json:"container"`
-		Target    string    `json:"target"`
-		Result    Result    `json:"result"`
-		Caller    string    `json:"caller"`
-		Client    string    `json:"client_name"`
-		Session   string    `json:"session_id"`
-		CallID    string    `json:"call_id"`
-		Millis    int64     `json:"duration_ms"`
-		Error     string    `json:"error"`
-		Details   Details   `json:"details"`
+		Event
+		Millis int64 `json:"duration_ms"`
 	}
 	if err := json.Unmarshal(line, &r); err != nil || r.Version != formatVersion || r.Seq == 0 {
 		if _, err := parseLink(line); err != nil {
@@ -134,9 +123,6 @@ func parseRecord(line []byte) (Record, error) {
 		}
 		return Record{}, errNotRecord
 	}
-	return Record{Seq: r.Seq, JSON: append(json.RawMessage(nil), line...), Event: Event{
-		Time: r.Time, Type: r.Type, Tool: r.Tool, Container: r.Container, Target: r.Target, Result: r.Result,
-		Caller: r.Caller, Client: r.Client, Session: r.Session, CallID: r.CallID,
-		Duration: time.Duration(r.Millis) * time.Millisecond, Error: r.Error, Details: r.Details,
-	}}, nil
+	r.Duration = time.Duration(r.Millis) * time.Millisecond
+	return Record{Event: r.Event, Seq: r.Seq, JSON: append(json.RawMessage(nil), line...)}, nil
 }

@@ -24,15 +24,15 @@ type part struct {
 // parts are the files of a log, oldest first.
 type parts []part
 
-// snapshot opens a log as it is between two writes. A copy of a log has no
-// lock file, and needs none.
+// snapshot opens a log's files under the lock, so that no write is half done. A
+// copy of a log has no lock file, and is opened without one.
 func snapshot(path string) (parts, error) {
-	turn := privatefile.ExistingLock(companion(path, "lock"))
-	err := turn.Shared(time.Now().Add(privatefile.LockWait))
+	writeLock := privatefile.ExistingLock(companion(path, "lock"))
+	err := writeLock.Shared(time.Now().Add(privatefile.LockWait))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 		return nil, err
 	}
-	defer turn.Release()
+	defer writeLock.Release()
 	return openParts(path)
 }
 
@@ -75,12 +75,12 @@ func (all parts) close() {
 // A line is valid until the next one is read.
 type line struct {
 	text  []byte // without the newline
-	ended bool   // it has a newline
-	size  int64  // in the file
+	ended bool   // the line ends in a newline
+	size  int64  // bytes in the file
 }
 
-// lines yields the lines from an offset on. One that is too long to be a record
-// comes in pieces.
+// lines yields the lines starting at offset. A line that is too long to be a
+// record is yielded in pieces.
 func (p part) lines(offset int64) iter.Seq2[line, error] {
 	return func(yield func(line, error) bool) {
 		size := p.size - offset

@@ -15,8 +15,8 @@ import (
 const (
 	followInterval = 200 * time.Millisecond
 
-	// markBytes of a file's first line tell it from the log's other files.
-	markBytes = 512
+	// fingerprintBytes is how much of a file's first line identifies the file.
+	fingerprintBytes = 512
 )
 
 // A Filter selects records. A zero field selects all.
@@ -26,7 +26,7 @@ type Filter struct {
 	Caller string
 	Tool   string
 	Result Result
-	// Last keeps only so many of the newest matches that the log already holds.
+	// Last limits the records already in the log to this many of the newest matches.
 	Last int
 }
 
@@ -51,8 +51,8 @@ func Read(path string, filter Filter) iter.Seq2[Record, error] {
 }
 
 // Follow is like [Read], but then yields records as they are written, across
-// rotations, until ctx ends, which is no error. It waits for a log that does
-// not exist yet.
+// rotations, until ctx ends. That is not an error. If the log does not exist yet,
+// Follow waits for it.
 func Follow(ctx context.Context, path string, filter Filter) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		r := reader{path: path, filter: filter, yield: func(record Record, err error) bool {
@@ -70,10 +70,10 @@ type reader struct {
 	filter Filter
 	yield  func(Record, error) bool
 
-	// Where reading stopped. Rotation renames files and reuses their inodes,
-	// so a file is known by how it starts.
-	mark   []byte
-	offset int64
+	// These say where reading stopped. Rotation renames files and reuses inodes, so a
+	// file is identified by its first line.
+	fingerprint []byte
+	offset      int64
 }
 
 func (r *reader) report(err error) {
@@ -86,11 +86,12 @@ func (r *reader) emit(record Record) bool { return r.yield(record, nil) }
 
 func (r *reader) backlog() error {
 	if r.filter.Last <= 0 {
-		return r.advance(r.emit)
+		return r.readNew(r.emit)
 	}
 	var newest []Record
-	err := r.advance(func(record Record) bool {
-		if newest = append(newest, record); len(newest) > r.filter.Last {
+	err := r.readNew(func(record Record) bool {
+		newest = append(newest, record)
+		if len(newest) > r.filter.Last {
 			newest = newest[1:]
 		}
 		return true
@@ -117,7 +118,7 @@ func (r *reader) follow(ctx context.Context) error {
 		case <-ticker.C:
 		}
 		if now, _ := os.Stat(r.path); err != nil || !unchanged(seen, now) {
-			seen, err = now, r.advance(r.emit)
+			seen, err = now, r.readNew(r.emit)
 		}
 	}
 }
@@ -126,8 +127,8 @@ func unchanged(a, b fs.FileInfo) bool {
 	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
-// advance passes on the matching records that were written since it last ran.
-func (r *reader) advance(emit func(Record) bool) error {
+// readNew emits the matching records that were written since its last call.
+func (r *reader) readNew(emit func(Record) bool) error {
 	all, err := snapshot(r.path)
 	if err != nil {
 		return err
@@ -135,7 +136,7 @@ func (r *reader) advance(emit func(Record) bool) error {
 	defer all.close()
 	start, offset := 0, int64(0)
 	for i, p := range slices.Backward(all) {
-		if r.offset > 0 && bytes.Equal(p.mark(), r.mark) {
+		if r.offset > 0 && bytes.Equal(p.fingerprint(), r.fingerprint) {
 			start, offset = i, min(r.offset, p.size)
 			break
 		}
@@ -145,13 +146,13 @@ func (r *reader) advance(emit func(Record) bool) error {
 			return err
 		}
 		if offset > 0 {
-			r.mark, r.offset, offset = p.mark(), offset, 0
+			r.fingerprint, r.offset, offset = p.fingerprint(), offset, 0
 		}
 	}
 	return nil
 }
 
-// readPart reads p from offset, and returns where to go on.
+// readPart reads p from offset, and returns the offset at which to continue.
 func (r *reader) readPart(p part, offset int64, emit func(Record) bool) (int64, error) {
 	for line, err := range p.lines(offset) {
 		if err != nil {
@@ -161,20 +162,22 @@ func (r *reader) readPart(p part, offset int64, emit func(Record) bool) (int64, 
 		switch {
 		case errors.Is(err, errNotRecord):
 			if !line.ended && offset+line.size == p.size {
-				return offset, nil // the rest may yet come
+				return offset, nil // the rest of the line may still be written
 			}
 		case err != nil:
 			return 0, fmt.Errorf("%s: %w", p.file.Name(), err)
-		case r.filter.matches(record.Event) && !emit(record):
-			return 0, errStopped
+		case r.filter.matches(record.Event):
+			if more := emit(record); !more {
+				return 0, errStopped
+			}
 		}
 		offset += line.size
 	}
 	return offset, nil
 }
 
-func (p part) mark() []byte {
-	start := make([]byte, min(p.size, markBytes))
+func (p part) fingerprint() []byte {
+	start := make([]byte, min(p.size, fingerprintBytes))
 	n, _ := p.file.ReadAt(start, 0) // an error recurs, and is reported, when the lines are read
 	first, _, _ := bytes.Cut(start[:n], []byte{'\n'})
 	return first

@@ -13,16 +13,16 @@ import (
 	"github.com/hostmcp/hostmcp/internal/privatefile"
 )
 
-// RotateIfAlone begins a new file, unless the log is open elsewhere, has no
-// event since the last rotation, or keeps no rotated files. It is for the start
-// of a long-lived server: short-lived processes would rotate history away.
-// After an error the log stays usable.
+// RotateIfAlone starts a new file, unless the log is open elsewhere, has no event
+// since the last rotation, or keeps no rotated files. Call it when a long-lived
+// server starts. Short-lived processes should not call it, or they would rotate
+// the history away. After an error the log stays usable.
 func (f *File) RotateIfAlone() (done bool, err error) {
-	err = f.inTurn(func(t *tail) error {
+	err = f.withLock(func(t *tail) error {
 		if !f.canRotate(t) {
 			return nil
 		}
-		if alone, err := f.alone(); !alone || err != nil {
+		if alone, err := f.checkAlone(); !alone || err != nil {
 			return err
 		}
 		err := f.rotate(t)
@@ -35,16 +35,16 @@ func (f *File) RotateIfAlone() (done bool, err error) {
 	return done, nil
 }
 
-// alone reports whether no one else has the log open. Others join only on
-// their turn, so the answer holds until ours ends.
-func (f *File) alone() (bool, error) {
-	f.presence.Release()
-	alone := f.presence.Exclusive(time.Time{}) == nil
-	f.presence.Release()
-	return alone, f.presence.Shared(time.Now().Add(privatefile.LockWait))
+// checkAlone reports whether no one else has the log open. Opening it takes the write
+// lock, so the answer holds for as long as the caller holds that lock.
+func (f *File) checkAlone() (bool, error) {
+	f.openLock.Release()
+	alone := f.openLock.Exclusive(time.Time{}) == nil
+	f.openLock.Release()
+	return alone, f.openLock.Shared(time.Now().Add(privatefile.LockWait))
 }
 
-func (f *File) canRotate(t *tail) bool { return f.config.Keep > 0 && t.size > 0 && !t.head.begins }
+func (f *File) canRotate(t *tail) bool { return f.config.Keep > 0 && t.size > 0 && !t.head.startsFile }
 
 // rotate closes t and begins a new file. Its steps are ordered so that a crash
 // or an error after any of them loses nothing, and the next writer can go on.
@@ -92,16 +92,16 @@ func (f *File) rotate(t *tail) error {
 	return nil
 }
 
-// oldestAfterRotation returns the first seq that rotation will have kept. It
-// counts from what is discarded, not from what remains, so that a rotation does
-// not hide a loss among the files that it keeps.
+// oldestAfterRotation returns the first seq that rotation will keep. It derives
+// that from the discarded files, so that a rotation cannot hide records missing
+// from the files that it keeps.
 func (f *File) oldestAfterRotation(numbers []int) (uint64, error) {
 	for _, n := range numbers[min(f.config.Keep-1, len(numbers)):] {
 		discarded, err := tailOf(rotated(f.path, n))
 		if err != nil {
 			return 0, err
 		}
-		if !discarded.blank {
+		if !discarded.noRecords {
 			return discarded.head.seq + 1, nil
 		}
 	}
@@ -128,10 +128,10 @@ func oldestKept(path string) (uint64, error) {
 	return 1, nil
 }
 
-// resume gives a file the record that begins it, if the chain comes from
-// elsewhere and it has none: a rotation was cut short, or the file was moved.
-func (f *File) resume(t *tail) (err error) {
-	if !t.blank || t.head.seq == 0 {
+// continueChain writes a log_rotated record to a file with no records whose chain began in
+// another file. That happens after an interrupted rotation, or if the log was moved.
+func (f *File) continueChain(t *tail) (err error) {
+	if !t.noRecords || t.head.seq == 0 {
 		return nil
 	}
 	first := t.next()
@@ -154,7 +154,7 @@ func writeFile(path string, data []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// rotated names the nth rotated file of path. The 0th is path itself.
+// rotated returns the path of the nth rotated file, or path itself if n is 0.
 func rotated(path string, n int) string {
 	if n == 0 {
 		return path
@@ -162,8 +162,8 @@ func rotated(path string, n int) string {
 	return path + "." + strconv.Itoa(n)
 }
 
-// rotations returns the numbers of the rotated files of path, newest first.
-// A large number, such as a date, marks someone's own copy.
+// rotations returns the numbers of the rotated files of path, newest first. It
+// skips large numbers such as dates, which belong to a user's own copies.
 func rotations(path string) ([]int, error) {
 	entries, err := os.ReadDir(filepath.Dir(path))
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/hostmcp/hostmcp/internal/privatefile"
 )
 
-// How far back a writer looks for the last record: at first, and at most.
+// A writer searches this far back for the last record: first the usual size, then up to the maximum.
 const (
 	usualTailBytes = 4 << 10
 	maxTailBytes   = 4 * maxLineBytes
@@ -18,24 +18,24 @@ const (
 
 // A head is the last record of a log. The zero head is that of an empty one.
 type head struct {
-	seq    uint64
-	hash   string
-	line   []byte // with its newline
-	begins bool   // it is the record that begins a file
+	seq        uint64
+	hash       string
+	line       []byte // with its newline
+	startsFile bool   // it is the log_rotated record that starts a file
 }
 
-func newHead(seq uint64, text []byte, begins bool) head {
-	return head{seq: seq, hash: hashOf(text), line: slices.Concat(text, []byte{'\n'}), begins: begins}
+func newHead(seq uint64, text []byte, startsFile bool) head {
+	return head{seq: seq, hash: hashOf(text), line: slices.Concat(text, []byte{'\n'}), startsFile: startsFile}
 }
 
-// A tail is the end of the log, as a writer finds it on its turn.
+// A tail is the end of the log, as a writer finds it while it holds the lock.
 type tail struct {
-	file    *os.File
-	size    int64
-	head    head
-	torn    []byte // the lines after head, each with a newline
-	midLine bool   // the file does not end in a newline
-	blank   bool   // the file holds no record
+	file      *os.File
+	size      int64
+	head      head
+	torn      []byte // the lines after head, each with a newline
+	midLine   bool   // the file does not end in a newline
+	noRecords bool   // the file holds no record
 }
 
 // next returns the link of the record to be written.
@@ -52,9 +52,10 @@ func (t *tail) next() link {
 
 func (t *tail) close() error {
 	file := t.file
-	if t.file = nil; file == nil {
+	if file == nil {
 		return nil
 	}
+	t.file = nil
 	return file.Close()
 }
 
@@ -75,13 +76,13 @@ func (f *File) load(t *tail) error {
 	if err := t.scan(); err != nil {
 		return err
 	}
-	if t.blank {
+	if t.noRecords {
 		if err := t.scanRotated(f.path); err != nil {
 			return err
 		}
 	}
-	// If records that we saw are gone or changed, go on from what we saw. The
-	// break that this leaves in the chain is the evidence.
+	// If records that this process saw are gone or changed, continue from the last one
+	// it saw. That leaves a break in the chain, which Verify reports.
 	if t.head.seq <= f.head.seq {
 		t.head = f.head
 	}
@@ -106,7 +107,8 @@ func (t *tail) scan() error {
 		if _, err := t.file.ReadAt(data, t.size-int64(len(data))); err != nil {
 			return err
 		}
-		if t.midLine = len(data) > 0 && data[len(data)-1] != '\n'; t.midLine {
+		t.midLine = len(data) > 0 && data[len(data)-1] != '\n'
+		if t.midLine {
 			data = append(data, '\n')
 		}
 		for end := len(data); end > 0; {
@@ -124,7 +126,7 @@ func (t *tail) scan() error {
 			end = start
 		}
 		if whole {
-			t.torn, t.blank = data, true
+			t.torn, t.noRecords = data, true
 			return nil
 		}
 	}
@@ -143,7 +145,7 @@ func (t *tail) scanRotated(path string) error {
 			return err
 		}
 		t.head, t.torn = older.head, slices.Concat(older.torn, t.torn)
-		if !older.blank {
+		if !older.noRecords {
 			break
 		}
 	}

@@ -15,7 +15,7 @@ import (
 // maxTornListed bounds [Report.Torn].
 const maxTornListed = 1000
 
-// ErrHeadNotFound means that an unbroken log lacks the hash given to [Verify].
+// ErrHeadNotFound means that the chain is intact, but no record has the hash given to [Verify].
 var ErrHeadNotFound = errors.New("no record has that hash: the log was cut short or rewritten, or rotation has discarded the record")
 
 // A Position is a line of a file, counted from 1.
@@ -27,7 +27,7 @@ type Position struct {
 // String returns "FILE:LINE".
 func (p Position) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }
 
-// A ChainError names the first line at which a log is not as it was written.
+// A ChainError names the first line at which a log differs from what was written.
 type ChainError struct {
 	Position
 	Problem string
@@ -43,8 +43,8 @@ type Report struct {
 	// Records is the number of records, which run from FirstSeq to LastSeq.
 	Records           int
 	FirstSeq, LastSeq uint64
-	// Head is the hash of the last record, or empty if there is none. Kept
-	// elsewhere, it lets a later Verify vouch for every record up to that one.
+	// Head is the hash of the last record, or empty if there is none. If it is stored
+	// elsewhere, a later Verify can confirm every record up to that one.
 	Head string
 	// Torn lists the first 1000 lines that a crash left unfinished. They do not
 	// break the chain.
@@ -68,7 +68,7 @@ func Verify(path, head string) (Report, error) {
 		return Report{}, fmt.Errorf("read the audit log: %w", err)
 	}
 	defer all.close()
-	v := verifier{sought: head, oldest: 1}
+	v := verifier{wantHash: head, oldest: 1}
 	for _, p := range all {
 		v.Files = append(v.Files, p.file.Name())
 	}
@@ -90,25 +90,25 @@ func Verify(path, head string) (Report, error) {
 
 type verifier struct {
 	Report
-	sought      string // a hash not seen yet
+	wantHash    string // the head hash to look for; empty once it is found
 	oldest      uint64 // the first seq that the last rotation kept
 	first, last Position
 	strays      strays
 	suspect     *suspect
 }
 
-// strays are the lines since the last record. They are torn lines if the next
-// record says so, or if they end the log as a crash would.
+// strays are the non-record lines since the last record. They count as torn lines
+// if the next record holds their hash, or if they end the log as a crash would.
 type strays struct {
-	at        []Position
-	hash      hash.Hash
-	ended     bool // the last has a newline
-	malformed bool // one with a newline is not the start of a record
-	overlong  bool // the last goes on after a whole value
+	at           []Position
+	hash         hash.Hash
+	ended        bool // the last line ends in a newline
+	malformed    bool // a complete line is not the start of a record
+	trailingData bool // the last line starts with a complete JSON value
 }
 
-// A suspect is a record whose prev is wrong. Either it or the record before was
-// changed, and the record after it tells which.
+// A suspect is a record whose Prev is wrong. Either it or the previous record was
+// changed, and the next record shows which.
 type suspect struct {
 	at   Position
 	hash string
@@ -118,7 +118,7 @@ func (v *verifier) line(at Position, text line) error {
 	l, err := parseLink(text.text)
 	switch {
 	case v.suspect != nil:
-		return v.blame(err == nil && l.Seq == v.LastSeq+2 && l.Prev != v.suspect.hash)
+		return v.changedLineError(err == nil && l.Seq == v.LastSeq+2 && l.Prev != v.suspect.hash)
 	case errors.Is(err, errNotRecord):
 		v.strays.add(at, text)
 		return nil
@@ -142,8 +142,8 @@ func (v *verifier) line(at Position, text line) error {
 		v.suspect = &suspect{at, sum}
 		return nil
 	}
-	if v.sought == sum || v.sought == l.Prev && l.Seq > 1 {
-		v.sought = ""
+	if v.wantHash == sum || v.wantHash == l.Prev && l.Seq > 1 {
+		v.wantHash = ""
 	}
 	if l.Oldest != 0 {
 		v.oldest = l.Oldest
@@ -153,17 +153,17 @@ func (v *verifier) line(at Position, text line) error {
 	return nil
 }
 
-func (v *verifier) blame(suspectChanged bool) error {
+func (v *verifier) changedLineError(suspectChanged bool) error {
 	if suspectChanged {
 		return &ChainError{v.suspect.at, "this line was changed: it fits neither the record before nor the one after"}
 	}
 	return &ChainError{v.last, fmt.Sprintf("this line was changed: its hash is not the one held at %s", v.suspect.at)}
 }
 
-// checkStrays compares the lines before a record with what it says of them.
+// checkStrays compares the non-record lines before a record with its Torn hash.
 func (v *verifier) checkStrays(at Position, l link) error {
 	if len(v.strays.at) == 0 {
-		// Those before the oldest file went with the file that held them.
+		// Torn lines before the oldest file were discarded with the file that held them.
 		if l.Torn != "" && (v.Records > 0 || l.Oldest == 0) {
 			return &ChainError{at, "a torn line before this one was removed"}
 		}
@@ -184,16 +184,16 @@ func (v *verifier) acceptStrays() {
 func (v *verifier) finish(path string) error {
 	switch {
 	case v.suspect != nil:
-		return v.blame(false)
+		return v.changedLineError(false)
 	case v.FirstSeq > v.oldest:
 		return &ChainError{v.first, fmt.Sprintf("records %d to %d are missing: an older file was removed, or is not beside this one", v.oldest, v.FirstSeq-1)}
-	case v.strays.ended || v.strays.malformed || v.strays.overlong:
+	case v.strays.ended || v.strays.malformed || v.strays.trailingData:
 		return v.strays.broken()
 	case v.Records > 0 && v.last.File != path && len(v.strays.at) == 0:
 		return &ChainError{Position{path, 1}, "the newest file is empty: its lines were removed"}
 	}
 	v.acceptStrays()
-	if v.sought != "" {
+	if v.wantHash != "" {
 		return ErrHeadNotFound
 	}
 	return nil
@@ -204,14 +204,14 @@ func (s *strays) add(at Position, l line) {
 		s.hash = sha256.New()
 	}
 	s.hash.Write(l.text)
-	if l.ended || l.size < maxLineBytes { // else more of this line follows
+	if l.ended || l.size < maxLineBytes { // otherwise this is a piece of a longer line
 		s.hash.Write([]byte{'\n'})
 	}
 	if len(s.at) < maxTornListed {
 		s.at = append(s.at, at)
 	}
 	err := json.NewDecoder(bytes.NewReader(l.text)).Decode(new(json.RawMessage))
-	s.ended, s.overlong = l.ended, err == nil
+	s.ended, s.trailingData = l.ended, err == nil
 	s.malformed = s.malformed || l.ended && !errors.Is(err, io.ErrUnexpectedEOF)
 }
 
