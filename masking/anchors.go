@@ -8,15 +8,15 @@ import (
 )
 
 // This file derives literal anchors from a regular expression. Anchors are
-// compared in any ASCII case, so they are kept in lower case.
+// compared without regard to ASCII case, so they are kept in lower case.
 const (
 	maxAnchors   = 128 // for one part of an expression
-	fewAnchors   = 16  // anchors that are long enough are lengthened only up to this many
+	fewAnchors   = 16  // once anchors are long enough, the set grows only to this size
 	maxAnchorLen = 32
 )
 
-// prefixes returns strings of which every match of re starts with one. If whole,
-// every match is one of them, so what follows re can be appended.
+// prefixes returns a set of strings such that every match of re starts with one of them.
+// If whole is true, every match equals one of them, so the next part can be appended.
 func prefixes(re *syntax.Regexp) (set []string, whole bool) {
 	switch re.Op {
 	case syntax.OpEmptyMatch:
@@ -56,7 +56,7 @@ func concatPrefixes(subs []*syntax.Regexp) (set []string, whole bool) {
 	return sequence(len(subs), func(i int) ([]string, bool) { return prefixes(subs[i]) })
 }
 
-// sequence joins the prefixes of n parts, for as long as that is worthwhile.
+// sequence concatenates the prefixes of n parts, and stops when the set would grow too large.
 func sequence(n int, part func(i int) ([]string, bool)) (set []string, whole bool) {
 	set, whole = []string{""}, true
 	for i := 0; i < n && whole; i++ {
@@ -83,7 +83,7 @@ func sequence(n int, part func(i int) ([]string, bool)) (set []string, whole boo
 	return set, whole
 }
 
-// spellings returns the ways to write r. Beyond ASCII even k and s have more than two.
+// spellings returns r and, with anyCase, its Unicode case variants. Even k and s have non-ASCII ones.
 func spellings(r rune, anyCase bool) (set []string, whole bool) {
 	ranges := []rune{r, r}
 	for other := unicode.SimpleFold(r); anyCase && other != r; other = unicode.SimpleFold(other) {
@@ -109,7 +109,7 @@ func members(ranges []rune) (set []string, whole bool) {
 	return distinct(set), true
 }
 
-// required returns usable anchors of which every match of re holds one, or nil.
+// required returns anchors such that every match of re contains one, or nil if there are none.
 func required(re *syntax.Regexp) []string {
 	var best []string
 	consider := func(set []string) {

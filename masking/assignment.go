@@ -13,27 +13,27 @@ func assignmentRules() []rule {
 	return rules
 }
 
-// link is how a value is joined to its name.
-type link uint8
+// separator is the syntax that joins a value to its name.
+type separator uint8
 
 const (
-	unlinked link = iota
-	equals        // name=value, name => value
-	colon         // name: value
-	declares      // name := value
-	argument      // --name value, ("NAME", "value")
-	element       // <name>value</name>
-	beside        // name value, as in a sentence
+	noSeparator separator = iota
+	equals                // name=value, name => value
+	colon                 // name: value
+	colonEquals           // name := value
+	argument              // --name value, ("NAME", "value")
+	element               // <name>value</name>
+	adjacent              // name value, as in a sentence
 )
 
-// An assignment is a secret-sounding name, and where its value starts.
+// An assignment is a name that suggests a secret, and the position of its value.
 type assignment struct {
-	name   Span
-	kind   secrecy
-	link   link
-	quoted bool // the name is
-	spaced bool // a blank comes before the value
-	value  int
+	name      Span
+	kind      secrecy
+	separator separator
+	quoted    bool // the name is in quotes
+	spaced    bool // a blank comes before the value
+	value     int
 }
 
 // matchAssignment masks the value of the name that text[at] is part of.
@@ -51,9 +51,10 @@ func (s *scanner) matchAssignment(at int) {
 	if a.kind = s.classifyInText(a.name); a.kind == public {
 		return
 	}
-	if s.readLink(&a, end); a.link != unlinked {
+	s.readSeparator(&a, end)
+	if a.separator != noSeparator {
 		s.maskValue(a)
-	} else if a.kind != doubtful {
+	} else if a.kind != maybeSecret {
 		s.expectValueLine(a)
 	}
 }
@@ -69,7 +70,7 @@ func (s *scanner) classifyInText(name Span) secrecy {
 	case equalFold(text, "key") && secretKeys.has(previous):
 		return credential
 	case equalFold(text, "token") && equalFold(previous, "unexpected"), equalFold(text, "pass") && notPasswords.has(previous):
-		return doubtful
+		return maybeSecret
 	}
 	return kind
 }
@@ -93,11 +94,12 @@ func (s *scanner) quoteAt(at int) int {
 	return 0
 }
 
-// readLink reads what follows a name that ends at text[end].
-func (s *scanner) readLink(a *assignment, end int) {
+// readSeparator reads what follows a name that ends at text[end].
+func (s *scanner) readSeparator(a *assignment, end int) {
 	n := s.quoteAt(end)
 	a.quoted = n > 0
-	if end += n; s.byteAt(end) == ']' {
+	end += n
+	if s.byteAt(end) == ']' {
 		end++
 	} else if hasPrefixFold(s.text[end:], "%5D") {
 		end += len("%5D")
@@ -112,30 +114,30 @@ func (s *scanner) readLink(a *assignment, end int) {
 	switch {
 	case hasPrefix(rest, "==") && oneOf(byteAt(rest, 2), " ="), hasPrefix(rest, "::"), hasPrefix(rest, "://"):
 	case hasPrefix(rest, "=>"):
-		a.link, width = equals, 2
+		a.separator, width = equals, 2
 	case hasPrefix(rest, ":=") && s.byteAt(a.name.Start-2) != '$':
-		a.link, width = declares, 2
+		a.separator, width = colonEquals, 2
 	case hasPrefix(rest, "="):
-		a.link, width = equals, 1
+		a.separator, width = equals, 1
 	case hasPrefixFold(rest, "%3D"):
-		a.link, width = equals, 3
+		a.separator, width = equals, 3
 	case hasPrefix(rest, ":"):
-		a.link, width = s.readColon(a, rest)
+		a.separator, width = s.readColon(a, rest)
 	case hasPrefix(rest, ">") && oneOf(before, "<:"):
-		a.link, width = element, 1
+		a.separator, width = element, 1
 	case a.quoted && s.readValueField(a, at):
 		return
 	case hasPrefix(rest, ",") && a.quoted && (isFlag || s.opensPair(a)):
 		if s.quoteAt(s.skipBlanks(at+1)) > 0 {
-			a.link, width = argument, 1
+			a.separator, width = argument, 1
 		}
 	case at == end || a.quoted || len(rest) == 0:
 	case isFlag || s.isDirective(a.name):
-		a.link = argument
+		a.separator = argument
 	case hasPrefix(rest, "is ") || hasPrefix(rest, "is:"):
-		a.link, width = beside, 3
+		a.separator, width = adjacent, 3
 	default:
-		a.link = beside
+		a.separator = adjacent
 	}
 	a.value = s.skipBlanks(at + width)
 	a.spaced = blank[s.byteAt(a.value-1)]
@@ -147,20 +149,20 @@ func (s *scanner) opensPair(a *assignment) bool {
 	return (hasSuffixFold(before, "(") || hasSuffixFold(before, "( ")) && (upper[s.text[a.name.Start]] || a.kind == authorization)
 }
 
-func (s *scanner) readColon(a *assignment, rest []byte) (link, int) {
+func (s *scanner) readColon(a *assignment, rest []byte) (separator, int) {
 	before := s.text[:a.name.Start]
 	switch {
 	case hasSuffixFold(before, "${"): // ${NAME:-default}
 		if oneOf(byteAt(rest, 1), "-=") {
 			return equals, 2
 		}
-		return unlinked, 0
+		return noSeparator, 0
 	case hasSuffixFold(before, ":") && digit[byteAt(before, len(before)-2)] && equalFold(s.text[a.name.Start:a.name.End], "secret"):
-		a.kind = doubtful // part of an ARN
+		a.kind = maybeSecret // part of an ARN
 	case hasSuffixFold(before, "/") && !a.quoted: // a file's name, or a URL's user
-		a.kind = doubtful
+		a.kind = maybeSecret
 		if hasSuffixFold(before, "//") {
-			return unlinked, 0
+			return noSeparator, 0
 		}
 	}
 	return colon, 1
@@ -181,7 +183,7 @@ func (s *scanner) readValueField(a *assignment, at int) bool {
 	if !oneOf(s.byteAt(at), ":=") {
 		return false
 	}
-	a.link, a.value = equals, s.skipBlanks(at+1)
+	a.separator, a.value = equals, s.skipBlanks(at+1)
 	return true
 }
 
@@ -197,8 +199,8 @@ func (s *scanner) isDirective(name Span) bool {
 func (s *scanner) maskValue(a assignment) {
 	start := a.value
 	// A list, as HTTP headers are printed; or a string with a prefix, as in b'...'.
-	if c := s.byteAt(start); c == '[' && (s.quoteAt(start+1) > 0 || a.link == colon && !a.spaced && !a.quoted) ||
-		oneOf(c, "bfru@") && quote[s.byteAt(start+1)] && a.link != beside {
+	if c := s.byteAt(start); c == '[' && (s.quoteAt(start+1) > 0 || a.separator == colon && !a.spaced && !a.quoted) ||
+		oneOf(c, "bfru@") && quote[s.byteAt(start+1)] && a.separator != adjacent {
 		start++
 	} else if hasPrefix(s.text[start:], `Some("`) {
 		start += len("Some(")
@@ -214,7 +216,7 @@ func (s *scanner) maskValue(a assignment) {
 		return
 	}
 	marker := asSecret
-	if a.quoted && a.link == colon && value.Start == a.value && s.byteAt(a.name.End) == '"' && isNumber(s.text[value.Start:value.End]) {
+	if a.quoted && a.separator == colon && value.Start == a.value && s.byteAt(a.name.End) == '"' && numberChar.all(s.text[value.Start:value.End]) {
 		marker = asJSONString
 	}
 	s.maskAs(marker, value.Start, value.End)
@@ -223,8 +225,6 @@ func (s *scanner) maskValue(a assignment) {
 
 var numberChar = chars(digits + "-+.eE")
 
-func isNumber(text []byte) bool { return numberChar.all(text) }
-
 // quotedValue returns the secret within the quotes that open at text[at:at+n].
 func (s *scanner) quotedValue(a assignment, at, n int) Span {
 	start := at + n
@@ -232,17 +232,17 @@ func (s *scanner) quotedValue(a assignment, at, n int) Span {
 		start += 2
 	}
 	// In print("Password: ", x) the quote closes a string.
-	if opening := s.byteAt(at + n - 1); !a.quoted && oneOf(s.byteAt(start), " ,)+") && s.isOpen(opening, a.name.Start) {
+	if opening := s.byteAt(at + n - 1); !a.quoted && oneOf(s.byteAt(start), " ,)+") && s.insideQuote(opening, a.name.Start) {
 		return Span{}
 	}
-	end := s.closingQuote(start, s.text[at:at+n], a.kind == doubtful || a.link == beside && a.kind != password)
+	end := s.closingQuote(start, s.text[at:at+n], a.kind == maybeSecret || a.separator == adjacent && a.kind != password)
 	s.dependsOn(at, max(end+1, at+3))
 	if a.kind == authorization {
 		start, _ = s.skipScheme(start, end)
 	}
 	kind := a.kind
-	if a.link == beside && (kind != password || !alnum[s.byteAt(start)] && end == len(s.text)) {
-		kind = doubtful
+	if a.separator == adjacent && (kind != password || !alnum[s.byteAt(start)] && end == len(s.text)) {
+		kind = maybeSecret
 	}
 	if !s.rules.isSecret(kind, s.text[start:end]) {
 		return Span{}
@@ -250,17 +250,17 @@ func (s *scanner) quotedValue(a assignment, at, n int) Span {
 	return Span{start, s.closingQuote(start, s.text[at:at+n], false)}
 }
 
-// isOpen reports whether a quote was opened shortly before text[at].
-func (s *scanner) isOpen(mark byte, at int) bool {
-	return bytes.Count(s.text[max(at-maxInnocent, 0):at], []byte{mark})%2 == 1
+// insideQuote reports whether text[at] is inside a quote that was opened shortly before it.
+func (s *scanner) insideQuote(mark byte, at int) bool {
+	return bytes.Count(s.text[max(at-maxInspected, 0):at], []byte{mark})%2 == 1
 }
 
-// closingQuote returns where a string that was opened by `opening` ends. With
-// peek, it reads only enough to judge the string.
+// closingQuote returns the end of a string that starts with the quote `opening`.
+// With peek, it reads only as much as is needed to classify the string.
 func (s *scanner) closingQuote(start int, opening []byte, peek bool) int {
 	text := s.text
 	if peek {
-		text = upTo(text, start+maxInnocent+1)
+		text = upTo(text, start+maxInspected+1)
 	}
 	// Each level of nesting turns \ into \\ and " into \".
 	mark, level := opening[len(opening)-1], len(opening)

@@ -4,28 +4,29 @@ import "bytes"
 
 // bareValue returns the secret in an unquoted value that starts at text[start].
 func (s *scanner) bareValue(a assignment, start int) Span {
-	if s.opensScalar(a, start) {
+	if matched := s.matchBlockScalar(a, start); matched {
 		return Span{}
 	}
-	if a.kind == authorization && a.link != beside {
+	if a.kind == authorization && a.separator != adjacent {
 		var isList bool
 		if start, isList = s.skipScheme(start, len(s.text)); isList {
 			return Span{start, s.endOfParameters(start)}
 		}
-		if s.dependsOn(a.value, start); start == len(s.text) {
+		s.dependsOn(a.value, start)
+		if start == len(s.text) {
 			return Span{}
 		}
 	}
-	end := s.endOfWord(a, start, start+maxInnocent+1)
+	end := s.endOfWord(a, start, start+maxInspected+1)
 	if start >= end || !s.isBareSecret(a, start, end) {
 		return Span{}
 	}
 	end = s.endOfWord(a, start, len(s.text))
 	switch {
-	case a.link == beside:
+	case a.separator == adjacent:
 	case a.kind == cookie:
 		end = s.endOfCookies(a, end)
-	case a.kind == password && a.spaced && a.link != argument && s.startsLine(a.name.Start):
+	case a.kind == password && a.spaced && a.separator != argument && s.startsLine(a.name.Start):
 		end = s.endOfPhrase(start, end)
 	}
 	return Span{start, end}
@@ -33,8 +34,8 @@ func (s *scanner) bareValue(a assignment, start int) Span {
 
 var closer = chars(`)]},;`)
 
-// endOfWord returns the end of an unquoted value, reading no further than limit.
-// Passwords hold any punctuation, so it ends a value only where it reads as syntax.
+// endOfWord returns the end of an unquoted value, reading no further than limit. A password can
+// contain any punctuation, so punctuation ends the value only if it looks like syntax.
 func (s *scanner) endOfWord(a assignment, start, limit int) int {
 	text := upTo(s.text, limit)
 	if s.isEnvLine(a) {
@@ -48,17 +49,18 @@ scan:
 	for ; end < len(text); end++ {
 		switch c := text[end]; c {
 		case ' ', '\t':
-			if a.link != element {
+			if a.separator != element {
 				break scan
 			}
 		case '(', '[', '{':
 			depth++
 		case ')', ']', '}':
-			if depth--; depth < 0 && s.closes(start, end) {
+			depth--
+			if depth < 0 && s.closes(start, end) {
 				break scan
 			}
 		case '\\':
-			if n := s.quoteAt(end); n == 2 && s.closes(start, end+1) || s.byteAt(end+1) == 'n' && s.isOpen('"', a.name.Start) {
+			if n := s.quoteAt(end); n == 2 && s.closes(start, end+1) || s.byteAt(end+1) == 'n' && s.insideQuote('"', a.name.Start) {
 				break scan
 			}
 			if oneOf(byteAt(text, end+1), `\"`) {
@@ -78,7 +80,7 @@ var nonBlank = allBut(" \t")
 
 // isEnvLine reports whether a is NAME=value at the start of a line, as env prints it.
 func (s *scanner) isEnvLine(a assignment) bool {
-	return a.link == equals && a.value == a.name.End+1 && a.name.Start == afterTimestamp(s.text) &&
+	return a.separator == equals && a.value == a.name.End+1 && a.name.Start == afterTimestamp(s.text) &&
 		envNameChar.all(s.text[a.name.Start:a.name.End])
 }
 
@@ -90,7 +92,7 @@ func (s *scanner) closes(start, at int) bool {
 	return next == 0 || blank[next] || closer[next] || quote[next] || oneOf(next, `\:/>.`)
 }
 
-// separates reports whether text[at] starts what follows the value.
+// separates reports whether text[at] is a delimiter that ends the value.
 func (s *scanner) separates(a assignment, start, at int) bool {
 	switch s.text[at] {
 	case '"', '\'', '`':
@@ -110,7 +112,7 @@ func (s *scanner) separates(a assignment, start, at int) bool {
 		if next == at+1 {
 			return s.byteAt(next) == 0 || blank[s.byteAt(next)] || quote[s.byteAt(next)]
 		}
-		return next > at+2 && (s.byteAt(next) == '=' || a.link == colon && s.byteAt(next) == ':' ||
+		return next > at+2 && (s.byteAt(next) == '=' || a.separator == colon && s.byteAt(next) == ':' ||
 			s.byteAt(a.name.Start-1) == ';' && s.text[at] == ';')
 	}
 	return false
@@ -121,20 +123,20 @@ func (s *scanner) separates(a assignment, start, at int) bool {
 func (s *scanner) isBareSecret(a assignment, start, end int) bool {
 	value := s.text[start:end]
 	switch {
-	case a.link == beside:
+	case a.separator == adjacent:
 		const shortest = 6
 		chosen := a.kind == password && len(value) >= shortest && letter[value[0]] && digit.any(value) &&
 			!bytes.ContainsAny(value, "=:/(") && !prose.has(bytes.TrimRight(value, ".,"))
-		return chosen || a.kind != doubtful && !bytes.ContainsAny(value, ":") && !hasField(value) && s.rules.isSecret(doubtful, value)
-	case a.link == argument && (value[0] == '-' || oneOf(value[0], "<>|&") && len(value) <= 2),
+		return chosen || a.kind != maybeSecret && !bytes.ContainsAny(value, ":") && !hasField(value) && s.rules.isSecret(maybeSecret, value)
+	case a.separator == argument && (value[0] == '-' || oneOf(value[0], "<>|&") && len(value) <= 2),
 		a.quoted && oneOf(value[0], "{["),
 		!s.rules.isSecret(a.kind, value):
 		return false
-	case len(value) > maxInnocent:
+	case len(value) > maxInspected:
 		return true
-	case a.link == element:
+	case a.separator == element:
 		return s.byteAt(end) == '<' && value[0] != '<'
-	case a.link == declares, isExpression(value) && !s.isEnvLine(a), s.isVariable(a, value, s.byteAt(end)):
+	case a.separator == colonEquals, isExpression(value) && !s.isEnvLine(a), s.isVariable(a, value, s.byteAt(end)):
 		return false
 	}
 	return !a.spaced || !s.isProse(a, start, end)
@@ -152,54 +154,54 @@ func (s *scanner) isVariable(a assignment, value []byte, next byte) bool {
 		return false
 	}
 	name := s.text[a.name.Start:a.name.End]
-	if a.quoted && a.link == colon && next != 0 {
+	if a.quoted && a.separator == colon && next != 0 {
 		return true
 	}
 	if !a.spaced {
 		return oneOf(next, ",)") && bytes.Equal(name, value)
 	}
-	if a.link == equals && (declarations.has(s.wordBefore(a.name.Start)) || hasPrefix(name, "self.") || hasPrefix(name, "this.")) {
+	if a.separator == equals && (declarations.has(s.wordBefore(a.name.Start)) || hasPrefix(name, "self.") || hasPrefix(name, "this.")) {
 		return true
 	}
-	if a.link == argument { // as in a usage message: --token TOKEN
+	if a.separator == argument { // as in a usage message: --token TOKEN
 		return envNameChar.all(value) && classifyKeyText(value) != public
 	}
 	return oneOf(next, ",;") && classifyKeyText(value) != public
 }
 
-// isProse reports whether text[start:end], which follows a blank, carries on a
-// sentence or is the next field of a line whose secret is empty.
+// isProse reports whether text[start:end], which follows a blank, continues a
+// sentence or is the next field after an empty secret.
 func (s *scanner) isProse(a assignment, start, end int) bool {
 	word := bytes.TrimRight(s.text[start:end], ".:!?")
 	if len(word) == 0 || prose.has(word) || oneOf(word[0], "#=") && len(word) == 1 {
 		return true
 	}
-	if a.link == equals && !blank[s.byteAt(a.name.End)] && hasField(word) && lower[word[0]] {
+	if a.separator == equals && !blank[s.byteAt(a.name.End)] && hasField(word) && lower[word[0]] {
 		return true
 	}
-	midSentence := a.kind != password && a.link == colon && s.byteAt(a.name.Start-1) == ' ' && lower[s.byteAt(a.name.Start-2)]
+	midSentence := a.kind != password && a.separator == colon && s.byteAt(a.name.Start-1) == ' ' && lower[s.byteAt(a.name.Start-2)]
 	if midSentence && s.text[end-1] == ':' && len(word) < minKnownPlain {
-		return true // the next link of a chain of errors
+		return true // the next message in a chain of wrapped errors
 	}
-	if !letter.all(word) || upper.any(word[1:]) || a.link == equals {
+	if !letter.all(word) || upper.any(word[1:]) || a.separator == equals {
 		return false
 	}
 	s.dependsOn(start, end+1)
-	goesOn := s.byteAt(end) == ' ' && letter[s.byteAt(end+1)]
-	return goesOn && (midSentence || equalFold(word, "password") || equalFold(word, "token"))
+	continues := s.byteAt(end) == ' ' && letter[s.byteAt(end+1)]
+	return continues && (midSentence || equalFold(word, "password") || equalFold(word, "token"))
 }
 
 var indentation = chars(" \t-")
 
 // startsLine reports whether only indentation comes before text[at].
 func (s *scanner) startsLine(at int) bool {
-	return at <= maxInnocent && indentation.skip(s.text, afterTimestamp(s.text)) >= at
+	return at <= maxInspected && indentation.skip(s.text, afterTimestamp(s.text)) >= at
 }
 
 var phraseChar = chars(alnums + " '!?.-_")
 
-// endOfPhrase extends a password that has a line of YAML or INI to itself over
-// the plain words that follow.
+// endOfPhrase extends a password over the plain words that follow it, for a
+// password that is alone on its line of YAML or INI.
 func (s *scanner) endOfPhrase(start, end int) int {
 	last := phraseChar.skip(s.text, end)
 	s.dependsOn(start, last)
@@ -209,8 +211,8 @@ func (s *scanner) endOfPhrase(start, end int) int {
 	return end
 }
 
-// endOfCookies extends the first cookie over the others of its header. In
-// Set-Cookie, what follows are attributes.
+// endOfCookies extends the first cookie over the others in its header. In
+// Set-Cookie, only attributes follow the first cookie, so it is not extended.
 func (s *scanner) endOfCookies(a assignment, end int) int {
 	if hasSuffixFold(s.text[:a.name.End], "set-cookie") {
 		return end
@@ -218,7 +220,8 @@ func (s *scanner) endOfCookies(a assignment, end int) int {
 	for s.byteAt(end) == ';' {
 		start := s.skipBlanks(end + 1)
 		next := s.endOfWord(a, start, len(s.text))
-		if s.dependsOn(a.value, next+1); next == start {
+		s.dependsOn(a.value, next+1)
+		if next == start {
 			break
 		}
 		end = next
@@ -233,7 +236,8 @@ func (s *scanner) endOfParameters(start int) int {
 		if n := s.quoteAt(at); n > 0 && s.byteAt(at-1) == '=' {
 			at = min(s.closingQuote(at+n, s.text[at:at+n], false)+n, len(s.text))
 		}
-		if s.dependsOn(start, at+1); s.byteAt(at) != ',' {
+		s.dependsOn(start, at+1)
+		if s.byteAt(at) != ',' {
 			return at
 		}
 	}

@@ -2,11 +2,11 @@ package masking
 
 import "bytes"
 
-// A block is a secret that goes on in the following lines.
+// A block is a secret that continues on the following lines.
 type block struct {
 	kind   blockKind
 	column int // of a YAML key; or where the last line of a private key started
-	strays int // lines in a row that were no part of a private key
+	strays int // consecutive lines that were not part of the private key
 }
 
 type blockKind uint8
@@ -22,11 +22,11 @@ const (
 	pemBegin = "-----BEGIN "
 	pemEnd   = "-----END"
 
-	// maxStrays is how many other lines may interrupt a private key, as they do
-	// in a log, before its header is taken for a mere mention.
+	// maxStrays is how many unrelated lines may interrupt a private key, as they do in
+	// a log. After that, the header is assumed to have had no key behind it.
 	maxStrays = 16
-	// minKeyRun is the shortest run of base64 that is key material wherever it
-	// stands in a line.
+	// minKeyRun is the shortest run of base64 that counts as key material anywhere in
+	// a line.
 	minKeyRun = 20
 )
 
@@ -87,7 +87,7 @@ func nextKeyRun(text []byte, from int) Span {
 	return Span{}
 }
 
-// continueBlock masks this line's share of an open block.
+// continueBlock masks the part of this line that belongs to an open block.
 func (s *scanner) continueBlock() {
 	s.nextBlock = block{}
 	if s.block.kind == noBlock || !s.secrets {
@@ -108,7 +108,8 @@ func (s *scanner) continueBlock() {
 		name := Span{start + s.quoteAt(start), 0}
 		name.End = letter.skip(s.text, name.Start)
 		if a := (assignment{name: name, kind: password}); equalFold(s.text[name.Start:name.End], "value") {
-			if s.readLink(&a, name.End); a.link == colon {
+			s.readSeparator(&a, name.End)
+			if a.separator == colon {
 				s.maskValue(a)
 			}
 		}
@@ -129,8 +130,8 @@ func (s *scanner) continueKey(margin, start int) {
 		next.column = run.Start - margin
 	}
 	if len(s.hits) == found {
-		// The last line is short. It stands alone, or in line with the one before,
-		// give or take a digit of a line number.
+		// A key's last line is short. It is masked if it is alone on the line, or aligned with the
+		// line before. A line number that gains a digit may shift it by one column.
 		end := len(bytes.TrimSuffix(bytes.TrimRight(text, `"', +;`), []byte(`\n`)))
 		word := base64Char.skipBack(text, end)
 		shift := word - margin - s.block.column
@@ -138,7 +139,8 @@ func (s *scanner) continueKey(margin, start int) {
 			s.mask(word, end)
 		}
 	}
-	if next.strays++; len(s.hits) > found {
+	next.strays++
+	if len(s.hits) > found {
 		next.strays = 0
 	}
 	if next.strays <= maxStrays {
@@ -146,22 +148,22 @@ func (s *scanner) continueKey(margin, start int) {
 	}
 }
 
-// opensScalar reports whether the value at text[at] is YAML's | or >, and if so
-// has the indented lines after it masked.
-func (s *scanner) opensScalar(a assignment, at int) bool {
+// matchBlockScalar reports whether the value at text[at] is YAML's | or >. If the name
+// is a secret's, it opens a block that masks the indented lines that follow.
+func (s *scanner) matchBlockScalar(a assignment, at int) bool {
 	rest := s.text[at:]
-	if a.link != colon || !oneOf(rest[0], "|>") || len(rest) > maxPadding || len(bytes.TrimRight(rest[1:], "+- ")) > 0 {
+	if a.separator != colon || !oneOf(rest[0], "|>") || len(rest) > maxPadding || len(bytes.TrimRight(rest[1:], "+- ")) > 0 {
 		return false
 	}
 	s.holdFrom(at)
-	if a.kind != doubtful && s.startsLine(a.name.Start) {
+	if a.kind != maybeSecret && s.startsLine(a.name.Start) {
 		s.openBlock(block{kind: yamlScalar, column: a.name.Start - afterTimestamp(s.text)})
 	}
 	return true
 }
 
-// expectValueLine notes a line such as "- name: DB_PASSWORD", whose value a
-// Kubernetes manifest gives in the next.
+// expectValueLine opens a block after a line such as "- name: DB_PASSWORD",
+// because a Kubernetes manifest gives the value on the next line.
 func (s *scanner) expectValueLine(a assignment) {
 	const punctuation = `"', `
 	if len(s.text)-a.name.End > len(punctuation) || len(bytes.TrimRight(s.text[a.name.End:], punctuation)) > 0 {

@@ -5,8 +5,8 @@ import "bytes"
 // maxCommand is how far after a program's name its password flag is looked for.
 const maxCommand = 256
 
-// credentialRules find secrets by where they stand: in a URL, after "Bearer",
-// in SQL, or after a program's one-letter flag.
+// credentialRules find secrets by their context: in a URL, after "Bearer", in SQL,
+// or after a program's one-letter flag.
 func credentialRules() []rule {
 	return []rule{
 		{anchor: "://", match: func(s *scanner, at int) { s.matchURL(at + len("://")) }},
@@ -28,9 +28,11 @@ func credentialRules() []rule {
 }
 
 var (
-	userChar        = allBut(" \t\"'`<>\\/?#:,[")
-	urlPasswordChar = allBut(" \t\"`<>\\")
-	hostChar        = chars(alnums + ".-_:[]%")
+	userChar           = allBut(" \t\"'`<>\\/?#:,[")
+	urlPasswordChar    = allBut(" \t\"`<>\\")
+	hostChar           = chars(alnums + ".-_:[]%")
+	oraclePasswordChar = allBut(" \t\"@:")
+	bearerChar         = chars(alnums + "-._~+/=|:%")
 )
 
 // matchURL masks the password, or a token given as the user, of the URL whose
@@ -78,7 +80,7 @@ func (s *scanner) matchDSN(at int) {
 	}
 }
 
-// holdPartialDSN is needed because this one secret comes before its anchor.
+// holdPartialDSN holds back a possible DSN password, the only secret that precedes its anchor.
 func (s *scanner) holdPartialDSN() {
 	if s.secrets && !s.rules.config.NoBuiltin {
 		s.holdFrom(s.dsnPassword(len(s.text)))
@@ -87,7 +89,7 @@ func (s *scanner) holdPartialDSN() {
 
 // dsnPassword returns what follows "user:" in the word before text[end], or end.
 func (s *scanner) dsnPassword(end int) int {
-	floor := max(end-maxInnocent, 0)
+	floor := max(end-maxInspected, 0)
 	for at := floor + unquotedChar.skipBack(s.text[floor:], end-floor) + 1; at < end; at++ {
 		if s.text[at] == ':' && letter[s.byteAt(digit.skipBack(s.text[:at], at)-1)] && !hasPrefix(s.text[at:end], "://") {
 			return at + 1
@@ -101,15 +103,12 @@ func (s *scanner) matchOracle(at int) {
 	user := at + len("oracle:thin:")
 	if end := identifierChar.skip(s.text, user); s.byteAt(end) == '/' {
 		stop := oraclePasswordChar.skip(s.text, end+1)
-		if s.dependsOn(end, stop); s.byteAt(stop) == '@' {
+		s.dependsOn(end, stop)
+		if s.byteAt(stop) == '@' {
 			s.mask(end+1, stop)
 		}
 	}
 }
-
-var oraclePasswordChar = allBut(" \t\"@:")
-
-var bearerChar = chars(alnums + "-._~+/=|:%")
 
 func (s *scanner) matchBearer(at int) {
 	afterWord := at + len("bearer")
@@ -143,15 +142,15 @@ func (s *scanner) matchIdentified(at int) {
 	}
 }
 
-// flagRule masks the value of a program's flag. With apart, the value may be
-// the next word as well as joined to the flag.
-func flagRule(program, flag string, apart bool) rule {
+// flagRule masks the value of a program's flag. The value is attached to the flag
+// or, if separate is true, may also be the next word.
+func flagRule(program, flag string, separate bool) rule {
 	return rule{anchor: program, wordStart: true, match: func(s *scanner, at int) {
 		start := s.afterFlag(at, flag)
 		if start < 0 || hasPrefix(s.text[at+len(program):], ":") {
 			return
 		}
-		if apart {
+		if separate {
 			start = s.skipBlanks(start)
 		}
 		s.maskArgument(at, start)
@@ -168,11 +167,11 @@ func (s *scanner) afterFlag(at int, flag string) int {
 	return i + len(flag)
 }
 
-// maskArgument masks the password at text[start:], which the word at text[name] takes.
+// maskArgument masks the password at text[start:], an argument of the command at text[name].
 func (s *scanner) maskArgument(name, start int) {
 	resume := s.resume.assignment
 	s.resume.assignment = start
-	s.maskValue(assignment{name: Span{name, name}, kind: password, link: argument, value: start})
+	s.maskValue(assignment{name: Span{name, name}, kind: password, separator: argument, value: start})
 	s.resume.command, s.resume.assignment = s.resume.assignment, resume
 }
 

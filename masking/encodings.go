@@ -10,14 +10,14 @@ import (
 	"unicode/utf8"
 )
 
-// forms returns the ways in which a known value shows in a line of output.
+// forms returns the encodings in which a known value may appear in a line of output.
 func forms(value string) []string {
 	all := slices.Concat(base64Forms(value), urlForms(value), jsonForms(value))
 	all = append(all, value, hex.EncodeToString([]byte(value)))
 	if strings.ContainsAny(value, "\r\n") {
 		for line := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == '\r' || r == '\n' }) {
 			line = strings.TrimSpace(line)
-			isSecret := len(line) >= minKnownLine || digit.any([]byte(line)) && !isCommonplace([]byte(line))
+			isSecret := len(line) >= minKnownLine || digit.any([]byte(line)) && !isCommonValue([]byte(line))
 			if isSecret && !strings.HasPrefix(line, "-----") {
 				all = append(all, line)
 			}
@@ -39,7 +39,7 @@ func base64Forms(value string) (all []string) {
 		alone := encoding.EncodeToString([]byte(value))
 		all = append(all, alone, strings.TrimRight(alone, "="))
 	}
-	// As echo, and the base64 program, which wraps its lines, would write it.
+	// These are the lines that the base64 program writes, with and without echo's newline.
 	const lineWidth = 76
 	for _, text := range []string{value, value + "\n"} {
 		for line := range slices.Chunk(base64.StdEncoding.AppendEncode(nil, []byte(text)), lineWidth) {
@@ -50,7 +50,7 @@ func base64Forms(value string) (all []string) {
 }
 
 func urlForms(value string) (all []string) {
-	// What the encoders of Go, JavaScript, Python and browsers leave alone.
+	// These are the characters that Go, JavaScript, Python and browsers leave unescaped.
 	for _, kept := range []string{"", "!'()*", "/", "*", "$&+=:@", "$&+,;="} {
 		encoded := percentEncode(value, kept)
 		all = append(all, encoded, strings.ReplaceAll(encoded, "%20", "+"))

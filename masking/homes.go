@@ -9,14 +9,14 @@ func homeRules(homes []string) []rule {
 	for _, home := range homes {
 		home = strings.TrimRight(strings.ReplaceAll(home, `\`, "/"), "/")
 		if len(home) < gramLen {
-			continue // a root directory says nothing about anyone
+			continue // a root directory identifies no user
 		}
-		// A name as short as /root also ends other paths.
+		// A path with one component, such as /root, can also be the end of another path.
 		wholePath := strings.Count(home, "/") == 1
 		spellings, anyCase := homeSpellings(home)
 		for _, spelling := range spellings {
 			rules = append(rules, rule{
-				anchor: spelling, anyCase: anyCase, leads: true, home: true,
+				anchor: spelling, anyCase: anyCase, anchorMasked: true, home: true,
 				match: func(s *scanner, at int) {
 					if !wholePath || startsWord(s.text, at) {
 						s.matchHome(at, at+len(spelling))
@@ -28,7 +28,7 @@ func homeRules(homes []string) []rule {
 	return rules
 }
 
-// homeSpellings takes a path with forward slashes.
+// homeSpellings returns the ways to write home, which must use forward slashes.
 func homeSpellings(home string) (spellings []string, anyCase bool) {
 	path, mounts := home, []string{"", "/host_mnt", "/run/desktop/mnt/host", "/System/Volumes/Data"}
 	if home[1] == ':' {
@@ -48,10 +48,11 @@ func homeSpellings(home string) (spellings []string, anyCase bool) {
 	return spellings, home[1] == ':' || strings.HasPrefix(home, "/Users/")
 }
 
-// matchHome masks text[start:end] unless the name goes on: /home/ann is not /home/anna.
+// matchHome masks text[start:end] unless the name continues: /home/ann is not /home/anna.
 func (s *scanner) matchHome(start, end int) {
 	if s.byteAt(end) == '.' {
-		if s.dependsOn(start, end+1); alnum[s.byteAt(end+1)] {
+		s.dependsOn(start, end+1)
+		if alnum[s.byteAt(end+1)] {
 			return
 		}
 	}

@@ -7,9 +7,9 @@ import (
 
 const (
 	gramLen  = 3  // bytes of an anchor that are hashed
-	gramBits = 15 // of the hash, so that its table fits a first-level cache
+	gramBits = 15 // bits in the hash, few enough that its table fits the L1 cache
 
-	anyCase = 0x2020202020202020 // makes capitals small, in eight bytes at once
+	lowerCaseBits = 0x2020202020202020 // ORed in to fold eight ASCII bytes to lower case
 )
 
 // An anchorIndex finds where any of its rules' anchors may start, at a cost per
@@ -37,9 +37,9 @@ func followBit(word uint64) uint32 { return 1 << (word >> (8 * gramLen) % 32) }
 // load returns the first eight bytes of text, padded, with their case folded.
 func load(text []byte) uint64 {
 	if len(text) >= 8 {
-		return binary.LittleEndian.Uint64(text) | anyCase
+		return binary.LittleEndian.Uint64(text) | lowerCaseBits
 	}
-	word := uint64(anyCase)
+	word := uint64(lowerCaseBits)
 	for i, c := range text {
 		word |= uint64(c) << (8 * i)
 	}
@@ -55,13 +55,14 @@ func (ix *anchorIndex) add(r *rule) {
 	}
 	b := &ix.buckets[*slot]
 	b.rules = append(b.rules, r)
-	if b.follows |= followBit(word); len(r.anchor) == gramLen {
+	b.follows |= followBit(word)
+	if len(r.anchor) == gramLen {
 		b.follows = math.MaxUint32
 	}
 }
 
-// next returns the first position from `at` on where an anchor may start, and
-// the rules it may belong to; or nil.
+// next returns the first position at or after `at` where an anchor may start, and
+// the candidate rules. If there is no such position, the rules are nil.
 func (ix *anchorIndex) next(text []byte, at int) (int, []*rule) {
 	for at+gramLen <= len(text) {
 		at = ix.skip(text, at)
@@ -80,12 +81,12 @@ func (ix *anchorIndex) next(text []byte, at int) (int, []*rule) {
 
 const gramsPerWord = 8 - gramLen + 1
 
-// skip passes over whole words in which no anchor starts. Most of masking's time
-// is spent here, so no lookup waits for another and a word costs one branch.
+// skip passes over 8-byte words in which no anchor starts. This is the hot loop,
+// so the lookups are independent of each other and each word costs one branch.
 func (ix *anchorIndex) skip(text []byte, at int) int {
 	grams := &ix.grams
 	for ; at <= len(text)-8; at += gramsPerWord {
-		word := binary.LittleEndian.Uint64(text[at:at+8]) | anyCase
+		word := binary.LittleEndian.Uint64(text[at:at+8]) | lowerCaseBits
 		if grams[hashStart(word)]|grams[hashStart(word>>8)]|grams[hashStart(word>>16)]|
 			grams[hashStart(word>>24)]|grams[hashStart(word>>32)]|grams[hashStart(word>>40)] != 0 {
 			break

@@ -17,13 +17,13 @@ func (m *Masker) JSON(doc []byte) ([]byte, error) {
 	if err := json.Compact(&compact, doc); err != nil {
 		return nil, fmt.Errorf("cannot mask invalid JSON: %w", err)
 	}
-	st := m.borrow(m.scope())
-	defer m.giveBack(st)
+	st := m.getStream(m.scope())
+	defer m.putStream(st)
 	w := jsonWalker{
 		stream: st, rest: compact.Bytes(), out: make([]byte, 0, compact.Len()),
 		byName: st.secrets && !st.rules.config.NoBuiltin,
 	}
-	w.value(place{})
+	w.value(jsonContext{})
 	return w.out, nil
 }
 
@@ -34,14 +34,14 @@ type jsonWalker struct {
 	byName    bool // the built-in rules are on
 }
 
-// place is what a value's surroundings say about it.
-type place struct {
+// jsonContext is what the enclosing JSON implies about a value.
+type jsonContext struct {
 	kind secrecy
 	env  bool // it is an environment, or one of its NAME=VALUE strings
 }
 
 // value copies one value. If that is a string, it returns its text.
-func (w *jsonWalker) value(at place) (text []byte) {
+func (w *jsonWalker) value(at jsonContext) (text []byte) {
 	switch w.rest[0] {
 	case '{':
 		w.object(at)
@@ -75,13 +75,13 @@ func (w *jsonWalker) more() bool {
 	return !last
 }
 
-func (w *jsonWalker) object(at place) {
+func (w *jsonWalker) object(at jsonContext) {
 	named := at.kind // of a "value" member, as in {"name": "PASSWORD", "value": "x"}
 	for w.more() {
 		w.stream.block = block{}
-		key := w.string(place{})
+		key := w.string(jsonContext{})
 		w.copy(len(":"))
-		member := place{kind: classifyKeyText(key), env: equalFold(key, "env") || equalFold(key, "environment")}
+		member := jsonContext{kind: classifyKeyText(key), env: equalFold(key, "env") || equalFold(key, "environment")}
 		if equalFold(key, "value") {
 			member.kind = named
 		}
@@ -92,21 +92,22 @@ func (w *jsonWalker) object(at place) {
 	}
 }
 
-// array lets a block run on from one string to the next, which may be lines of a file.
-func (w *jsonWalker) array(at place) {
+// array keeps a block open from one string to the next, because they may be lines of a file.
+func (w *jsonWalker) array(at jsonContext) {
 	for next := at; w.more(); {
 		afterFlag := next != at
 		if afterFlag && hasPrefix(w.rest, `"-`) {
 			next = at
 		}
 		text := w.value(next)
-		if next = at; hasPrefix(text, "-") && nameChar.all(text) {
+		next = at
+		if hasPrefix(text, "-") && nameChar.all(text) {
 			next.kind = max(at.kind, classifyKeyText(text))
 		}
 	}
 }
 
-func (w *jsonWalker) string(at place) (text []byte) {
+func (w *jsonWalker) string(at jsonContext) (text []byte) {
 	end, escaped := 1, false
 	for ; w.rest[end] != '"'; end++ {
 		if w.rest[end] == '\\' {
@@ -127,13 +128,13 @@ func (w *jsonWalker) string(at place) (text []byte) {
 	return text
 }
 
-func (w *jsonWalker) mask(at place, text []byte) []byte {
+func (w *jsonWalker) mask(at jsonContext, text []byte) []byte {
 	st := w.stream
 	marker := st.rules.markers[asSecret]
 	if w.isSecret(at.kind, text) {
 		return marker
 	}
-	// Here, unlike in a line of text, it is certain where such a value ends.
+	// A JSON string, unlike a line of text, shows exactly where a NAME=VALUE value ends.
 	name, value, _ := bytes.Cut(text, []byte("="))
 	isFlag := hasPrefix(name, "--") && nameChar.all(name) && !bytes.Contains(value, []byte(" -")) && !bytes.Contains(value, []byte("\n"))
 	if (at.env || isFlag) && w.isSecret(classifyKeyText(name), value) {

@@ -12,15 +12,15 @@ import (
 
 const (
 	minKnown      = 6       // bytes; a shorter value is ignored
-	minKnownPlain = 8       // the same for a value of only small letters, capitals or digits
-	minKnownLine  = 16      // the same for one line of a longer value
+	minKnownPlain = 8       // the minimum for a value that is all lower case, all upper case or all digits
+	minKnownLine  = 16      // the minimum for one line of a multi-line value
 	maxKnownPiece = 2 << 10 // a longer value is remembered in pieces
 	maxKnown      = 4096    // values from Add, and as many from AddEnv
 	maxKnownBytes = 1 << 20 // their total size, for each of the two
 )
 
-// Default passwords and settings that ordinary output is full of.
-var commonplace = words(`postgres postgresql password passw0rd changeme change-me change_me changeit
+// These default passwords and settings are too frequent in ordinary output to mask.
+var commonValues = words(`postgres postgresql password passw0rd changeme change-me change_me changeit
 	username localhost database development production disabled required optional undefined
 	rabbitmq minioadmin keycloak wordpress elasticsearch clickhouse administrator superuser
 	security internal external standard anonymous placeholder notsecret not-set same-origin
@@ -29,32 +29,32 @@ var commonplace = words(`postgres postgresql password passw0rd changeme change-m
 // Add makes values known as secrets. From then on they are masked wherever they
 // appear, also in base64, hex, URL or JSON encoding.
 //
-// Values that would shred ordinary output are ignored: those under 6 bytes,
+// Values that are frequent in ordinary output are ignored: those under 6 bytes,
 // words and numbers under 8, and defaults such as "postgres". Beyond 4096 values
-// or 1 MiB, those added longest ago are forgotten. Adding a value again is cheap
-// and renews it.
+// or 1 MiB, the oldest are forgotten. Adding a value again is cheap, and makes it
+// the newest.
 func (m *Masker) Add(values ...string) {
 	known := &m.shared().known
 	for _, value := range values {
-		known.add(&known.given, value)
+		known.add(&known.added, value)
 	}
 }
 
-// AddEnv makes known the secrets of an environment, given as NAME=VALUE pairs:
-// the values of secret-named variables, and secrets inside any value, such as a
-// URL's password. It has limits of its own, like those of [Masker.Add], so no
-// environment can crowd out what was added there.
+// AddEnv adds the secrets in an environment, given as NAME=VALUE pairs: the values
+// of secret-named variables, and secrets inside any value, such as a URL's
+// password. Its limits equal those of [Masker.Add] but are counted separately, so
+// an environment cannot evict a value given to Add.
 func (m *Masker) AddEnv(env []string) {
-	st := m.borrow(scope{rules: m.shared().builtin(), secrets: true})
-	defer m.giveBack(st)
-	st.locate = true
+	st := m.getStream(scope{rules: m.shared().builtin(), secrets: true})
+	defer m.putStream(st)
+	st.findOnly = true
 	known := &m.state.known
 	for _, pair := range env {
 		name, value, _ := strings.Cut(pair, "=")
 		st.in = append(st.in[:0], pair...)
 		kind, text := classifyKeyText(st.in[:len(name)]), st.in[len(pair)-len(value):]
 		if st.rules.isSecret(kind, text) && !isAlsoAName(text, env) {
-			known.add(&known.learnt, value)
+			known.add(&known.fromEnv, value)
 		}
 		st.found, st.offset, st.block = st.found[:0], 0, block{}
 		if kind == authorization || kind == cookie {
@@ -66,36 +66,36 @@ func (m *Masker) AddEnv(env []string) {
 				continue
 			}
 			secret := value[span.Start:span.End]
-			known.add(&known.learnt, secret)
+			known.add(&known.fromEnv, secret)
 			if decoded, err := url.PathUnescape(secret); err == nil && decoded != secret {
-				known.add(&known.learnt, decoded)
+				known.add(&known.fromEnv, decoded)
 			}
 		}
 	}
 }
 
-var nameHolders = words("user username db database name host hostname")
+var nameVariables = words("user username db database name host hostname")
 
 // isAlsoAName reports whether a secret is a word that env also uses as the name
 // of a user, database or host, as development setups do.
 func isAlsoAName(secret []byte, env []string) bool {
 	return isWords(secret) && slices.ContainsFunc(env, func(pair string) bool {
 		name, value, _ := strings.Cut(pair, "=")
-		return value == string(secret) && nameHolders.has([]byte(name[strings.LastIndexByte(name, '_')+1:]))
+		return value == string(secret) && nameVariables.has([]byte(name[strings.LastIndexByte(name, '_')+1:]))
 	})
 }
 
 // knownValues remembers secrets, and indexes them when they are next needed.
 type knownValues struct {
-	mu            sync.Mutex
-	given, learnt recentValues
-	stale         atomic.Bool
-	current       atomic.Pointer[knownIndex]
+	mu             sync.Mutex
+	added, fromEnv recentValues
+	stale          atomic.Bool
+	current        atomic.Pointer[knownIndex]
 }
 
 func (k *knownValues) add(to *recentValues, value string) {
-	value = strings.TrimSpace(upToString(value, maxKnownBytes/4))
-	if isCommonplace([]byte(upToString(value, maxWord))) && len(value) <= maxWord {
+	value = strings.TrimSpace(upTo(value, maxKnownBytes/4))
+	if len(value) <= maxWord && isCommonValue([]byte(value)) {
 		return
 	}
 	k.mu.Lock()
@@ -103,18 +103,16 @@ func (k *knownValues) add(to *recentValues, value string) {
 	for start := 0; start < len(value); start += maxKnownPiece {
 		// The last piece overlaps the one before, so as not to be too short.
 		end := min(start+maxKnownPiece, len(value))
-		if to.add(value[max(end-maxKnownPiece, 0):end]) {
+		if isNew := to.add(value[max(end-maxKnownPiece, 0):end]); isNew {
 			k.stale.Store(true)
 		}
 	}
 }
 
-func upToString(s string, end int) string { return s[:min(end, len(s))] }
-
-func isCommonplace(value []byte) bool {
+func isCommonValue(value []byte) bool {
 	plain := lower.all(value) || upper.all(value) || digit.all(value)
 	return len(value) < minKnown || plain && len(value) < minKnownPlain ||
-		commonplace.has(value) || bytes.Count(value, value[:1]) == len(value) && len(value) < minKnownLine
+		commonValues.has(value) || bytes.Count(value, value[:1]) == len(value) && len(value) < minKnownLine
 }
 
 // index returns nil if no value is known.
@@ -123,7 +121,7 @@ func (k *knownValues) index() *knownIndex {
 		k.mu.Lock()
 		defer k.mu.Unlock()
 		if k.stale.Load() {
-			k.current.Store(newKnownIndex(k.learnt.appendForms(k.given.appendForms(nil))))
+			k.current.Store(newKnownIndex(k.fromEnv.appendForms(k.added.appendForms(nil))))
 			k.stale.Store(false)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"sort"
 )
 
-// maxTelling is how many bytes of a known value a flush can confirm.
+// maxTelling is the longest prefix of a known value that a program can confirm by watching flushes.
 const maxTelling = 12
 
 // A knownIndex finds any number of strings in one pass. It is never changed once built.
@@ -18,7 +18,7 @@ type knownIndex struct {
 }
 
 func newKnownIndex(forms []string) *knownIndex {
-	const spareBits = 9 // about one position in 512 passes the filter in vain
+	const spareBits = 9 // gives about one false positive in 512 positions
 	size := bits.Len(uint(len(forms))) + spareBits
 	ix := &knownIndex{forms: distinct(forms), filter: make([]uint64, 1<<size/64), shift: uint(64 - size)}
 	for _, form := range ix.forms {
@@ -47,17 +47,17 @@ func (s *scanner) findKnown() {
 	for found := ix.next(s.text, 0); found.Start < found.End; found = ix.next(s.text, found.Start+1) {
 		s.mask(found.Start, found.End)
 	}
-	if !s.open {
+	if !s.partial {
 		return
 	}
 	earliest := max(len(s.text)-ix.longest, 0)
 	for start := earliest; start < s.hold; start++ {
-		if ix.begins(s.text[start:]) {
+		if ix.hasFormWithPrefix(s.text[start:]) {
 			s.holdFrom(start)
 		}
 	}
-	// What is held tells a program whether its output begins a known value. So
-	// that it cannot spell one out, a long unfinished word is held either way.
+	// Holding output back tells a program that the output is a prefix of a known value. To
+	// stop it from guessing the value byte by byte, every long unfinished word is held.
 	word := s.text[earliest:]
 	word = word[bytes.LastIndexAny(word, " \t")+1:]
 	if len(word) > maxTelling && alnum.all(word[len(word)-1:]) {
@@ -91,8 +91,8 @@ func (ix *knownIndex) longestAt(text []byte) int {
 		if after == 0 {
 			break
 		}
-		// If the form just before text is no prefix of it, any that is must be
-		// a prefix of both.
+		// If the form that sorts just before text is not a prefix of text, then any form
+		// that is must be a prefix of both.
 		form, common := ix.forms[after-1], 0
 		if hasPrefix(text, form) {
 			return len(form)
@@ -105,8 +105,8 @@ func (ix *knownIndex) longestAt(text []byte) int {
 	return 0
 }
 
-// begins reports whether a form starts with text.
-func (ix *knownIndex) begins(text []byte) bool {
+// hasFormWithPrefix reports whether a form starts with text.
+func (ix *knownIndex) hasFormWithPrefix(text []byte) bool {
 	i := sort.Search(len(ix.forms), func(i int) bool { return ix.forms[i] >= string(text) })
-	return i < len(ix.forms) && upToString(ix.forms[i], len(text)) == string(text)
+	return i < len(ix.forms) && upTo(ix.forms[i], len(text)) == string(text)
 }

@@ -8,8 +8,8 @@
 // Masking takes time linear in the input and never changes the number of lines.
 // Masking twice equals masking once, so layers may mask each other's output.
 //
-// It guards against accidents. Whoever can run a command on a secret can also
-// disguise it, and only keeping the secret out of reach stops that.
+// Masking guards against accidents. Anyone who can run a command on a secret can
+// also disguise it, and only denying access to the secret prevents that.
 package masking
 
 import (
@@ -95,8 +95,8 @@ func (m *Masker) Marker() string { return string(m.shared().rules.Load().markers
 
 // String returns s, masked.
 func (m *Masker) String(s string) string {
-	st := m.borrow(m.scope())
-	defer m.giveBack(st)
+	st := m.getStream(m.scope())
+	defer m.putStream(st)
 	st.in = append(st.in[:0], s...)
 	st.whole(st.in)
 	if string(st.out) == s {
@@ -108,8 +108,8 @@ func (m *Masker) String(s string) string {
 // Append appends src, masked, to dst and returns the result. The two must not
 // overlap. It allocates nothing for clean text if dst has room.
 func (m *Masker) Append(dst, src []byte) []byte {
-	st := m.borrow(m.scope())
-	defer m.giveBack(st)
+	st := m.getStream(m.scope())
+	defer m.putStream(st)
 	own := st.out
 	st.out = slices.Grow(dst, len(src))
 	st.whole(src)
@@ -120,9 +120,9 @@ func (m *Masker) Append(dst, src []byte) []byte {
 // Find returns the parts of text that masking would replace, sorted and
 // disjoint. None holds a line break.
 func (m *Masker) Find(text []byte) []Span {
-	st := m.borrow(m.scope())
-	defer m.giveBack(st)
-	st.locate = true
+	st := m.getStream(m.scope())
+	defer m.putStream(st)
+	st.findOnly = true
 	st.whole(text)
 	return st.found
 }
@@ -138,7 +138,7 @@ func (m *Masker) scope() scope {
 	return sc
 }
 
-func (m *Masker) borrow(sc scope) *stream {
+func (m *Masker) getStream(sc scope) *stream {
 	st := m.shared().streams.Get().(*stream)
 	st.scope = sc
 	return st
@@ -147,7 +147,7 @@ func (m *Masker) borrow(sc scope) *stream {
 // maxPooled is the largest buffer worth keeping between calls.
 const maxPooled = 256 << 10
 
-func (m *Masker) giveBack(st *stream) {
+func (m *Masker) putStream(st *stream) {
 	if max(cap(st.in), cap(st.out)) > maxPooled {
 		return
 	}

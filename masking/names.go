@@ -1,15 +1,15 @@
 package masking
 
-import "bytes"
+import "slices"
 
-// secrecy is what a name says about its value.
+// secrecy is what a name implies about its value.
 type secrecy uint8
 
 const (
 	public        secrecy = iota
-	doubtful              // secret if the value looks generated
+	maybeSecret           // secret if the value looks generated
 	credential            // secret unless the value is prose, a path, a count or a reference
-	password              // the same, but chosen by a person: any number or phrase will do
+	password              // like credential, but chosen by a person, so any number or phrase counts
 	authorization         // a scheme, then a credential
 	cookie
 )
@@ -17,7 +17,7 @@ const (
 // maxName is the longest name that is read whole.
 const maxName = 128
 
-// nameAnchors holds a part of every name that is not public.
+// nameAnchors returns substrings such that every name that is not public contains one.
 func nameAnchors() []string {
 	return []string{
 		"pass", "pwd", "_pw", "secret", "token", "key", "credential", "creds",
@@ -26,12 +26,12 @@ func nameAnchors() []string {
 }
 
 var (
-	// Words that may follow a secret's name and leave it one: SECRET_KEY_BASE.
+	// A secret's name may end in these words and still name a secret: SECRET_KEY_BASE.
 	qualifiers = words(`value val base b64 base64 hex raw plain plaintext text string str data
 		hash digest encrypted enc confirm confirmation again repeat old new current previous
 		prod production staging dev test live primary secondary v`)
 
-	// Last words of names that describe a secret and do not hold it: TOKEN_URL.
+	// A name that ends in one of these words describes a secret and does not hold it: TOKEN_URL.
 	descriptions = words(`file files filename path dir directory folder url uri endpoint host port
 		id ids uid uuid name names ref arn type kind mode method provider backend store source
 		length len size bits count limit max min age ttl timeout lifetime duration interval
@@ -69,7 +69,7 @@ func classify(name []byte) secrecy {
 	if kind := classifyWord(last, previous, variable); kind != public || descriptions.has(last) {
 		return kind
 	}
-	// A secret word further up, as in SECRET_FOR_BILLING.
+	// Look for a secret word earlier in the name, as in SECRET_FOR_BILLING.
 	for len(rest) > 0 {
 		rest, last = cutLastWord(rest)
 		_, previous = cutLastWord(rest)
@@ -78,7 +78,7 @@ func classify(name []byte) secrecy {
 			return credential
 		}
 		if kind == credential || kind == password {
-			return doubtful
+			return maybeSecret
 		}
 	}
 	return public
@@ -87,12 +87,7 @@ func classify(name []byte) secrecy {
 // classifyWord judges one word of a name, given the word before it.
 func classifyWord(word, previous []byte, variable bool) secrecy {
 	ends := func(suffixes ...string) bool {
-		for _, suffix := range suffixes {
-			if hasSuffixFold(word, suffix) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(suffixes, func(suffix string) bool { return hasSuffixFold(word, suffix) })
 	}
 	switch {
 	case equalFold(word, "nopasswd"), equalFold(word, "secret") && equalFold(previous, "existing"):
@@ -120,7 +115,7 @@ func classifyWord(word, previous []byte, variable bool) secrecy {
 		return cookie
 	case ends("auth", "signature", "sessid", "jsessionid", "salt", "secrets", "passwords", "tokens"),
 		equalFold(word, "sig"), equalFold(word, "keys") && secretKeys.has(previous):
-		return doubtful
+		return maybeSecret
 	}
 	return public
 }
@@ -134,7 +129,7 @@ func classifyPass(word, previous []byte) secrecy {
 	case string(word) == "pass":
 		return credential
 	}
-	return doubtful // a test's verdict, as a rule
+	return maybeSecret // usually a test result
 }
 
 func classifyKey(word, previous []byte, variable bool) secrecy {
@@ -150,7 +145,7 @@ func classifyKey(word, previous []byte, variable bool) secrecy {
 	case secretKeys.has(previous), variable && len(previous) > 0 && !equalFold(previous, "primary"):
 		return credential
 	}
-	return doubtful
+	return maybeSecret
 }
 
 // cutLastWord splits off the last word of a name in any of the usual styles,
@@ -174,7 +169,7 @@ func cutLastWord(name []byte) (rest, word []byte) {
 
 // classifyKeyText judges a key that may be any text, as a JSON object's is.
 func classifyKeyText(key []byte) secrecy {
-	if len(key) > maxName || bytes.HasPrefix(key, []byte("/")) {
+	if len(key) > maxName || hasPrefix(key, "/") {
 		return public
 	}
 	var folded [maxName]byte

@@ -7,21 +7,21 @@ import (
 	"slices"
 )
 
-// maxProbes is how many anchors in a line are tried one by one before the
-// pattern is run over the whole line. It keeps the time linear.
+// maxProbes is how many anchors in a line are tried one by one before the pattern
+// is run over the whole line. The limit keeps the time linear.
 const maxProbes = 4
 
-// A pattern is a configured regular expression, and the means to avoid running it.
+// A pattern is a configured regular expression, with prefilters that avoid running it.
 type pattern struct {
 	re        *regexp.Regexp
-	anchors   []string       // every match holds one, in some case; if nil, each line is searched
-	probe     *regexp.Regexp // if every match starts with an anchor: can one start here?
+	anchors   []string       // every match contains one, ignoring case; if nil, every line is searched
+	probe     *regexp.Regexp // tests for a match at an anchor; nil unless every match starts with one
 	partial   *regexp.Regexp // matches an ending that could grow into a match
-	lineStart bool           // it uses ^, which is to match after a timestamp too
+	lineStart bool           // the pattern uses ^, which must also match after a timestamp
 }
 
-// A sighting is what a line has shown of a pattern's anchors.
-type sighting struct {
+// An anchorHits summarizes where a pattern's anchors occur in the current line.
+type anchorHits struct {
 	count, first int
 	likely       bool
 }
@@ -89,11 +89,12 @@ func orEnd(leaf *syntax.Regexp) *syntax.Regexp {
 	return each
 }
 
-// rules note the anchors of the i'th pattern for runPatterns.
+// rules returns rules that record the anchors of pattern i for runPatterns.
 func (p *pattern) rules(i int) []rule {
 	note := func(s *scanner, at int) {
-		seen := &s.sighting[i]
-		if seen.count++; seen.count == 1 {
+		seen := &s.anchorHits[i]
+		seen.count++
+		if seen.count == 1 {
 			seen.first = at
 		}
 		seen.likely = seen.likely || p.probe == nil || seen.count > maxProbes || p.probe.Match(s.text[at:])
@@ -107,11 +108,11 @@ func (p *pattern) rules(i int) []rule {
 
 func (s *scanner) runPatterns() {
 	for i, p := range s.rules.patterns {
-		if p.anchors == nil || s.sighting[i].likely {
+		if p.anchors == nil || s.anchorHits[i].likely {
 			s.runPattern(p)
 		}
-		if s.open {
-			s.holdPartialMatch(p, s.sighting[i])
+		if s.partial {
+			s.holdPartialMatch(p, s.anchorHits[i])
 		}
 	}
 }
@@ -127,7 +128,7 @@ func (s *scanner) runPattern(p *pattern) {
 	}
 }
 
-func (s *scanner) holdPartialMatch(p *pattern, seen sighting) {
+func (s *scanner) holdPartialMatch(p *pattern, seen anchorHits) {
 	text := s.text[:len(s.text)-partialRune(s.text)]
 	from := 0
 	if p.probe != nil {

@@ -84,7 +84,7 @@ func checkAgainstReference(t reporter, m *Masker, text string) {
 		for _, p := range plain.rules.patterns {
 			plain.runPattern(p)
 		}
-		plain.spareMarkers()
+		plain.dropHitsInMarkers()
 
 		if len(fast.hits)+len(plain.hits) > 0 && (len(fast.hits) == 0 || len(plain.hits) == 0 || !slices.Equal(merge(fast.hits), merge(plain.hits))) {
 			t.Errorf("in %q the index found %v, the reference %v", line, fast.hits, plain.hits)

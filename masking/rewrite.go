@@ -2,7 +2,7 @@ package masking
 
 import "sort"
 
-// A rewrite is an edited copy of a line that can trace positions to the original.
+// A rewrite is an edited copy of a line that can map its positions back to the original.
 type rewrite struct {
 	text     []byte
 	edits    []edit
@@ -38,9 +38,9 @@ func (r *rewrite) replace(line []byte, hits []hit, markers *[markerKinds][]byte)
 
 const escape = 0x1b
 
-// removeColours drops colour and erase-line codes, which programs put between a
-// key and its value, and grep even inside a secret.
-func (r *rewrite) removeColours(line []byte, open bool) {
+// removeColours drops ANSI colour and erase-line codes. Programs put them between
+// a key and its value, and grep puts them even inside a secret.
+func (r *rewrite) removeColours(line []byte, partial bool) {
 	r.reset()
 	r.complete = len(line)
 	for at := index(line, 0, "\x1b"); at >= 0; at = index(line, at+1, "\x1b") {
@@ -48,7 +48,7 @@ func (r *rewrite) removeColours(line []byte, open bool) {
 		if byteAt(line, end) == '[' {
 			end = colourParameter.skip(line, end+1)
 		}
-		if end == len(line) && open {
+		if end == len(line) && partial {
 			r.complete = at
 		} else if c := byteAt(line, end); end > at+1 && (c == 'm' || c == 'K') {
 			r.edit(line, Span{at, end + 1}, nil)

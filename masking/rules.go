@@ -9,12 +9,12 @@ import (
 
 // A rule is a literal anchor, and a matcher that is run wherever it occurs.
 type rule struct {
-	anchor    string // at least gramLen bytes
-	anyCase   bool   // the anchor matches in either ASCII case
-	wordStart bool   // the anchor must begin a word
-	leads     bool   // the anchor is itself replaced, so a stream holds back a part of it
-	home      bool   // finds a host path, not a secret
-	match     func(s *scanner, at int)
+	anchor       string // at least gramLen bytes
+	anyCase      bool   // the anchor matches in either ASCII case
+	wordStart    bool   // the anchor must begin a word
+	anchorMasked bool   // the anchor is masked too, so a stream holds back any prefix of it
+	home         bool   // finds a host path, not a secret
+	match        func(s *scanner, at int)
 }
 
 // A ruleset is a compiled Config. It is never changed once built.
@@ -102,11 +102,11 @@ func (s *scanner) anchored(r *rule, part string, at int) bool {
 	return s.secrets && (!r.wordStart || startsWord(s.text, at))
 }
 
-// holdPartialAnchors holds back an ending that may grow into an anchor.
+// holdPartialAnchors holds back a suffix of the text that may grow into an anchor.
 func (s *scanner) holdPartialAnchors() {
 	for i := range s.rules.rules {
 		r := &s.rules.rules[i]
-		for n := min(len(r.anchor), len(s.text)); r.leads && n > 0; n-- {
+		for n := min(len(r.anchor), len(s.text)); r.anchorMasked && n > 0; n-- {
 			if at := len(s.text) - n; toLower(s.text[at]) == toLower(r.anchor[0]) && s.anchored(r, r.anchor[:n], at) {
 				s.holdFrom(at)
 			}

@@ -36,22 +36,22 @@ type scope struct {
 // A scanner finds the secrets of one line at a time, reusing its buffers.
 type scanner struct {
 	scope
-	block, nextBlock block // what this line is inside of, and what the next will be
+	block, nextBlock block // the blocks that this line and the next belong to
 
-	// The search in progress, which matchers read and add to.
-	text     []byte
-	open     bool // more of the line may follow
-	hold     int  // if open, the verdict on text[hold:] may yet change
-	hits     []hit
-	resume   resume
-	sighting []sighting // one for each pattern
+	// These fields hold the search in progress, which matchers read and update.
+	text       []byte
+	partial    bool // more of the line may follow
+	hold       int  // if partial, the result for text[hold:] may still change
+	hits       []hit
+	resume     resume
+	anchorHits []anchorHits // one for each pattern
 
-	settled       []hit
+	stableHits    []hit
 	plain, masked rewrite
 }
 
-// resume holds the positions before which each matcher has nothing more to
-// find. Skipping those keeps the time linear.
+// resume holds the position at which each matcher continues. Skipping the text
+// before it keeps the time linear.
 type resume struct {
 	assignment, jwt, bearer, command int
 	token                            Span
@@ -67,8 +67,8 @@ func (s *scanner) maskAs(marker markerKind, start, end int) {
 
 func (s *scanner) holdFrom(at int) { s.hold = min(s.hold, at) }
 
-// dependsOn records that the verdict on text[start:] rests on the byte at
-// `last`, which may not have arrived.
+// dependsOn holds back text[start:] if the decision about it needs text[last], and
+// that byte has not arrived yet.
 func (s *scanner) dependsOn(start, last int) {
 	if last >= len(s.text) {
 		s.holdFrom(start)
@@ -78,29 +78,29 @@ func (s *scanner) dependsOn(start, last int) {
 // byteAt returns text[i], or 0 outside the text.
 func (s *scanner) byteAt(i int) byte { return byteAt(s.text, i) }
 
-// resolve returns what to replace in line, sorted and disjoint. If the line is
-// open, that is final only for line[:hold].
-func (s *scanner) resolve(line []byte, open bool) (hits []hit, hold int) {
-	s.open = open
+// findHits returns the spans to replace in line, sorted and disjoint. If the line
+// is partial, the result is final only for line[:hold].
+func (s *scanner) findHits(line []byte, partial bool) (hits []hit, hold int) {
+	s.partial = partial
 	if bytes.IndexByte(line, escape) < 0 {
-		return s.settle(line)
+		return s.searchUntilStable(line)
 	}
-	s.plain.removeColours(line, open)
-	hits, hold = s.settle(s.plain.text)
+	s.plain.removeColours(line, partial)
+	hits, hold = s.searchUntilStable(s.plain.text)
 	s.plain.toSource(hits)
-	if hold = s.plain.sourceStart(hold); open {
+	if hold = s.plain.sourceStart(hold); partial {
 		hold = min(hold, s.plain.complete)
 	}
 	return hits, hold
 }
 
-// settle searches line, then its masked form, until nothing more is found.
+// searchUntilStable searches line, then its masked form, until nothing more is found.
 // That is what makes masking twice equal masking once, for any pattern.
-func (s *scanner) settle(line []byte) (hits []hit, hold int) {
+func (s *scanner) searchUntilStable(line []byte) (hits []hit, hold int) {
 	s.begin(line)
 	s.continueBlock()
 	s.search()
-	hits, hold = s.settled[:0], s.hold
+	hits, hold = s.stableHits[:0], s.hold
 	for pass := 1; len(s.hits) > 0; pass++ {
 		if pass == maxPasses {
 			hits = append(hits[:0], hit{Span: Span{0, len(line)}})
@@ -113,15 +113,15 @@ func (s *scanner) settle(line []byte) (hits []hit, hold int) {
 		s.masked.toSource(s.hits)
 		hold = min(hold, s.masked.sourceStart(s.hold))
 	}
-	s.settled = hits
-	if s.open {
+	s.stableHits = hits
+	if s.partial {
 		hold = s.widenHold(line, hits, hold)
 	}
 	return hits, hold
 }
 
-// widenHold moves hold before the hits that may still grow, and before whatever
-// would be in doubt if the held ending turned into a marker.
+// widenHold moves hold back before any hit that may still grow, and before any
+// text that could match if the held suffix were replaced by a marker.
 func (s *scanner) widenHold(line []byte, hits []hit, hold int) int {
 	for tried := false; ; tried = true {
 		for len(hits) > 0 && hits[len(hits)-1].End >= hold {
@@ -142,8 +142,8 @@ func (s *scanner) widenHold(line []byte, hits []hit, hold int) int {
 
 func (s *scanner) begin(text []byte) {
 	s.text, s.hold, s.hits, s.resume = text, len(text), s.hits[:0], resume{}
-	s.sighting = slices.Grow(s.sighting[:0], len(s.rules.patterns))[:len(s.rules.patterns)]
-	clear(s.sighting)
+	s.anchorHits = slices.Grow(s.anchorHits[:0], len(s.rules.patterns))[:len(s.rules.patterns)]
+	clear(s.anchorHits)
 }
 
 func (s *scanner) search() {
@@ -152,23 +152,23 @@ func (s *scanner) search() {
 		s.runPatterns()
 		s.findKnown()
 	}
-	if s.open {
+	if s.partial {
 		s.holdPartialAnchors()
 		s.holdPartialDSN()
 	}
 	if len(s.hits) > 0 {
-		s.spareMarkers()
+		s.dropHitsInMarkers()
 	}
 }
 
-// spareMarkers drops the hits that lie within a marker.
-func (s *scanner) spareMarkers() {
+// dropHitsInMarkers drops the hits that lie within a marker.
+func (s *scanner) dropHitsInMarkers() {
 	for _, marker := range [...][]byte{s.rules.markers[asSecret], s.rules.markers[asHome]} {
 		s.hits = slices.DeleteFunc(s.hits, func(h hit) bool {
 			from, to := max(h.End-len(marker), 0), min(h.Start+len(marker), len(s.text))
 			return from < to && bytes.Contains(s.text[from:to], marker)
 		})
-		for n := 1; s.open && n < len(marker); n++ {
+		for n := 1; s.partial && n < len(marker); n++ {
 			if bytes.HasSuffix(s.text, marker[:n]) {
 				s.holdFrom(len(s.text) - n)
 			}

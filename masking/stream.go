@@ -6,7 +6,7 @@ import "bytes"
 // pieces. That bounds a Writer's memory and gives both ways the same result.
 const (
 	window = 64 << 10
-	reach  = 16 << 10 // how far a rule can see, either way, from any byte
+	reach  = 16 << 10 // how far a rule can look in either direction
 	stride = window - 2*reach
 )
 
@@ -18,14 +18,14 @@ type stream struct {
 }
 
 type progress struct {
-	out    []byte
-	locate bool // fill found instead of out
-	found  []Span
+	out      []byte
+	findOnly bool // fill found instead of out
+	found    []Span
 
 	offset   int  // of the current window in the whole text
 	done     int  // bytes of the window that are already written
 	inMarker bool // the last thing written was a marker
-	overlong bool // a secret outran its window, and takes the rest of the line with it
+	overlong bool // a secret ran past its window, so the rest of the line is masked
 }
 
 // whole masks a complete text.
@@ -63,11 +63,11 @@ func (st *stream) lines(text []byte) (rest []byte) {
 	}
 }
 
-// A lookahead remembers where in a text the next thing of each kind is that calls
-// for a search of its line. The lines before them all are copied at one go.
+// A lookahead caches the position of the next anchor, known value and colour code.
+// Lines before all three need no search, and are copied in one step.
 type lookahead struct{ anchor, known, colour int }
 
-// next returns the first such position from `at` on, or len(text).
+// next returns the first of those positions at or after `at`, or len(text).
 func (l *lookahead) next(s *scanner, text []byte, at int) int {
 	if !s.secrets && !s.homes {
 		return len(text)
@@ -118,14 +118,14 @@ func (st *stream) hitsIn(text []byte) []hit {
 	case !st.secrets && !st.homes:
 		return nil
 	}
-	hits, _ := st.resolve(text, false)
+	hits, _ := st.findHits(text, false)
 	return hits
 }
 
-// release writes as much of an unfinished line as its ending cannot change.
+// release writes the part of an unfinished line that later input cannot change.
 func (st *stream) release(line []byte) {
 	if !st.overlong && st.done < len(line) {
-		hits, hold := st.resolve(line, true)
+		hits, hold := st.findHits(line, true)
 		st.emit(line, hits, hold)
 	}
 }
@@ -142,9 +142,9 @@ func (st *stream) emit(line []byte, hits []hit, end int) {
 		st.copyTo(line, h.Start)
 		continued := st.inMarker && h.Start < st.done
 		switch {
-		case st.locate && continued:
+		case st.findOnly && continued:
 			st.found[len(st.found)-1].End = st.offset + h.End
-		case st.locate:
+		case st.findOnly:
 			st.found = append(st.found, Span{st.offset + st.done, st.offset + h.End})
 		case !continued:
 			st.write(st.rules.markers[h.marker])
@@ -162,7 +162,7 @@ func (st *stream) copyTo(line []byte, end int) {
 }
 
 func (st *stream) write(text []byte) {
-	if !st.locate {
+	if !st.findOnly {
 		st.out = append(st.out, text...)
 	}
 }

@@ -2,6 +2,7 @@ package masking
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -72,12 +73,7 @@ func (set *charset) skipBack(text []byte, end int) int {
 func (set *charset) all(text []byte) bool { return len(text) > 0 && set.skip(text, 0) == len(text) }
 
 func (set *charset) any(text []byte) bool {
-	for _, c := range text {
-		if set[c] {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(text, func(c byte) bool { return set[c] })
 }
 
 // A wordset is a set of lower-case words of up to maxWord bytes.
@@ -121,7 +117,7 @@ func byteAt(text []byte, i int) byte {
 }
 
 // upTo cuts text at end, if it is that long.
-func upTo(text []byte, end int) []byte { return text[:min(end, len(text))] }
+func upTo[T string | []byte](text T, end int) T { return text[:min(end, len(text))] }
 
 // index returns the position of the first sub in text[from:], or -1.
 func index(text []byte, from int, sub string) int {

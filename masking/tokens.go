@@ -6,13 +6,13 @@ import (
 	"strings"
 )
 
-// A tokenFormat is a family of tokens that announce themselves by a prefix.
+// A tokenFormat is a family of tokens that are recognized by their prefix.
 type tokenFormat struct {
 	prefixes string // separated by spaces
 	body     *charset
 	min, max int  // length of the body; max 0 is unlimited
 	random   bool // the prefix also starts ordinary names, so the body must not read as words
-	inURL    bool // the prefix is an address, which stays
+	inURL    bool // the prefix is a URL, which is not masked
 }
 
 func tokenFormats() []tokenFormat {
@@ -84,11 +84,11 @@ func encodedKeyHeaders() string {
 }
 
 func tokenRules() []rule {
-	rules := []rule{{anchor: "eyJ", wordStart: true, leads: true, match: (*scanner).matchJWT}}
+	rules := []rule{{anchor: "eyJ", wordStart: true, anchorMasked: true, match: (*scanner).matchJWT}}
 	for _, format := range tokenFormats() {
 		for prefix := range strings.FieldsSeq(format.prefixes) {
 			rules = append(rules, rule{
-				anchor: prefix, wordStart: true, leads: !format.inURL,
+				anchor: prefix, wordStart: true, anchorMasked: !format.inURL,
 				match: func(s *scanner, at int) { s.matchToken(&format, at, at+len(prefix)) },
 			})
 		}
@@ -97,13 +97,13 @@ func tokenRules() []rule {
 }
 
 func (s *scanner) matchToken(format *tokenFormat, start, body int) {
-	if start > s.resume.token.Start && start < s.resume.token.End-maxInnocent {
+	if start > s.resume.token.Start && start < s.resume.token.End-maxInspected {
 		return // deep inside a token that is masked already
 	}
 	if format.inURL {
 		start = body
 	}
-	end := format.body.skip(upTo(s.text, body+maxInnocent), body)
+	end := format.body.skip(upTo(s.text, body+maxInspected), body)
 	s.dependsOn(start, end)
 	sample := bytes.TrimRight(s.text[body:end], ".,")
 	if len(sample) < format.min || format.max > 0 && len(sample) > format.max ||

@@ -2,12 +2,12 @@ package masking
 
 import "bytes"
 
-// maxInnocent is the longest value of a secret name that can be judged harmless.
-const maxInnocent = 256
+// maxInspected is how many bytes of a value are inspected to decide whether it is a secret.
+const maxInspected = 256
 
 var (
 	// Values that say there is no secret, or that it was withheld.
-	absent = words(`0 1 true false null nil none undefined yes no on off n/a unset empty redacted
+	nonValues = words(`0 1 true false null nil none undefined yes no on off n/a unset empty redacted
 		filtered masked hidden required optional enabled disabled string include omit same-origin`)
 
 	// Words that follow "password:" or "token:" in a message or a type declaration.
@@ -36,18 +36,18 @@ func (rs *ruleset) isSecret(kind secrecy, value []byte) bool {
 	switch {
 	case kind == public || len(value) == 0:
 		return false
-	case kind == doubtful && bytes.Count(value, []byte(" ")) > 1:
+	case kind == maybeSecret && bytes.Count(value, []byte(" ")) > 1:
 		return false // a sentence, or the text after a quote that was never closed
-	case len(value) > maxInnocent:
-		return kind != doubtful || isGenerated(value[:maxInnocent])
-	case absent.has(value) || isPlaceholder(value) || bytes.HasPrefix(value, rs.markers[asHome]),
+	case len(value) > maxInspected:
+		return kind != maybeSecret || isGenerated(value[:maxInspected])
+	case nonValues.has(value) || isPlaceholder(value) || bytes.HasPrefix(value, rs.markers[asHome]),
 		kind == credential && rs.isLabel(value), isVersion(value) && (kind != password || !digit[value[0]]):
 		return false
 	case kind == password:
 		return !isPath(value) || bytes.Count(value, []byte("/")) < 2
 	case isPath(value), hasPrefix(value, "http://"), hasPrefix(value, "https://"), hasPrefix(value, "arn:"):
 		return false
-	case kind == doubtful, kind == cookie && !bytes.Contains(value, []byte("=")):
+	case kind == maybeSecret, kind == cookie && !bytes.Contains(value, []byte("=")):
 		return isGenerated(value)
 	}
 	const longestCount = 4
@@ -110,18 +110,16 @@ func isWords(text []byte) bool { return wordsChar.all(text) }
 
 // isPath tells a file's path from base64 that happens to start with a slash.
 func isPath(value []byte) bool {
-	if letter[value[0]] && byteAt(value, 1) == ':' && oneOf(byteAt(value, 2), `\/`) {
-		return true
-	}
-	if hasPrefix(value, "./") || hasPrefix(value, "../") || hasPrefix(value, "~/") {
+	hasDrive := letter[value[0]] && byteAt(value, 1) == ':' && oneOf(byteAt(value, 2), `\/`)
+	if hasDrive || hasPrefix(value, "./") || hasPrefix(value, "../") || hasPrefix(value, "~/") {
 		return true
 	}
 	const shortestKey = 16
 	return value[0] == '/' && (len(value) < shortestKey || !base64Char.all(value) || !upper.any(value) || !isGenerated(value))
 }
 
-// isGenerated reports whether value holds a run that keeps switching between
-// digits, capitals and small letters, as no word or version number does.
+// isGenerated reports whether value looks random: it has a run that switches often
+// between digits, upper case and lower case, as words and version numbers do not.
 func isGenerated(value []byte) bool {
 	const minRun, minSwitches = 12, 4
 	if isUUID(value) {
@@ -133,9 +131,10 @@ func isGenerated(value []byte) bool {
 			run, switches = 0, 0
 			continue
 		}
-		// Words in camel case switch too, but go on in small letters.
+		// Words in camel case switch too, but then continue in lower case.
 		previous := byteAt(value, i-1)
-		if run++; alnum[previous] && alnum[c] && digit[previous] != digit[c] ||
+		run++
+		if alnum[previous] && alnum[c] && digit[previous] != digit[c] ||
 			lower[previous] && upper[c] && (!lower[byteAt(value, i+1)] || !lower[byteAt(value, i+2)]) {
 			switches++
 		}

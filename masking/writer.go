@@ -7,9 +7,9 @@ import (
 	"slices"
 )
 
-// Writer masks a stream in bounded memory. However the stream is cut into
-// writes, the output is that of masking it whole. It is not safe for concurrent
-// use, and two streams (stdout and stderr, say) each need their own.
+// Writer masks a stream in bounded memory. Its output does not depend on how the
+// stream is split into writes. It is not safe for concurrent use, and each stream,
+// such as stdout and stderr, needs its own Writer.
 //
 // After an error from the underlying writer, every method returns that error.
 type Writer struct {
@@ -28,7 +28,7 @@ func (m *Masker) NewWriter(w io.Writer) *Writer { return &Writer{masker: m, to: 
 func (w *Writer) Write(p []byte) (n int, err error) {
 	st := &w.stream
 	for chunk := range slices.Chunk(p, window) {
-		if w.step(func() { st.feed(chunk) }) != nil {
+		if err := w.step(func() { st.feed(chunk) }); err != nil {
 			break
 		}
 		n += len(chunk)
