@@ -84,7 +84,7 @@ func (s *Server) recordSkippedFailures() {
 
 func (s *Server) recordFailure(reason string, notes map[string]string) {
 	// Record logs its own failure.
-	_ = s.gate.Record(s.life, audit.Event{Type: audit.AuthFailure, Result: audit.Denied, Error: reason, Details: audit.Details{Notes: notes}})
+	_ = s.gate.Record(s.work.Context, audit.Event{Type: audit.AuthFailure, Result: audit.Denied, Error: reason, Details: audit.Details{Notes: notes}})
 }
 
 // authFailures rate-limits failure records, so that a flood cannot rotate away the audit history.

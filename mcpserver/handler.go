@@ -33,7 +33,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	case errors.Is(context.Cause(ctx), errRevoked):
 		refused = s.unauthorized(r, errRevoked.Error())
-	case refused == nil && (ctx.Err() != nil || s.life.Err() != nil):
+	case refused == nil && (ctx.Err() != nil || s.work.Context.Err() != nil):
 		refused = serverClosed() // otherwise the client would get an empty 200
 	}
 	if refused != nil {

@@ -167,9 +167,7 @@ func TestClientThatNeverReadsHoldsNothing(t *testing.T) {
 
 	f.awaitWaiting(0)
 	testenv.Eventually(t, "both requests to end", func() bool {
-		f.Server.mu.Lock()
-		defer f.Server.mu.Unlock()
-		return f.active == 0 && len(f.recorded(audit.ToolCall)) == 3
+		return f.active.Load() == 0 && len(f.recorded(audit.ToolCall)) == 3
 	})
 	f.post(ping).expect(t, http.StatusOK)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/internal/lifetime"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
@@ -48,7 +49,7 @@ func (s *Server) identify(next mcp.MethodHandler) mcp.MethodHandler {
 			}
 		}()
 		from := sourceOf(ctx)
-		ctx, cancel := withCancelFrom(ctx, from.clientCtx)
+		ctx, cancel := lifetime.EndingWith(ctx, from.clientCtx)
 		defer cancel(nil)
 
 		caller := gate.CallerFrom(ctx)

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/hostmcp/hostmcp/internal/lifetime"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
@@ -27,7 +28,7 @@ func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
 			return needsAuth("listening on " + addr.String())
 		}
 	}
-	ctx, stop := withCancelFrom(ctx, s.life)
+	ctx, stop := lifetime.EndingWith(ctx, s.work.Context)
 	defer stop(nil)
 	requests, abort := context.WithCancelCause(context.WithValue(context.WithoutCancel(ctx), shutdownKey{}, ctx))
 	defer abort(nil)
@@ -57,13 +58,13 @@ func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
 	}
 
 	<-ctx.Done()
-	grace, cancel := context.WithTimeout(s.life, shutdownWait)
+	grace, cancel := context.WithTimeout(s.work.Context, shutdownWait)
 	defer cancel()
 	if err := server.Shutdown(grace); err != nil {
 		abort(gate.ErrClosed)
 		_ = server.Close()
 	}
-	waitFor(&serving, closeWait)
+	lifetime.Wait(&serving, closeWait)
 	s.reportCounts()
 	if len(failures) > 0 {
 		return <-failures

@@ -13,14 +13,13 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/hostmcp/hostmcp/internal/lifetime"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
@@ -73,11 +72,8 @@ type Server struct {
 	health      singleflight.Group
 	probes      atomic.Int64
 
-	life   context.Context // ends at Close
-	end    context.CancelCauseFunc
-	mu     sync.Mutex
-	active int
-	tasks  sync.WaitGroup
+	work   *lifetime.Group // open requests
+	active atomic.Int64    // how many
 }
 
 // New returns a Server for g's tools. It starts nothing.
@@ -92,8 +88,7 @@ func New(g *gate.Gate, opts Options) (*Server, error) {
 		return nil, errors.New("mcpserver: Auth is on, so Options.Authenticate must be set")
 	}
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	s := &Server{gate: g, opts: opts, limits: defaultLimits(), largeBodies: semaphore.NewWeighted(largeBodyBudget)}
-	s.life, s.end = context.WithCancelCause(context.Background())
+	s := &Server{gate: g, opts: opts, limits: defaultLimits(), largeBodies: semaphore.NewWeighted(largeBodyBudget), work: lifetime.New()}
 	s.sdk = mcp.NewServer(&mcp.Implementation{Name: "hostmcp", Version: cmp.Or(opts.Version, "dev")}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}},
 		Logger:       s.sdkLogger(),
@@ -116,17 +111,14 @@ func (s *Server) ToolsChanged() {
 	}
 	// Since revision 2026-07-28 clients subscribe, and the SDK tracks the subscriptions.
 	for subscriber := range s.sdk.Sessions() {
-		go func() { _ = subscriber.NotifyToolListChanged(s.life, nil) }()
+		go func() { _ = subscriber.NotifyToolListChanged(s.work.Context, nil) }()
 	}
 }
 
 // Close ends every session and request, makes Serve and ServeStdio return, and
 // waits up to 10 seconds for their calls to end. It does not close the gate.
 func (s *Server) Close() error {
-	s.mu.Lock()
-	s.end(gate.ErrClosed)
-	s.mu.Unlock()
-	ended := waitFor(&s.tasks, closeWait)
+	ended := s.work.Close(gate.ErrClosed, closeWait)
 	for _, sess := range s.sessions.all() {
 		s.endSession(sess, "shutdown")
 	}
@@ -140,47 +132,19 @@ func (s *Server) Close() error {
 // enter counts a request, so that Close waits for it, and returns a context
 // that ends with ctx or with the server. leave must be called once.
 func (s *Server) enter(ctx context.Context) (_ context.Context, leave func(), _ *refusal) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.life.Err() != nil {
-		return nil, nil, serverClosed()
+	ctx, leaveGroup, closed := s.work.Enter(ctx)
+	active := s.active.Add(1)
+	leave = func() {
+		s.active.Add(-1)
+		leaveGroup()
 	}
-	if s.active >= maxRequests {
+	switch {
+	case closed != nil:
+		leave()
+		return nil, nil, serverClosed()
+	case active > maxRequests:
+		leave()
 		return nil, nil, overLimit(http.StatusTooManyRequests, "%d open requests; try again shortly", maxRequests)
 	}
-	s.active++
-	s.tasks.Add(1)
-	ctx, cancel := withCancelFrom(ctx, s.life)
-	return ctx, func() {
-		cancel(nil)
-		s.mu.Lock()
-		s.active--
-		s.mu.Unlock()
-		s.tasks.Done()
-	}, nil
-}
-
-// withCancelFrom returns a child of ctx that is also cancelled when other is.
-func withCancelFrom(ctx, other context.Context) (context.Context, context.CancelCauseFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(other, func() { cancel(context.Cause(other)) })
-	return ctx, func(cause error) {
-		stop()
-		cancel(cause)
-	}
-}
-
-// waitFor reports whether the group finished within limit.
-func waitFor(group *sync.WaitGroup, limit time.Duration) bool {
-	done := make(chan struct{})
-	go func() {
-		group.Wait()
-		close(done)
-	}()
-	select {
-	case <-done:
-		return true
-	case <-time.After(limit):
-		return false
-	}
+	return ctx, leave, nil
 }

@@ -210,7 +210,7 @@ func (s *Server) closeSession(sess *session, reason string) {
 		return
 	}
 	s.opts.Logger.Info("client disconnected", "client", c.name, "caller", sess.caller, "reason", reason)
-	_ = s.gate.Record(s.life, audit.Event{ // Record logs its own failure
+	_ = s.gate.Record(s.work.Context, audit.Event{ // Record logs its own failure
 		Type: audit.ClientDisconnect, Result: audit.Success, Duration: time.Since(sess.opened),
 		Caller: sess.caller, Client: c.name, Session: sess.id,
 		Details: audit.Details{Notes: map[string]string{"transport": sess.transport, "reason": reason}},

@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/hostmcp/hostmcp/internal/lifetime"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
@@ -66,7 +67,7 @@ func (s *Server) postMCP(w *response, r *http.Request) *refusal {
 	if first.Method == methodListen {
 		// A subscription never ends by itself, so a shutdown cancels it instead of waiting.
 		var cancel context.CancelCauseFunc
-		from.clientCtx, cancel = withCancelFrom(from.clientCtx, shutdownContext(from.clientCtx))
+		from.clientCtx, cancel = lifetime.EndingWith(from.clientCtx, shutdownContext(from.clientCtx))
 		defer cancel(nil)
 	}
 
