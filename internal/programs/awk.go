@@ -31,10 +31,20 @@ func finishAwk(in *invocation) error {
 		return err
 	}
 	if err := checkAwk(source); err != nil {
-		return refuse("use a POSIX awk program that only prints, with no system, getline, ARGV, | or > FILE", "%s: %v", in.name, err)
+		return refuse("use a POSIX awk program that only prints, with no system, getline, ARGV, ARGIND, | or > FILE", "%s: %v", in.name, err)
+	}
+	if slices.ContainsFunc(in.args, maySetArgind) || slices.ContainsFunc(in.given("-v"), func(v string) bool { return strings.HasPrefix(v, "ARGIND=") }) {
+		return refuse("leave ARGIND alone, and start a pattern with ./", "%s: a word may set ARGIND, which chooses the file to read", in.name)
 	}
 	in.args = slices.DeleteFunc(in.args, func(a arg) bool { return awkAssignment.MatchString(a.Text) })
 	return nil
+}
+
+// maySetArgind reports whether an operand is, or may expand to, ARGIND=VALUE.
+// With -1, busybox opens the file named "awk".
+func maySetArgind(a arg) bool {
+	wildcard := strings.IndexAny(a.Text, `*?[\`)
+	return strings.HasPrefix(a.Text, "ARGIND=") || a.Glob && strings.HasPrefix("ARGIND", a.Text[:max(wildcard, 0)])
 }
 
 // awkExtensions are the harmless functions that gawk, mawk or busybox add to
@@ -47,7 +57,7 @@ func anyAwkCall(...string) {}
 
 var (
 	// awkHarm matches every program that could do harm, however it is read.
-	awkHarm = regexp.MustCompile(`system|getline|ARGV|SYMTAB|extension|[|>@]`)
+	awkHarm = regexp.MustCompile(`system|getline|ARGV|ARGIND|SYMTAB|extension|[|>@]`)
 	// awkRegex is a regular expression whose brackets all versions see closed.
 	// Some do not end it at a slash in brackets.
 	awkRegex = regexp.MustCompile(`^([^\[\\]|\\.|\[(\^?\]|\^?[^\]\[\\^]|\^?\\.|\^?\[:[a-z]+:\])([^\]\[\\]|\\.|\[:[a-z]+:\])*\])*$`)
@@ -150,9 +160,9 @@ func (s *awkScanner) closeParenthesis() lexer.Token {
 
 func (s *awkScanner) name(name string) error {
 	switch {
-	// ARGV chooses the files to read, and gawk's SYMTAB reaches it. gawk 3 loads
-	// code with extension. After gawk's case, a slash does not divide.
-	case list("ARGV SYMTAB extension case").has(name):
+	// ARGV and busybox's ARGIND choose the files to read, and gawk's SYMTAB reaches them.
+	// gawk 3 loads code with extension. After gawk's case, a slash does not divide.
+	case list("ARGV ARGIND SYMTAB extension case").has(name):
 		return fmt.Errorf("%q is not known to be read-only", name)
 	case s.last == lexer.NUMBER && !s.lexer.HadSpace(): // as in 0x1system
 		return fmt.Errorf("versions disagree on where the number before %q ends: put a space after it", name)

@@ -173,6 +173,10 @@ func (in *invocation) scan(order order) error {
 	if in.scanner != nil {
 		return in.scanner(in)
 	}
+	return in.scanUsually(order)
+}
+
+func (in *invocation) scanUsually(order order) error {
 	flagsEnded := false
 	for a, ok := in.take(); ok; a, ok = in.take() {
 		name, _, _ := strings.Cut(a.Text, "=")

@@ -1,8 +1,10 @@
 package programs
 
+import "regexp"
+
 // No flag may choose another cluster, identity or configuration, or name a file.
 var kubectl = &program{
-	values: kubeNamespace,
+	values: kubeNamespace, scanner: scanKubectl,
 	subcommands: map[string]*program{
 		"get": {
 			switches: `-A -w --all-namespaces --watch --watch-only --no-headers --show-labels --show-kind --ignore-not-found
@@ -56,3 +58,19 @@ var (
 	kubeObjects = matching(`\w[\w.:-]*([,/]\w[\w.:-]*)*`, "TYPE, TYPE NAME or TYPE/NAME, of any type but Secrets").
 			but(`(?i)(^|,)secrets?($|[.,/])`)
 )
+
+// kubeEarly matches the flags that kubectl looks for before it parses its words,
+// and so finds in values too. A kuberc file can add any flag, and -v prints responses.
+var kubeEarly = regexp.MustCompile(`--kuberc|^--?v(=|\d|$)`)
+
+func scanKubectl(in *invocation) error {
+	for _, word := range in.words {
+		if kubeEarly.MatchString(word.Text) {
+			return refuse("leave it out", "kubectl: %q is not known to be read-only, even as a value", word.Text)
+		}
+		if err := in.unexpanded(arg{Word: word}); err != nil {
+			return err
+		}
+	}
+	return in.scanUsually(anywhere)
+}

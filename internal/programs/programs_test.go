@@ -98,6 +98,8 @@ func TestPaths(t *testing.T) {
 		"rg --files":                       "(.)",
 		"zgrep -e x a.gz ./b*":             "a.gz ./b*",
 		"tar -tzf a.tgz":                   "a.tgz",
+		"tar tzvf a.tgz":                   "a.tgz",
+		"awk 1 Access*":                    "Access*",
 		"openssl x509 -in c -noout":        "c",
 		"[ -f a -a b -nt c -o x.key = y ]": "(a) (b) (c)",
 		"find d -exec ls -w x {} +":        "(d) (x)",
@@ -146,6 +148,7 @@ var readOnly = lines(`
 	jq -r '.include | .import // "module"' f; jq -n env; jq '# note' f; diff -ruN -x .git a b; cmp -s a b; sha256sum ./*; xxd -l16 -s 4 f
 	ps -eLf; ps -efH; ps -ef --forest; ps -AwwTH; ps -eF; ps -ely; ps -C sleep -o pid; ps -u deploy; ps -fu www-data; ps --user jenkins; ps U steve
 	top -bn1 -w 200 -o %MEM; kubectl -n x get po,svc -o=wide; kubectl get pod/secret-store; kubectl explain secret; kubectl logs -f a -c secrets
+	iptables -t nat -nvL; docker logs -n 5 web; docker logs -n all web; docker ps -n5; kubectl api-resources --verbs=list; rg --files -g '*.go'
 	rpm -qa --qf '%{NAME}\n'; rpm -qf /bin/ls; dpkg -S /bin/ls; docker --version; docker container top web aux; docker-compose ps; podman ps
 `)
 
@@ -199,6 +202,11 @@ var harmful = strings.Split(strings.Join(lines(`
 	rpm -i a ¦ rpm -iq a ¦ rpm -qp a ¦ rpm -q a.rpm ¦ rpm -q '%(id)' ¦ rpm -q a* ¦ rpm -q --eval a ¦ rpm -qa --pipe sh ¦ rpm -qa -D 'a b' ¦ rpm -qa --qf '%{name:expand}' ¦ rpm -qV a
 	dpkg -i a ¦ dpkg a -l ¦ dpkg -l --admindir=d ¦ apt install x ¦ apt list -o a=b ¦ apt show ./a.deb ¦ apt-cache gencaches ¦ apt-mark hold x ¦ apk add x ¦ node -e 1 ¦ node -v a ¦ python3 -v ¦ nginx -T
 	docker compose config ¦ docker-compose config --format json ¦ docker compose -f - config ¦ docker compose -f - config -q ¦ docker compose -f /dev/stdin ps ¦ docker compose -f=c.yml ps
+	rg --files --json x ¦ rg --files -c x ¦ rg --files -l x ¦ rg --files --count-matches x ¦ rg --files --files-without-match x
+	kubectl -n --kuberc=f get po ¦ kubectl get po -lx--kuberc=f ¦ kubectl explain a--kuberc=f ¦ kubectl get po -l --kuberc f ¦ kubectl -n -v=9 get po ¦ kubectl explain a*
+	awk 'BEGIN{ARGIND=-1}1' f ¦ awk -v ARGIND=-1 1 f ¦ awk 1 ARGIND=-1 f ¦ awk 1 A* ¦ iptables -Lt -Z ¦ iptables -St --modprobe=x ¦ podman logs -n --url=u c ¦ podman images -n --url=u
+	tar xf a ¦ tar tf h:a ¦ tar tIf sh a ¦ tar tf a -x ¦ tar vf a ¦ fuser -k f ¦ fuser -n -k f ¦ fuser -- * ¦ sar -o f 1 ¦ sar -f f ¦ sar -n -o 1 ¦ lastlog -C -u a ¦ chage a ¦ chage -l -E 0 a
+	ethtool -s eth0 ¦ ethtool -K eth0 tso off ¦ ethtool eth0 -r ¦ ldd a ¦ docker service rm a ¦ docker node update a
 	docker compose -f oci://a ps ¦ docker '' rm x ¦ podman --url u ps ¦ podman rm x
 `), " ¦ "), " ¦ ")
 

@@ -24,6 +24,8 @@ func finishRipgrep(in *invocation) (err error) {
 		in.use = none
 	case in.has("--files") && in.has("-L --follow"):
 		return refuse("leave out -L", "rg: -L with --files follows links to anywhere")
+	case in.has("--files") && in.has("-c -l --count --count-matches --files-with-matches --files-without-match --json"):
+		return refuse("leave out --files to search, or give it alone to list", "rg: newer versions search the files when this flag follows --files")
 	case in.has("--files"):
 		in.use = names
 		if len(in.args) == 0 {

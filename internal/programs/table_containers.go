@@ -11,6 +11,8 @@ var containerPrograms = map[string]*program{
 		"diff": {operands: text},
 	}, map[string]*program{
 		"compose": dockerCompose,
+		"node":    dockerSwarm,
+		"service": dockerSwarm,
 		"context": {subcommands: map[string]*program{"ls": dockerList, "show": {}}},
 	}),
 	"docker-compose": dockerCompose,
@@ -26,7 +28,7 @@ var containerPrograms = map[string]*program{
 func engine(aboutContainer, others map[string]*program) *program {
 	maps.Copy(aboutContainer, map[string]*program{
 		"inspect": dockerInspect,
-		"logs":    {switches: "-f -t --follow --timestamps --details", values: "-n --tail --since --until", operands: text},
+		"logs":    {switches: "-f -t --follow --timestamps --details", values: "--tail --since --until", limited: dockerCount, operands: text},
 		"port":    {operands: text},
 		"ps":      dockerList,
 		"stats":   {switches: "-a --all --no-stream --no-trunc", values: "--format", operands: text},
@@ -60,12 +62,17 @@ func dockerObject(more map[string]*program) *program {
 }
 
 var (
+	// In podman, which may be installed as docker, -n often takes no value, so the next word is a flag.
+	dockerCount = map[string]rule{"-n": matching(`=?(-?\d+|all)`, "a number")}
+
 	dockerList = &program{
 		switches: "-a -l -q -s --all --latest --quiet --size --no-trunc --digests",
-		values:   "-f -n --filter --format --last",
+		values:   "-f --filter --format --last",
+		limited:  dockerCount,
 		operands: text,
 	}
 	dockerInspect = &program{switches: "-s -v --size --verbose", values: "-f --format --type", operands: text}
+	dockerSwarm   = dockerObject(map[string]*program{"ps": dockerList})
 
 	dockerCompose = &program{
 		values: composeProject, files: composeFiles,

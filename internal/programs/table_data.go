@@ -1,6 +1,9 @@
 package programs
 
-import "regexp"
+import (
+	"regexp"
+	"slices"
+)
 
 // dataPrograms compare, digest, unpack and reshape what is in files.
 var dataPrograms = byName(map[list]*program{
@@ -77,6 +80,7 @@ var dataPrograms = byName(map[list]*program{
 		needs:    "-t --list --version",
 		// With a colon, it is fetched from another host.
 		fileNames: &localFile,
+		scanner:   scanTar,
 	},
 	"openssl": {subcommands: map[string]*program{
 		"version": {switches: "-a", style: whole},
@@ -98,6 +102,17 @@ var (
 	gzipName    = regexp.MustCompile(`^-$|[^/]\.gz$`)
 	gzipPattern = regexp.MustCompile(`[^\\]\*$`)
 )
+
+// tarLetters is a first word with no dash that means the same with one.
+var tarLetters = regexp.MustCompile(`^[tvzjJ]+f$`)
+
+func scanTar(in *invocation) error {
+	if len(in.words) > 1 && tarLetters.MatchString(in.words[1].Text) {
+		in.words = slices.Clone(in.words)
+		in.words[1].Text = "-" + in.words[1].Text
+	}
+	return in.scanUsually(anywhere)
+}
 
 func finishGzip(in *invocation) error {
 	for _, a := range in.args {

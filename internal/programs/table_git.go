@@ -100,9 +100,7 @@ func scanGit(in *invocation) error {
 		in.args = []arg{{shell.Word{Text: "version"}, 1}}
 		return nil
 	}
-	usual := *in.program
-	in.program, usual.scanner = &usual, nil
-	return in.scan(first)
+	return in.scanUsually(first)
 }
 
 // looking adds to a subcommand what holds for them all.

@@ -19,6 +19,7 @@ var machinePrograms = byName(map[list]*program{
 	"lsusb":       {switches: "-t -v"},
 	"mount":       {switches: "-l", values: "-t --types"},
 	"mpstat":      {switches: "-A -u", values: "-I -P", operands: text},
+	"sar":         {switches: "-A -b -B -d -h -p -q -r -S -u -w -W", limited: map[string]rule{"-n": plainWord, "-P": plainWord}, operands: text},
 	"sestatus":    {switches: "-b -v"},
 	"swapon":      {switches: "-s --summary --bytes --noheadings", optional: "--show", needs: "-s --summary --show"},
 	"sysctl": {

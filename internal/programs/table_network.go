@@ -56,6 +56,7 @@ var networkPrograms = map[string]*program{
 	},
 	"ifconfig":       {switches: "-a -s -v", style: whole, order: first, operands: text, single: true},
 	"arp":            {switches: "-a -e -n", values: "-i"},
+	"ethtool":        {switches: "-g -i -k -S", style: whole, order: first, operands: text, single: true},
 	"route":          {switches: "-4 -6 -e -n"},
 	"iptables":       iptables,
 	"ip6tables":      iptables,
@@ -75,7 +76,8 @@ var networkPrograms = map[string]*program{
 var (
 	iptables = &program{
 		switches: "-L -S -n -v -w -x --list --list-rules --numeric --verbose --wait --exact --line-numbers",
-		values:   "-t --table",
+		// In -Lt the t is the name of a chain, so the next word is a flag.
+		limited:  map[string]rule{"-t": plainWord, "--table": plainWord},
 		needs:    "-L -S --list --list-rules --version",
 		operands: text,
 	}
@@ -83,6 +85,7 @@ var (
 )
 
 var (
+	plainWord = matching(`\w[\w,]*`, "a plain name")
 	getOrHead = matching("GET|HEAD", "GET or HEAD")
 	noFile    = matching("-|/dev/null", "- to print it, or /dev/null")
 	oneLine   = matching(`[^\r\n]*`, "one line of text")

@@ -5,8 +5,8 @@ import "strings"
 // packagePrograms say what is installed.
 var packagePrograms = map[string]*program{
 	"dpkg": {
-		switches: dpkgQueries + " --get-selections --print-architecture --print-foreign-architectures --no-pager",
-		needs:    dpkgQueries + " --get-selections --print-architecture --print-foreign-architectures --version",
+		switches: dpkgQueries + " --audit --get-selections --print-architecture --print-foreign-architectures --no-pager",
+		needs:    dpkgQueries + " --audit --get-selections --print-architecture --print-foreign-architectures --version",
 		order:    first, operands: text,
 	},
 	"dpkg-query": {switches: dpkgQueries + " -W --show --no-pager", values: "-f --showformat", order: first, operands: text},

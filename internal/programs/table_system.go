@@ -26,10 +26,18 @@ var systemPrograms = map[string]*program{
 	"hostname": {
 		switches: "-a -A -d -f -i -I -s --alias --all-fqdns --domain --fqdn --long --ip-address --all-ip-addresses --short",
 	},
-	"id":     {switches: "-a -g -G -n -r -u -z -Z --group --groups --name --real --user --zero --context", operands: text},
-	"iostat": {switches: "-c -d -h -k -m -N -p -s -t -x -y -z --human --pretty", values: "-o", operands: text},
-	"last":   last,
-	"lastb":  last,
+	"id":      {switches: "-a -g -G -n -r -u -z -Z --group --groups --name --real --user --zero --context", operands: text},
+	"iostat":  {switches: "-c -d -h -k -m -N -p -s -t -x -y -z --human --pretty", values: "-o", operands: text},
+	"last":    last,
+	"lastb":   last,
+	"lastlog": {values: "-b -t -u --before --time --user"},
+	"chage":   {switches: "-i -l --iso8601 --list", needs: "-l --list", operands: text},
+	"fuser": {
+		switches: "-4 -6 -a -m -u -v",
+		limited:  map[string]rule{"-n": matching("file|tcp|udp", "file, tcp or udp")},
+		each:     new(matching(`[\w./~].*`, "a port such as 80/tcp, or a path")), // so that none can be -k
+		operands: text,
+	},
 	"lsblk": {
 		switches: `-a -b -d -D -f -i -J -l -m -n -O -p -P -r -S -s -t --all --bytes --nodeps --discard --fs --ascii --json
 			--list --perms --noheadings --output-all --paths --pairs --raw --scsi --inverse --topology`,
@@ -43,7 +51,7 @@ var systemPrograms = map[string]*program{
 		each:     new(matching(`[^+].*|\+([dDc]|L\d*)`, "names, +d, +D, +c or +L")),
 		operands: text,
 	},
-	"lscpu":    {switches: "-J --json"},
+	"lscpu":    {switches: "-J --json", optional: "-e -p --extended --parse"},
 	"nproc":    {switches: "--all"},
 	"printenv": {switches: "-0 --null", operands: text},
 	"getent":   {operands: text, finish: verbs("ahosts ahostsv4 ahostsv6 group hosts networks passwd protocols services")},

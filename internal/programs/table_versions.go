@@ -12,9 +12,10 @@ import (
 // Left out are those that first load settings from the working directory, which
 // can choose what runs: go, cargo, rustc, npm, yarn, pnpm, mvn and gradle.
 var versionPrograms = byName(map[list]*program{
-	`bash python python3 pip pip3 gcc g++ cc clang make cmake psql postgres pg_dump mysql mysqld mariadb mongod sqlite3
+	`bash ldd gcc g++ cc clang make cmake psql postgres pg_dump mysql mysqld mariadb mongod sqlite3
 		redis-cli rsync vim containerd runc`: only("--version"),
 	"node nodejs perl php ruby redis-server": only("-v", "--version"),
+	"python python3 pip pip3":                only("--version", "-V"),
 	"java javac":                             only("-version", "--version"),
 	"nginx":                                  only("-v", "-V"),
 	"httpd apache2 haproxy":                  only("-v"),

@@ -89,7 +89,7 @@ func TestWrappersHideNothing(t *testing.T) {
 		"sudo -u app", "sudo -nE --", "doas", "env A=1", "env -i -u X", "timeout -s9 5", "nice -n 5", "nice -5", "nohup", "setsid -f",
 		"stdbuf -oL", "ionice -c 3", "command", "busybox", "gosu app", "flock -n lock", "time", "sudo --new-flag", "sudo --new-flag value",
 	}
-	scripts := []string{"sh -c %s", "bash -eo pipefail -c -- %s", "su - app -c %s", "env -S %s", "flock lock -c %s", "watch %s", "eval %s"}
+	scripts := []string{"sh -c %s", "bash -eo pipefail -c -- %s", "bash +x -c %s", "sh -c +e +o noglob %s", "su - app -c %s", "env -S %s", "flock lock -c %s", "watch %s", "eval %s"}
 	wrapped := rapid.Custom(func(t *rapid.T) string {
 		text := "grep -r x tree"
 		for range rapid.IntRange(1, 4).Draw(t, "depth") {

@@ -84,7 +84,7 @@ func (a *analysis) wrapper(c call, w wrapper) {
 		}
 		switch word := c.text(r.next); {
 		case word == "--", word == "-":
-		case isFlag(word), w.values.has(word):
+		case isFlag(word), w.runs == runsFirst && strings.HasPrefix(word, "+"):
 			todo = append(todo, a.flag(c, w, r)...)
 			continue
 		case r.operands < w.operands:
