@@ -75,7 +75,7 @@ func TestGitInEveryBackEnd(t *testing.T) {
 			blocked("git show HEAD:.env", "git log -p", "git diff", "git show v1", "git show HEAD~1", "git show HEAD:config/prod.yml",
 				"git -C config show HEAD:./prod.yml", "git -C src show HEAD:config/prod.yml", "git -C .git show HEAD:config/prod.yml",
 				"git diff v1 HEAD", "git log -p --stat -- config", "git -C config blame prod.yml", "git grep sings", "git cat-file -p HEAD:.env",
-				"git diff --no-index config src", "git diff src ../home/config", "git diff --exit-code", "git diff --color-moved", "git log --quiet -p --graph"),
+				"git diff --no-index config src", "git diff src ../home/config", "git diff --exit-code", "git diff --color-moved", "git log --quiet -p --graph", "git log --patch-with-stat"),
 			[]commandCase{
 				{command: "git log -1 signed --no-abbrev", prints: "three"},
 				{command: "git diff --color-moved -- src", prints: "+third"},

@@ -94,6 +94,9 @@ func ReadGit(words []shell.Word) (g Git, ok bool) {
 // maxUnknownGitFlags bounds the readings of one command.
 const maxUnknownGitFlags = 16
 
+// gitOtherPatch matches the flags outside the table that make git print patches.
+var gitOtherPatch = regexp.MustCompile(`^(-c$|--(cc|dd|binary|patch-with|remerge|diff-merges))`)
+
 // readGitLoosely reads a command without the flags that are not in the table, so
 // that one harmless flag does not keep its files from being listed. It returns
 // nil if what is left is not safe to run, or does not list them.
@@ -112,7 +115,11 @@ func readGitLoosely(words []shell.Word, at int) (_ *invocation, inTable bool) {
 		case scanned, in.next-1 <= at:
 			return nil, false
 		}
-		words = slices.Delete(slices.Clone(words), in.next-1, in.next)
+		if words = slices.Clone(words); gitOtherPatch.MatchString(words[in.next-1].Text) {
+			words[in.next-1].Text = "-p"
+		} else {
+			words = slices.Delete(words, in.next-1, in.next)
+		}
 	}
 	return nil, false
 }
