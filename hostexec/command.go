@@ -43,7 +43,7 @@ func (e *Executor) commandTool() gate.Tool {
 }
 
 func (e *Executor) planCommand(ctx context.Context, call *gate.Call, argv []string, dangerous bool) (gate.Plan, error) {
-	plan, err := e.judge(ctx, call, policy.Request{Action: policy.HostExec, Target: policy.HostTarget, Command: argv, Dangerous: dangerous})
+	plan, err := e.reviewCommand(ctx, call, policy.Request{Action: policy.HostExec, Target: policy.HostTarget, Command: argv, Dangerous: dangerous})
 	if err != nil {
 		return gate.Plan{}, err
 	}
@@ -67,8 +67,8 @@ func renderCommand(command string, dangerous bool) func(gate.JobOutput) gate.Res
 	}
 }
 
-// judge returns the start of a command's plan, once the guard has followed its words.
-func (e *Executor) judge(ctx context.Context, call *gate.Call, req policy.Request) (gate.Plan, error) {
+// reviewCommand returns the start of a command's plan, once the guard has followed its words.
+func (e *Executor) reviewCommand(ctx context.Context, call *gate.Call, req policy.Request) (gate.Plan, error) {
 	req.Dir = e.workspace
 	decision, err := call.Decide(req)
 	if err != nil {

@@ -105,7 +105,7 @@ func readLog(ctx context.Context, call *gate.Call, real string, in logArgs) (log
 		result.Note = fmt.Sprintf("Only the last %d MiB of the file were searched. ", maxScanBytes>>20)
 	}
 	const otherFields = 512
-	result.Content = newestWithin(lines, call.MaxResultBytes()-len(in.Path)-len(in.Grep)-otherFields)
+	result.Content = lastLinesThatFit(lines, call.MaxResultBytes()-len(in.Path)-len(in.Grep)-otherFields)
 	if cut := len(lines) - len(result.Content); cut > 0 {
 		result.Note += fmt.Sprintf("%d older lines were cut to fit server.max_result_bytes; use grep to narrow them.", cut)
 	}
@@ -113,8 +113,8 @@ func readLog(ctx context.Context, call *gate.Call, real string, in logArgs) (log
 	return result, nil
 }
 
-// newestWithin returns the last lines that fit in room bytes of JSON, and at least one.
-func newestWithin(lines []string, room int) []string {
+// lastLinesThatFit returns the last lines that fit in room bytes of JSON, and at least one.
+func lastLinesThatFit(lines []string, room int) []string {
 	for i, line := range slices.Backward(lines) {
 		encoded, _ := fit.Marshal(line)
 		if room -= len(encoded) + 1; room < 0 {

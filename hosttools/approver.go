@@ -102,8 +102,8 @@ func (a *Approver) runnable(name string) bool {
 	return slices.Contains(a.config.AllowedExtensions, filepath.Ext(name))
 }
 
-// reviewed reports whether a file of this name is subject to approval.
-func (a *Approver) reviewed(name string) bool {
+// needsReview reports whether a file of this name is subject to approval.
+func (a *Approver) needsReview(name string) bool {
 	return !strings.HasPrefix(name, ".") && (a.runnable(name) || isHelper(name))
 }
 
@@ -116,7 +116,7 @@ func (a *Approver) approvedDirs() []string {
 
 // Scripts returns the scripts that can run, sorted by name, without helpers.
 func (a *Approver) Scripts() ([]Script, error) {
-	files, err := a.live(func(name string) bool { return !isHelper(name) })
+	files, err := a.activeScripts(func(name string) bool { return !isHelper(name) })
 	scripts := []Script{}
 	for _, f := range files {
 		if f.problem == nil {
@@ -133,7 +133,7 @@ func (a *Approver) find(name string) (file, error) {
 		return file{}, err
 	}
 	named := func(other string) bool { return other == name }
-	files, err := a.live(named)
+	files, err := a.activeScripts(named)
 	if err != nil {
 		return file{}, err
 	}
@@ -149,8 +149,8 @@ func (a *Approver) find(name string) (file, error) {
 	return file{}, fmt.Errorf("%w: %s; list_host_tools gives the names, which include the extension", ErrNotFound, name)
 }
 
-// live returns the wanted scripts, each from the first place that has it.
-func (a *Approver) live(want func(name string) bool) (files []file, err error) {
+// activeScripts returns the wanted scripts, each from the first place that has it.
+func (a *Approver) activeScripts(want func(name string) bool) (files []file, err error) {
 	runnable := func(name string) bool { return want(name) && a.runnable(name) }
 	if a.config.Dev {
 		if files, err = a.staged(runnable); err != nil {
@@ -178,7 +178,7 @@ func (a *Approver) approved(dir string, want func(name string) bool) (files []fi
 	}
 	for _, entry := range entries {
 		name := entry.Name()
-		if entry.IsDir() || !a.reviewed(name) || !want(name) || checkName(name) != nil {
+		if entry.IsDir() || !a.needsReview(name) || !want(name) || checkName(name) != nil {
 			continue
 		}
 		f := file{name: name, path: filepath.Join(dir, name)}

@@ -80,7 +80,7 @@ func (a *Approver) stagedIn(dir string, want func(name string) bool) (files []fi
 	}
 	total := 0
 	for _, name := range names {
-		if !a.reviewed(name) || !want(name) {
+		if !a.needsReview(name) || !want(name) {
 			continue
 		}
 		info, err := root.Lstat(name)

@@ -41,29 +41,29 @@ func (a *Approver) addOverflow(plan *gate.Plan, script string, masker *masking.M
 	o := &overflow{approver: a, script: script, masker: masker}
 	job, limit := plan.Job, a.config.MaxOutputBytes
 	plan.MaxBytes, job.KeepBytes = limit+replyRoom, max(2*limit, minKeptBytes)
-	job.Start = o.recording(job.Start)
+	job.Start = o.withSpools(job.Start)
 	renderWhole := job.Render
 	job.Render = func(out gate.JobOutput) gate.Result {
 		body, file := hostreply.Body(out), o.shownPath()
-		var news string
+		var notice string
 		switch running := out.State == gate.JobRunning; {
 		case running && len(body) > limit:
-			news = "The output is large, and will be saved to " + file + " when the script ends."
+			notice = "The output is large, and will be saved to " + file + " when the script ends."
 		case running || o.size == 0:
 			return renderWhole(out)
 		case o.err != nil && len(out.Combined) <= limit+replyRoom:
 			return reply(script, out, fmt.Sprintf("The output could not be saved: %v.\n\nOutput:\n%s", o.err, body))
 		case o.err != nil:
-			news = fmt.Sprintf("The output is large (%d bytes) and could not be saved: %v.\nRead it with host_exec_status: execution_id=%s", o.size, o.err, out.ID)
+			notice = fmt.Sprintf("The output is large (%d bytes) and could not be saved: %v.\nRead it with host_exec_status: execution_id=%s", o.size, o.err, out.ID)
 		default:
-			news = fmt.Sprintf("The output is large (%d bytes), so it was saved in the workspace.\nFile: %s", o.size, file)
+			notice = fmt.Sprintf("The output is large (%d bytes), so it was saved in the workspace.\nFile: %s", o.size, file)
 		}
-		return reply(script, out, news+"\n\nPreview:\n"+preview(body))
+		return reply(script, out, notice+"\n\nPreview:\n"+preview(body))
 	}
 }
 
-// recording returns start with its output also masked into spools, and saved at the end.
-func (o *overflow) recording(start starter) starter {
+// withSpools returns start with its output also masked into spools, and saved at the end.
+func (o *overflow) withSpools(start starter) starter {
 	return func(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
 		var out, errOut spool
 		maskedOut, maskedErr := o.masker.NewWriter(&out), o.masker.NewWriter(&errOut)

@@ -22,7 +22,7 @@ type starter = func(ctx context.Context, stdout, stderr io.Writer) (wait func() 
 
 func (a *Approver) planRun(call *gate.Call, executor *hostexec.Executor, in runArgs) (gate.Plan, error) {
 	req := request(in.Name, in.Args...)
-	script, err := a.findFor(call, req)
+	script, err := a.findAllowed(call, req)
 	if err != nil {
 		return gate.Plan{}, err
 	}
@@ -34,7 +34,7 @@ func (a *Approver) planRun(call *gate.Call, executor *hostexec.Executor, in runA
 		Job: job, Timeout: a.timeout(script), Output: masking.Exec,
 	}
 	if script.staged && needsApproval(call, req) {
-		if err := a.holdToReview(&plan, executor, script, in.Args); err != nil {
+		if err := a.pinToReviewed(&plan, executor, script, in.Args); err != nil {
 			return gate.Plan{}, err
 		}
 	}

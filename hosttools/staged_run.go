@@ -19,10 +19,10 @@ import (
 // leaves room for the largest script, with its line numbers.
 const maxStagedPreviewBytes = 2 * maxScriptBytes
 
-// holdToReview makes the plan of a staged script run what the human who approves
+// pinToReviewed makes the plan of a staged script run what the human who approves
 // the call has read. The agent can edit the script and the files beside it at any
 // moment, so all of them are shown, bound to the grant, and run from a private copy.
-func (a *Approver) holdToReview(plan *gate.Plan, executor *hostexec.Executor, script file, args []string) error {
+func (a *Approver) pinToReviewed(plan *gate.Plan, executor *hostexec.Executor, script file, args []string) error {
 	all, err := a.compare()
 	if err != nil {
 		return err

@@ -102,13 +102,13 @@ func (a *Approver) Instructions() string {
 
 	text := "No host tools are approved yet.\n"
 	if len(names) > 0 {
-		text = "Approved host tools (get_host_tool_info describes one, run_host_tool runs it):\n- " + joinWithin(described, "\n- ", maxRunnableBytes) + "\n"
+		text = "Approved host tools (get_host_tool_info describes one, run_host_tool runs it):\n- " + joinUpTo(described, "\n- ", maxRunnableBytes) + "\n"
 	}
 	if len(pending) > 0 {
-		text += "Staged, not yet approved: " + joinWithin(pending, ", ", maxWaitingBytes) + "\n"
+		text += "Staged, not yet approved: " + joinUpTo(pending, ", ", maxWaitingBytes) + "\n"
 	}
 	if len(changed) > 0 {
-		text += "Changed since approval: " + joinWithin(changed, ", ", maxWaitingBytes) + "\n"
+		text += "Changed since approval: " + joinUpTo(changed, ", ", maxWaitingBytes) + "\n"
 	}
 	if a.config.Dev {
 		return text + "Development mode is on: staged scripts run as they are, without approval.\n"
@@ -116,9 +116,9 @@ func (a *Approver) Instructions() string {
 	return text + "Only approved copies run. To approve a new or changed script, the user runs `hostmcp tools sync` on the host.\n"
 }
 
-// joinWithin joins the items that fit in limit bytes. It counts the others, and
+// joinUpTo joins the items that fit in limit bytes. It counts the others, and
 // those that are empty.
-func joinWithin(items []string, separator string, limit int) string {
+func joinUpTo(items []string, separator string, limit int) string {
 	var kept []string
 	for _, item := range items {
 		if size := len(item) + len(separator); item != "" && size <= limit {

@@ -58,8 +58,8 @@ func request(name string, args ...string) policy.Request {
 	return policy.Request{Action: policy.HostTool, Target: name, Command: append([]string{name}, args...)}
 }
 
-// findFor judges before it looks, so that a refusal does not tell whether the script exists.
-func (a *Approver) findFor(call *gate.Call, req policy.Request) (file, error) {
+// findAllowed judges before it looks, so that a refusal does not tell whether the script exists.
+func (a *Approver) findAllowed(call *gate.Call, req policy.Request) (file, error) {
 	if err := checkName(req.Target); err != nil {
 		return file{}, gate.Refuse(err.Error(), "list_host_tools gives the names.")
 	}
@@ -81,7 +81,7 @@ func (a *Approver) planList(_ context.Context, call *gate.Call, in listArgs) (ga
 }
 
 func (a *Approver) planInfo(_ context.Context, call *gate.Call, in nameArgs) (gate.Plan, error) {
-	script, err := a.findFor(call, request(in.Name))
+	script, err := a.findAllowed(call, request(in.Name))
 	return gate.Plan{OwnState: true, Run: func(context.Context) (gate.Result, error) {
 		return gate.Result{Data: parseHeader(script.name, script.content)}, nil
 	}}, err

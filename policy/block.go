@@ -112,7 +112,7 @@ func (b *PathBlocker) checkGlob(req Request) *BlockedPath {
 	place, spelled := blockPlaceOf(req.Action), req
 	for _, names := range b.readings(req) {
 		for i := range b.rules {
-			if r := &b.rules[i]; !r.blocks() || !r.holds(place, req.Target) {
+			if r := &b.rules[i]; !r.blocks() || !r.appliesAt(place, req.Target) {
 				continue
 			}
 			for _, candidate := range b.rules[i].glob.Spell(names) {

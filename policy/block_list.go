@@ -18,13 +18,13 @@ func (b *PathBlocker) Rules(container string, mounts []Mount) []BlockedPath {
 		switch r := &b.rules[i]; {
 		case !r.blocks():
 		case r.anchored && len(mounts) > 0:
-			rules = append(rules, b.mapped(r, container, mounts)...)
+			rules = append(rules, b.asMounted(r, container, mounts)...)
 		case r.anchored:
 			if r.imported {
 				rules = append(rules, r.BlockedPath)
 			}
 		case container != "":
-			if r.holds(placeContainer, container) {
+			if r.appliesAt(placeContainer, container) {
 				rules = append(rules, r.BlockedPath)
 			}
 		case r.places&placeContainer != 0 && (!r.imported || r.Container == "*" || b.namesContainer(r.Container)):
@@ -34,8 +34,8 @@ func (b *PathBlocker) Rules(container string, mounts []Mount) []BlockedPath {
 	return rules
 }
 
-// mapped returns a rule about the host's files as a container sees it.
-func (b *PathBlocker) mapped(r *blockRule, container string, mounts []Mount) []BlockedPath {
+// asMounted returns a rule about the host's files as a container sees it.
+func (b *PathBlocker) asMounted(r *blockRule, container string, mounts []Mount) []BlockedPath {
 	var rules []BlockedPath
 	for _, m := range mounts {
 		source := hostpath.Names(m.Source)

@@ -39,7 +39,7 @@ func (b *PathBlocker) judge(req Request, names []string, fold bool) *blockRule {
 	if mounted := place == placeContainer && s.throughMounts(names, req.Mounts); fold && !mounted {
 		return nil
 	}
-	s.collect(names, func(r *blockRule, _ int) bool { return r.holds(place, s.target) })
+	s.collect(names, func(r *blockRule, _ int) bool { return r.appliesAt(place, s.target) })
 	return s.verdict()
 }
 
@@ -56,7 +56,7 @@ func (s *blockSearch) spelling(names []string) []string {
 func (s *blockSearch) throughMounts(names []string, mounts []Mount) (mounted bool) {
 	for _, m := range mounts {
 		target := s.spelling(splitNames(m.Target))
-		if !hasNames(names, target) || !isHostAbs(m.Source) {
+		if !hasPathPrefix(names, target) || !isHostAbs(m.Source) {
 			continue
 		}
 		mounted = true
@@ -80,14 +80,14 @@ func (s *blockSearch) throughMounts(names []string, mounts []Mount) (mounted boo
 func (s *blockSearch) onHost(names []string, mountDepth int) {
 	workspace := -1
 	for _, root := range s.roots {
-		if hasNames(names, s.spelling(root)) {
+		if hasPathPrefix(names, s.spelling(root)) {
 			workspace = len(root)
 			break
 		}
 	}
 	s.collect(names, func(r *blockRule, depth int) bool {
 		switch {
-		case !r.holds(placeHost, "") && (mountDepth < 0 || !r.floating || !r.holds(placeContainer, s.target)):
+		case !r.appliesAt(placeHost, "") && (mountDepth < 0 || !r.floating || !r.appliesAt(placeContainer, s.target)):
 			return false
 		case r.anchored, mountDepth < 0 && !r.floating && !r.imported:
 			return true

@@ -28,7 +28,7 @@ func splitNames(p string) []string {
 
 func joinNames(names []string) string { return "/" + strings.Join(names, "/") }
 
-func hasNames(names, prefix []string) bool {
+func hasPathPrefix(names, prefix []string) bool {
 	return len(names) >= len(prefix) && slices.Equal(names[:len(prefix)], prefix)
 }
 

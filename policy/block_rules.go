@@ -58,7 +58,7 @@ type blockRule struct {
 
 func (r *blockRule) blocks() bool { return !r.except && !r.negation }
 
-func (r *blockRule) holds(place blockPlace, target string) bool {
+func (r *blockRule) appliesAt(place blockPlace, target string) bool {
 	if r.places&place == 0 {
 		return false
 	}
@@ -90,9 +90,9 @@ func (r *blockRule) setPattern(pattern string) error {
 }
 
 // addConfigured adds the patterns listed under one key.
-func (b *PathBlocker) addConfigured(cfg BlockerConfig, key string, like blockRule, patterns []string) error {
+func (b *PathBlocker) addConfigured(cfg BlockerConfig, key string, template blockRule, patterns []string) error {
 	for i, pattern := range patterns {
-		r := like
+		r := template
 		r.Pattern, r.Source, r.places = pattern, cfg.sourceOf(fmt.Sprintf("%s[%d]", key, i)), placeAny
 		readings := []string{pattern}
 		if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
@@ -120,8 +120,8 @@ func (b *PathBlocker) addConfig(cfg BlockerConfig) error {
 		if _, err := glob.Alternatives(name); err != nil {
 			return fmt.Errorf("%s: bad name pattern %q: %w", cfg.sourceOf("manual."+name), name, err)
 		}
-		like := blockRule{BlockedPath: BlockedPath{Container: name, Reason: "manual_block"}}
-		if err := b.addConfigured(cfg, "manual."+name, like, cfg.Manual[name]); err != nil {
+		template := blockRule{BlockedPath: BlockedPath{Container: name, Reason: "manual_block"}}
+		if err := b.addConfigured(cfg, "manual."+name, template, cfg.Manual[name]); err != nil {
 			return err
 		}
 	}

@@ -18,23 +18,23 @@ type command struct {
 	env   []string // the names of the variables set for it
 	// opaque says why what will run cannot be known beforehand, if it cannot.
 	opaque string
-	// harmless is set for a "cd", which needs no rule.
-	harmless bool
+	// isChdir is set for a "cd", which needs no rule.
+	isChdir bool
 
 	reach reach.Reach
-	// misuse says why it is not a known, read-only command.
-	misuse error
+	// inspectErr says why it is not a known, read-only command.
+	inspectErr error
 }
 
 // commands prepares the simple commands of the request for judging.
 func (j *judgement) commands(parsed ...shell.Command) ([]*command, error) {
 	commands, run := make([]*command, len(parsed)), slices.Clone(parsed)
 	for i, c := range parsed {
-		commands[i] = &command{words: c.Words, dirs: j.placeDirs(c.Dirs), env: slices.Concat(c.Env, j.req.Env)}
+		commands[i] = &command{words: c.Words, dirs: j.absoluteDirs(c.Dirs), env: slices.Concat(c.Env, j.req.Env)}
 		if run[i].Env = commands[i].env; j.executable != "" {
 			run[i].Words = slices.Concat([]shell.Word{{Text: j.executable}}, c.Words[1:])
 		}
-		_, commands[i].misuse = reach.Inspect(reach.Bare(run[i].Words))
+		_, commands[i].inspectErr = reach.Inspect(reach.Bare(run[i].Words))
 	}
 	reaches, err := reach.Of(run)
 	for i, c := range commands {
@@ -53,7 +53,7 @@ func (c *command) String() string { return excerpt(commandPattern(wordTexts(c.wo
 // spelling escapes the one or gains the other.
 func (j *judgement) command(c *command) Decision {
 	if c.opaque == "" {
-		c.opaque = j.doubt(c)
+		c.opaque = j.whyOpaque(c)
 	}
 	rules := j.applicable(j.req.Action, c.words, "")
 	limit := j.restriction(c, rules)
@@ -62,7 +62,7 @@ func (j *judgement) command(c *command) Decision {
 		return j.byRule(limit, cmp.Or(c.String(), excerpt(j.req.Script)))
 	}
 	if j.req.Path != "" {
-		if refusal, blocked := j.blocked(j.req.Action, PathUse{Path: j.ownPath()}); blocked {
+		if refusal, blocked := j.blocked(j.req.Action, PathUse{Path: j.requestPath()}); blocked {
 			return refusal
 		}
 	}
@@ -75,8 +75,8 @@ func (j *judgement) command(c *command) Decision {
 	return d
 }
 
-// doubt says why the words of c do not tell what it will do, if they do not.
-func (j *judgement) doubt(c *command) string {
+// whyOpaque says why the words of c do not tell what it will do, if they do not.
+func (j *judgement) whyOpaque(c *command) string {
 	// Whatever its words become, a remote echo only prints them.
 	echoes := j.traits().allowsReadOnly && len(c.words) > 0 && c.words[0] == shell.Word{Text: "echo"}
 	for i, word := range c.words {
@@ -112,10 +112,10 @@ func (j *judgement) restriction(c *command, rules []*compiledRule) *compiledRule
 	consider := func(rules []*compiledRule, words []shell.Word) {
 		for _, r := range rules {
 			if r.effect != Allow &&
-				(len(r.commands) == 0 || slices.ContainsFunc(r.commands, func(p commandPattern) bool { return p.catches(words) })) &&
+				(len(r.commands) == 0 || slices.ContainsFunc(r.commands, func(p commandPattern) bool { return p.matchLoosely(words) })) &&
 				(len(r.paths) == 0 || slices.ContainsFunc(paths, r.matchesPath)) {
 				winner = stronger(winner, r)
-				j.note(r)
+				j.noteMatch(r)
 			}
 		}
 	}
@@ -136,7 +136,7 @@ func (j *judgement) restriction(c *command, rules []*compiledRule) *compiledRule
 
 // permission judges c as if no rule restricted it.
 func (j *judgement) permission(c *command, rules []*compiledRule) Decision {
-	if c.harmless && c.opaque == "" {
+	if c.isChdir && c.opaque == "" {
 		return j.withPaths(Decision{Effect: Allow, Reason: "changing directory needs no rule"}, j.uses(c, c.reach.Files))
 	}
 	if j.traits().allowsReadOnly {
@@ -152,7 +152,7 @@ func (j *judgement) permission(c *command, rules []*compiledRule) Decision {
 	var best Decision
 	var question *compiledRule
 	for _, r := range rules {
-		if r.effect == Ask && j.names(r, c) {
+		if r.effect == Ask && j.askRuleMatches(r, c) {
 			question = stronger(question, r)
 		}
 		if r.effect != Allow || !j.inForce(r, c) {
@@ -188,9 +188,9 @@ func (r *compiledRule) patternsFor(c *command) []commandPattern {
 	return patterns
 }
 
-// names reports whether the ask rule r matches c as written. One that only
+// askRuleMatches reports whether the ask rule r matches c as written. One that only
 // catches it, or is only about paths, does not open the way to an approval.
-func (j *judgement) names(r *compiledRule, c *command) bool {
+func (j *judgement) askRuleMatches(r *compiledRule, c *command) bool {
 	return len(r.patternsFor(c)) > 0 && (len(r.paths) == 0 || slices.ContainsFunc(j.namedPaths(c), r.matchesPath))
 }
 
@@ -198,7 +198,7 @@ func (j *judgement) names(r *compiledRule, c *command) bool {
 func (j *judgement) noteGrants(c *command, rules []*compiledRule) {
 	for _, r := range rules {
 		if j.explaining && r.effect == Allow && j.inForce(r, c) && len(r.patternsFor(c)) > 0 {
-			j.note(r)
+			j.noteMatch(r)
 		}
 	}
 }
@@ -247,17 +247,17 @@ func lessDemanding(a, b Decision) bool {
 // grant judges c under the allow rule r, whose pattern p matches it. The result
 // is empty if the rule's paths do not match.
 func (j *judgement) grant(r *compiledRule, p commandPattern, c *command) Decision {
-	uses := j.uses(c, j.filesUnder(r, p, c))
-	if len(r.paths) > 0 && !j.allNamed(r, p, uses) {
+	uses := j.uses(c, j.filesToCheck(r, p, c))
+	if len(r.paths) > 0 && !j.pathsMatchOperands(r, p, uses) {
 		return Decision{}
 	}
-	j.note(r)
+	j.noteMatch(r)
 	escape := j.confine(r, p, c, uses)
 	d := j.withPaths(j.byRule(r, ""), uses)
 	if d.Effect == Deny {
 		return d
 	}
-	if usage, ok := errors.AsType[*programs.UsageError](c.misuse); ok && j.vetted(r, c) {
+	if usage, ok := errors.AsType[*programs.UsageError](c.inspectErr); ok && j.restrictsFlags(r, c) {
 		return Decision{Rule: r.source, Reason: "not allowed in dangerous mode: " + usage.Reason, Hint: usage.Hint}
 	}
 	if escape != "" {
@@ -273,9 +273,9 @@ func (j *judgement) grant(r *compiledRule, p commandPattern, c *command) Decisio
 	return d
 }
 
-// vetted reports whether r allows c only with flags that are known to be harmless.
+// restrictsFlags reports whether r allows c only with flags that are known to be harmless.
 // Other programs on the dangerous list are the user's own choice.
-func (j *judgement) vetted(r *compiledRule, c *command) bool {
+func (j *judgement) restrictsFlags(r *compiledRule, c *command) bool {
 	if r.kind != dangerousRule || j.req.Action.site() != siteContainer {
 		return false
 	}

@@ -67,7 +67,7 @@ func (c *compiler) glob(at Source, text string) []glob.Name {
 	return []glob.Name{glob.Name(text)}
 }
 
-func only(actions ...Action) []glob.Name {
+func actionGlobs(actions ...Action) []glob.Name {
 	globs := make([]glob.Name, len(actions))
 	for i, action := range actions {
 		globs[i] = glob.Name(action)
@@ -87,7 +87,7 @@ func (c *compiler) entries(key string, lists map[string][]string, visit func(at 
 func (c *compiler) compile() {
 	c.settings()
 	for i, r := range c.cfg.Rules {
-		c.written(itemKey(keyRules, i), r)
+		c.securityRule(itemKey(keyRules, i), r)
 	}
 	c.containers()
 	c.hostCommands()
@@ -108,7 +108,7 @@ func (c *compiler) settings() {
 	}
 }
 
-func (c *compiler) written(key string, w Rule) {
+func (c *compiler) securityRule(key string, w Rule) {
 	r := &compiledRule{effect: w.Effect, kind: writtenRule, source: c.source(key), reason: w.Reason}
 	if w.Effect < Deny || w.Effect > Allow {
 		c.fail(r.source, "the effect is none of allow, ask and deny")
@@ -170,7 +170,7 @@ func (c *compiler) containers() {
 		at := c.item(keyProtected, i)
 		c.rules = append(c.rules, &compiledRule{
 			effect: Deny, kind: containerRule, source: at, targets: c.glob(at, pattern),
-			actions: only(changing...),
+			actions: actionGlobs(changing...),
 		})
 	}
 	c.entries(keyWhitelist, c.cfg.ExecWhitelist, func(at Source, container, entry string) {
@@ -204,13 +204,13 @@ func (c *compiler) whitelisted(at Source, entry string) (words []string, readabl
 
 func (c *compiler) addCommands(effect Effect, kind ruleKind, at Source, action Action, targets []glob.Name, patterns ...commandPattern) {
 	c.rules = append(c.rules, &compiledRule{
-		effect: effect, kind: kind, source: at, actions: only(action), targets: targets, commands: patterns,
+		effect: effect, kind: kind, source: at, actions: actionGlobs(action), targets: targets, commands: patterns,
 	})
 }
 
 // withAnyArguments returns the patterns for these words followed by anything or nothing.
 func withAnyArguments(words ...string) []commandPattern {
-	if commandPattern(words).open() {
+	if commandPattern(words).openEnded() {
 		return []commandPattern{words}
 	}
 	return []commandPattern{words, append(slices.Clip(words), "*")}
@@ -327,7 +327,7 @@ func (c *compiler) hostLogs() {
 		}
 		pattern, err := newPathGlob(text)
 		c.check(at, err)
-		c.rules = append(c.rules, &compiledRule{effect: Allow, kind: listRule, source: at, actions: only(HostLog), paths: []*pathGlob{pattern}})
+		c.rules = append(c.rules, &compiledRule{effect: Allow, kind: listRule, source: at, actions: actionGlobs(HostLog), paths: []*pathGlob{pattern}})
 	}
 }
 
@@ -355,6 +355,6 @@ func (c *compiler) switches() {
 		if permissive {
 			key = keyMode
 		}
-		c.rules = append(c.rules, &compiledRule{effect: Allow, kind: switchRule, source: c.source(key), actions: only(t.action)})
+		c.rules = append(c.rules, &compiledRule{effect: Allow, kind: switchRule, source: c.source(key), actions: actionGlobs(t.action)})
 	}
 }

@@ -17,7 +17,7 @@ type Evaluator struct {
 	blocker  *PathBlocker
 	visible  *ruleIndex
 	rules    *ruleIndex
-	offers   offers
+	hints    hintIndex
 	sshGlobs []glob.Name // most specific first
 	// pathRules is set if any deny or ask rule names a path.
 	pathRules bool
@@ -43,7 +43,7 @@ func New(cfg Config) (*Evaluator, error) {
 	}
 	e := &Evaluator{
 		cfg: cfg, blocker: blocker, visible: newRuleIndex(visible), rules: newRuleIndex(c.rules),
-		offers: newOffers(c.rules), sshGlobs: bySpecificity(cfg.SSH.Hosts),
+		hints: newHintIndex(c.rules), sshGlobs: bySpecificity(cfg.SSH.Hosts),
 		pathRules: slices.ContainsFunc(c.rules, func(r *compiledRule) bool { return r.effect != Allow && len(r.paths) > 0 }),
 	}
 	e.warnings = slices.Concat(cfg.warnings, c.warnings, e.review(), blocker.Warnings())

@@ -26,8 +26,8 @@ type judgement struct {
 
 func (j *judgement) traits() *traits { return j.req.Action.traits() }
 
-// note records that r took part.
-func (j *judgement) note(r *compiledRule) {
+// noteMatch records that r took part.
+func (j *judgement) noteMatch(r *compiledRule) {
 	if j.explaining && !slices.Contains(j.matched, r) {
 		j.matched = append(j.matched, r)
 	}
@@ -56,14 +56,14 @@ func (j *judgement) decide() Decision {
 	if problem := malformed(req); problem != "" {
 		return Decision{Reason: "invalid request: " + problem}
 	}
-	if refusal, refused := j.guard(); refused {
+	if refusal, refused := j.checkPreconditions(); refused {
 		return refusal
 	}
 	switch {
 	case req.Script != "" || len(req.Command) > 0:
 		return j.execution()
 	case req.Path != "":
-		return j.access(req.Action, PathUse{Path: j.ownPath()})
+		return j.access(req.Action, PathUse{Path: j.requestPath()})
 	case req.Action.traits().takesPath:
 		return j.access(req.Action, PathUse{Path: req.Dir})
 	}
@@ -86,7 +86,7 @@ func (j *judgement) execution() Decision {
 	written := judgement{e: j.e, req: j.req, executable: j.executable, sshKey: j.sshKey}
 	written.req.Path = ""
 	first := written.execution()
-	if slices.ContainsFunc(first.Paths, func(use PathUse) bool { return canonical(use.Path) == canonical(j.ownPath()) }) {
+	if slices.ContainsFunc(first.Paths, func(use PathUse) bool { return canonical(use.Path) == canonical(j.requestPath()) }) {
 		return first
 	}
 	return d
@@ -106,8 +106,8 @@ func (j *judgement) argv() Decision {
 	return j.command(commands[0])
 }
 
-// ownPath is where the request's Path is.
-func (j *judgement) ownPath() string {
+// requestPath is where the request's Path is.
+func (j *judgement) requestPath() string {
 	if j.req.Action.site() == siteSSH && strings.HasPrefix(j.req.Path, "~") {
 		return j.req.Path
 	}
@@ -140,11 +140,11 @@ func malformed(req *Request) string {
 	return ""
 }
 
-// guard applies what no rule can lift: the switches, and the lists of targets.
-func (j *judgement) guard() (refusal Decision, refused bool) {
+// checkPreconditions applies what no rule can lift: the switches, and the lists of targets.
+func (j *judgement) checkPreconditions() (refusal Decision, refused bool) {
 	req, cfg := &j.req, &j.e.cfg
 	if req.Action == HostExec {
-		return j.guardHostExec()
+		return j.checkHostExec()
 	}
 	if key, on := cfg.switchFor(req.Action); !on {
 		return j.switchedOff(req.Action, key), true
@@ -165,7 +165,7 @@ func (j *judgement) guard() (refusal Decision, refused bool) {
 	return Decision{}, false
 }
 
-func (j *judgement) guardHostExec() (refusal Decision, refused bool) {
+func (j *judgement) checkHostExec() (refusal Decision, refused bool) {
 	req, cfg := &j.req, &j.e.cfg
 	if req.Target == HostTarget {
 		switch {
@@ -205,11 +205,11 @@ func (j *judgement) visible() bool {
 	for _, r := range j.e.visible.candidates(subject{byTarget: req.Target}) {
 		if matchesName(r.targets, req.Target) {
 			found = true
-			j.note(r)
+			j.noteMatch(r)
 		}
 	}
-	return found || cfg.WorkspaceContainers && (liesIn(cfg.Workspace, req.Project) ||
-		slices.ContainsFunc(req.Mounts, func(m Mount) bool { return liesIn(cfg.Workspace, m.Source) }))
+	return found || cfg.WorkspaceContainers && (isUnder(cfg.Workspace, req.Project) ||
+		slices.ContainsFunc(req.Mounts, func(m Mount) bool { return isUnder(cfg.Workspace, m.Source) }))
 }
 
 // applicable returns the rules about action, the caller and the target, leaving
@@ -249,7 +249,7 @@ func (j *judgement) access(action Action, use PathUse) Decision {
 	for _, r := range j.applicable(action, nil, path) {
 		if len(r.commands) == 0 && (len(r.paths) == 0 || r.matchesPath(path)) {
 			winner = stronger(winner, r)
-			j.note(r)
+			j.noteMatch(r)
 		}
 	}
 	switch {

@@ -32,8 +32,8 @@ func hasDotDot(name string) bool {
 		slices.Contains(strings.FieldsFunc(name, func(r rune) bool { return r == '/' || r == os.PathSeparator }), "..")
 }
 
-// liesIn reports whether name is dir or is below it, going by the text alone.
-func liesIn(dir, name string) bool {
+// isUnder reports whether name is dir or is below it, going by the text alone.
+func isUnder(dir, name string) bool {
 	if dir == "" || name == "" {
 		return false
 	}

@@ -21,14 +21,14 @@ type operandUse struct {
 	dir  string
 }
 
-// filesUnder returns the files to judge when r allows c through p.
-func (j *judgement) filesUnder(r *compiledRule, p commandPattern, c *command) []reach.File {
+// filesToCheck returns the files to judge when r allows c through p.
+func (j *judgement) filesToCheck(r *compiledRule, p commandPattern, c *command) []reach.File {
 	if r.kind == switchRule && j.traits().ownsArguments {
 		return nil
 	}
 	files := slices.Clone(c.reach.Files)
 	switch {
-	case r.kind == dangerousRule && c.misuse == nil && j.req.Action.site() == siteContainer && !j.vetted(r, c):
+	case r.kind == dangerousRule && c.inspectErr == nil && j.req.Action.site() == siteContainer && !j.restrictsFlags(r, c):
 		for _, operand := range programs.AnyPaths(wordTexts(c.words)) {
 			files = append(files, reach.File{Operand: operand, Guess: true, Text: true})
 		}
@@ -36,13 +36,13 @@ func (j *judgement) filesUnder(r *compiledRule, p commandPattern, c *command) []
 		// A file that the user wrote out in a whitelist is the user's choice. What is in a directory is
 		// not, unless the entry says all that happens to it, as in "tar cf /backup/app.tar /app".
 		files = slices.DeleteFunc(files, func(f reach.File) bool {
-			if !p.wild() {
+			if !p.hasWildcard() {
 				return !f.Recursive || f.Guess
 			}
 			return !f.Recursive && f.Index > 0 && !p.covers(f.Index)
 		})
 	}
-	if p != nil && p.covers(0) && strings.Contains(p.lead(0), "/") {
+	if p != nil && p.covers(0) && strings.Contains(p.literalPrefix(0), "/") {
 		files = append(files, reach.Word(c.words[0]))
 	}
 	return files
@@ -85,14 +85,14 @@ func (j *judgement) namedPaths(c *command) []string {
 		}
 	}
 	if j.req.Path != "" {
-		paths = append(paths, canonical(j.ownPath()))
+		paths = append(paths, canonical(j.requestPath()))
 	}
 	return paths
 }
 
-// allNamed reports whether r's paths match all that p's wildcards let the caller choose.
-func (j *judgement) allNamed(r *compiledRule, p commandPattern, uses []operandUse) bool {
-	return (j.req.Path == "" || r.matchesPath(canonical(j.ownPath()))) && !slices.ContainsFunc(uses, func(use operandUse) bool {
+// pathsMatchOperands reports whether r's paths match all that p's wildcards let the caller choose.
+func (j *judgement) pathsMatchOperands(r *compiledRule, p commandPattern, uses []operandUse) bool {
+	return (j.req.Path == "" || r.matchesPath(canonical(j.requestPath()))) && !slices.ContainsFunc(uses, func(use operandUse) bool {
 		chosen := use.file.Index <= 0 || p.covers(use.file.Index)
 		return chosen && !r.matchesPath(canonical(use.Path))
 	})
@@ -149,14 +149,14 @@ func (j *judgement) confine(r *compiledRule, p commandPattern, c *command, uses 
 		switch {
 		case named && hasDotDot(chosen),
 			r.kind == dangerousRule && j.req.Dangerous && hasDotDot(name),
-			onHost && !isRooted(name) && !named && !liesIn(use.dir, use.Path) && hasDotDot(name):
+			onHost && !isRooted(name) && !named && !isUnder(use.dir, use.Path) && hasDotDot(name):
 			return excerpt(name)
 		case named && j.traits().boundsRealPaths:
 			use.Within = locate(use.dir, base)
 			if c.words[index].Tilde && strings.HasPrefix(base, "~") {
 				use.Within = base
 			}
-			if !liesIn(use.Within, use.Path) {
+			if !isUnder(use.Within, use.Path) {
 				return excerpt(name) + " is outside " + base
 			}
 		}
@@ -168,7 +168,7 @@ func (j *judgement) confine(r *compiledRule, p commandPattern, c *command, uses 
 // the part of the operand that the caller chose.
 func (j *judgement) namedDirectory(p commandPattern, c *command, use *operandUse) (base, chosen string, named bool) {
 	index, name := use.file.Index, use.file.Path
-	lead := p.lead(index)
+	lead := p.literalPrefix(index)
 	if index < len(p) {
 		// The operand may be the end of its word, as in --file=conf/a.
 		skipped, isEnd := strings.CutSuffix(c.words[index].Text, name)

@@ -47,24 +47,26 @@ func plainSpaces(text string) string {
 	})
 }
 
-// open reports whether p takes further words.
-func (p commandPattern) open() bool { return strings.HasSuffix(p[len(p)-1], "*") }
+// openEnded reports whether p takes further words.
+func (p commandPattern) openEnded() bool { return strings.HasSuffix(p[len(p)-1], "*") }
 
-func (p commandPattern) wild() bool {
+func (p commandPattern) hasWildcard() bool {
 	return slices.ContainsFunc(p, func(word string) bool { return strings.Contains(word, "*") })
 }
 
 // covers reports whether a wildcard has a part in matching word i.
 func (p commandPattern) covers(i int) bool { return i >= len(p) || strings.Contains(p[i], "*") }
 
-// lead returns the text that p demands at the start of word i, or for a further
+// literalPrefix returns the text that p demands at the start of word i, or for a further
 // word at the start of the last.
-func (p commandPattern) lead(i int) string {
+func (p commandPattern) literalPrefix(i int) string {
 	text, _, _ := strings.Cut(p[min(i, len(p)-1)], "*")
 	return text
 }
 
-func (p commandPattern) fits(words int) bool { return words == len(p) || words > len(p) && p.open() }
+func (p commandPattern) fits(words int) bool {
+	return words == len(p) || words > len(p) && p.openEnded()
+}
 
 // match is the test for granting: the program must be spelled as in p, and what
 // a shell would expand must fall to the final wildcard.
@@ -77,18 +79,18 @@ func (p commandPattern) match(words []shell.Word) bool {
 		if !glob.MatchStars(want, word.Text) {
 			return false
 		}
-		if word.Glob && (i < len(p)-1 || want != p.lead(i)+"*" || strings.ContainsAny(p.lead(i), glob.Syntax)) {
+		if word.Glob && (i < len(p)-1 || want != p.literalPrefix(i)+"*" || strings.ContainsAny(p.literalPrefix(i), glob.Syntax)) {
 			return false
 		}
 	}
 	return true
 }
 
-// catches is the test for restricting: the program may be spelled in any way, a
+// matchLoosely is the test for restricting: the program may be spelled in any way, a
 // word that a shell could expand to p's counts as p's, and flags may move. So
 // "git push --force*" catches "git -C x push origin --force".
-func (p commandPattern) catches(words []shell.Word) bool {
-	if len(words) == 0 || !catchesProgram(p[0], words[0]) {
+func (p commandPattern) matchLoosely(words []shell.Word) bool {
+	if len(words) == 0 || !matchProgramLoosely(p[0], words[0]) {
 		return false
 	}
 	ends := []int{1} // where the words that match p so far may end, in rising order
@@ -111,10 +113,10 @@ func (p commandPattern) catches(words []shell.Word) bool {
 			return false
 		}
 	}
-	return p.open() || ends[len(ends)-1] == len(words)
+	return p.openEnded() || ends[len(ends)-1] == len(words)
 }
 
-func catchesProgram(want string, word shell.Word) bool {
+func matchProgramLoosely(want string, word shell.Word) bool {
 	text := word.Text
 	if !glob.MatchStars(want, text) && reach.ProgramName(want) != "*" {
 		want, text = reach.ProgramName(want), reach.ProgramName(text)

@@ -152,7 +152,7 @@ func FuzzCommandPattern(f *testing.F) {
 		if want := reference.MatchString(strings.Join(argv, edge)); matched != want {
 			t.Errorf("%q on %q: got %v", p, argv, matched)
 		}
-		caught := p.catches(shell.Literals(argv))
+		caught := p.matchLoosely(shell.Literals(argv))
 		if matched && !caught {
 			t.Errorf("%q would allow %q, but not deny it", p, argv)
 		}

@@ -118,7 +118,7 @@ func (j *judgement) notListed(c *command) Decision {
 	case j.otherModeLists(c):
 		hint = fmt.Sprintf("%s is on the list for dangerous mode: call again with dangerously=true. ", c.words[0].Text)
 	}
-	hint += listHint("Allowed here", j.offered(c))
+	hint += listHint("Allowed here", j.suggestions(c))
 	if hint == "" && inContainer {
 		hint = "No command is listed for this container, but its logs and files may be open to get_logs, list_files and read_file. "
 	}
@@ -132,19 +132,19 @@ func (j *judgement) otherModeLists(c *command) bool {
 	})
 }
 
-// offers holds the allowed commands by target, so that a hint needs no walk over the rules.
-type offers struct {
+// hintIndex holds the allowed commands by target, so that a hint needs no walk over the rules.
+type hintIndex struct {
 	scopes *ruleIndex // one rule with no commands for each list, in the order of lists
-	lists  []offerList
+	lists  []hintList
 }
 
-type offerList struct {
+type hintList struct {
 	all       []string
 	byProgram map[string][]string
 }
 
-func newOffers(rules []*compiledRule) offers {
-	var o offers
+func newHintIndex(rules []*compiledRule) hintIndex {
+	var o hintIndex
 	var scopes []*compiledRule
 	places := map[string]int{}
 	for _, r := range rules {
@@ -156,7 +156,7 @@ func newOffers(rules []*compiledRule) offers {
 		if !ok {
 			place, places[key] = len(scopes), len(scopes)
 			scopes = append(scopes, &compiledRule{kind: r.kind, actions: r.actions, targets: r.targets, clients: r.clients})
-			o.lists = append(o.lists, offerList{byProgram: map[string][]string{}})
+			o.lists = append(o.lists, hintList{byProgram: map[string][]string{}})
 		}
 		list, patterns := &o.lists[place], r.commands
 		if r.kind != writtenRule {
@@ -171,15 +171,15 @@ func newOffers(rules []*compiledRule) offers {
 	return o
 }
 
-// offered returns some of the commands allowed on the target, those with c's program first.
-func (j *judgement) offered(c *command) []string {
+// suggestions returns some of the commands allowed on the target, those with c's program first.
+func (j *judgement) suggestions(c *command) []string {
 	req := &j.req
 	var near, rest []string
-	for _, scope := range j.e.offers.scopes.candidates(subject{byAction: string(req.Action), byTarget: req.Target, byClient: req.Caller}) {
+	for _, scope := range j.e.hints.scopes.candidates(subject{byAction: string(req.Action), byTarget: req.Target, byClient: req.Caller}) {
 		if !scope.applies(req.Caller, req.Action, req.Target) || !j.inForce(scope, &command{}) {
 			continue
 		}
-		list := j.e.offers.lists[scope.order]
+		list := j.e.hints.lists[scope.order]
 		if len(c.words) > 0 {
 			near = fillHint(near, list.byProgram[reach.ProgramName(c.words[0].Text)])
 		}

@@ -28,9 +28,9 @@ func (e *Evaluator) review() []Warning {
 	return warnings
 }
 
-// reach returns the built-in actions that r can match. plugin is set if it may
+// possibleActions returns the built-in actions that r can match. plugin is set if it may
 // match others too.
-func (r *compiledRule) reach() (actions []Action, plugin bool) {
+func (r *compiledRule) possibleActions() (actions []Action, plugin bool) {
 	for _, a := range builtinActions() {
 		fitsCommand := len(r.commands) == 0 || a.traits().takesCommand
 		fitsPath := len(r.paths) == 0 || a.traits().takesPath || a.traits().takesCommand && (r.effect != Allow || len(r.commands) > 0)
@@ -43,7 +43,7 @@ func (r *compiledRule) reach() (actions []Action, plugin bool) {
 
 // neverMatches says why r decides nothing, if that can be told.
 func (e *Evaluator) neverMatches(r *compiledRule) string {
-	actions, plugin := r.reach()
+	actions, plugin := r.possibleActions()
 	switch {
 	case plugin:
 		return ""
@@ -86,7 +86,7 @@ func (e *Evaluator) shadowed(r *compiledRule, action Action) string {
 		!slices.ContainsFunc(r.commands, func(p commandPattern) bool { return !runsDocker(shell.Literals(p)) }) {
 		return "docker and docker-compose are never run as host commands; use a host tool or a profile entry"
 	}
-	if len(r.commands) == 1 && !r.commands[0].wild() {
+	if len(r.commands) == 1 && !r.commands[0].hasWildcard() {
 		commands, _ := j.commands(shell.Command{Words: shell.Literals(r.commands[0])})
 		c = commands[0]
 	}
@@ -98,7 +98,7 @@ func (e *Evaluator) shadowed(r *compiledRule, action Action) string {
 
 // overreach says what r grants beyond what it seems to, if anything.
 func (e *Evaluator) overreach(r *compiledRule) string {
-	actions, _ := r.reach()
+	actions, _ := r.possibleActions()
 	if r.effect != Allow || !e.active(r) {
 		return ""
 	}
@@ -143,15 +143,15 @@ func (e *Evaluator) patternOverreach(r *compiledRule, p commandPattern, onHost b
 		return "allows programs that it does not name"
 	case onHost && otherEngines[strings.TrimSuffix(program, "*")] != "":
 		return "gets around the container policy: " + otherEngines[strings.TrimSuffix(program, "*")]
-	case programs.RunsAnything(strings.TrimSuffix(program, "*")) && p.wild():
+	case programs.RunsAnything(strings.TrimSuffix(program, "*")) && p.hasWildcard():
 		return "can run code of the caller's choice, which blocked paths and deny rules do not confine"
-	case program == "env" && len(p) == 1, strings.TrimSuffix(program, "*") == "printenv" && (len(p) == 1 || p.wild()):
+	case program == "env" && len(p) == 1, strings.TrimSuffix(program, "*") == "printenv" && (len(p) == 1 || p.hasWildcard()):
 		return "prints environment variables, and masking hides only the secrets that it recognises"
 	case program == "echo" && freeArguments, p[0] == "echo*":
 		return "prints any text that the caller chooses, which can pass for other output or reveal file names"
-	case p.open() && flagsCanWrite(program) && (r.kind != dangerousRule || onHost || program != "find"):
+	case p.openEnded() && flagsCanWrite(program) && (r.kind != dangerousRule || onHost || program != "find"):
 		return "lets the caller add flags, with which " + program + " can write files or run other programs: write the command out in full"
-	case p.open() && program == "git" && printsHistory(p):
+	case p.openEnded() && program == "git" && printsHistory(p):
 		return "lets the caller add flags, with which git can write files and print blocked ones from history: write the command out in full"
 	case onHost && freeArguments && readsAnyFile(program):
 		return "can read every file of yours that is not blocked: name a directory, as in docs/*"

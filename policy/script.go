@@ -18,7 +18,7 @@ func (j *judgement) script() Decision {
 		return Decision{Reason: "invalid shell text: " + err.Error(), Hint: "Write it in plain POSIX shell syntax."}
 	}
 	if j.req.Action.site() == siteSSH {
-		if refusal, refused := j.guardRemoteScript(script); refused {
+		if refusal, refused := j.checkRemoteScript(script); refused {
 			return refusal
 		}
 	}
@@ -29,26 +29,26 @@ func (j *judgement) script() Decision {
 	var parts []Decision
 	dirs := []string{j.req.Dir}
 	for _, part := range commands {
-		part.harmless = len(part.words) > 0 && part.words[0].Text == "cd"
+		part.isChdir = len(part.words) > 0 && part.words[0].Text == "cd"
 		parts, dirs = append(parts, j.command(part)), append(dirs, part.dirs...)
 	}
 	for _, redirect := range script.Redirects {
 		parts = append(parts, j.redirect(redirect)...)
 	}
-	doubts := script.Unknown
+	unknowns := script.Unknown
 	switch {
 	case script.Substitutes:
-		doubts = []string{"a substitution's output is not known beforehand"}
-	case len(script.Commands) == 0 && len(doubts) == 0:
-		doubts = []string{"it runs no program"}
+		unknowns = []string{"a substitution's output is not known beforehand"}
+	case len(script.Commands) == 0 && len(unknowns) == 0:
+		unknowns = []string{"it runs no program"}
 	}
-	if len(doubts) > 0 {
-		parts = append(parts, j.command(&command{opaque: doubts[0]}))
+	if len(unknowns) > 0 {
+		parts = append(parts, j.command(&command{opaque: unknowns[0]}))
 	}
 	return combine(append(parts, j.workingDirs(dirs)))
 }
 
-func (j *judgement) guardRemoteScript(script *shell.Script) (refusal Decision, refused bool) {
+func (j *judgement) checkRemoteScript(script *shell.Script) (refusal Decision, refused bool) {
 	key := keySSHHosts + "." + j.sshKey
 	if script.Substitutes {
 		return j.denyBy(key, "command substitution is never allowed over SSH",
@@ -61,8 +61,8 @@ func (j *judgement) guardRemoteScript(script *shell.Script) (refusal Decision, r
 	return Decision{}, false
 }
 
-// placeDirs turns a script's own idea of its directories into full paths.
-func (j *judgement) placeDirs(dirs []string) []string {
+// absoluteDirs turns a script's own idea of its directories into full paths.
+func (j *judgement) absoluteDirs(dirs []string) []string {
 	if len(dirs) == 0 {
 		return []string{j.req.Dir}
 	}
@@ -103,7 +103,7 @@ func (j *judgement) redirect(r shell.Redirect) []Decision {
 		strings.HasPrefix(target.Text, "/dev/tcp/") || strings.HasPrefix(target.Text, "/dev/udp/") {
 		parts = append(parts, j.command(&command{opaque: "where " + excerpt(target.Text) + " leads is not known beforehand"}))
 	}
-	for _, dir := range j.placeDirs(r.Dirs) {
+	for _, dir := range j.absoluteDirs(r.Dirs) {
 		use := PathUse{Path: reach.Word(target).In(dir), Glob: target.Glob, Write: r.Write}
 		d := j.access(action, use)
 		d.Paths = []PathUse{use}
@@ -133,7 +133,7 @@ func combine(parts []Decision) Decision {
 // readOnly reports whether c is known to change nothing. A program named by
 // path could be any program.
 func (j *judgement) readOnly(c *command) bool {
-	if c.opaque != "" || j.req.Interactive || c.misuse != nil || len(c.words) == 0 {
+	if c.opaque != "" || j.req.Interactive || c.inspectErr != nil || len(c.words) == 0 {
 		return false
 	}
 	program := reach.Bare(c.words)[0].Text
@@ -149,13 +149,13 @@ func (j *judgement) readsDevice(c *command) bool {
 		return ok && !slices.Contains([]string{"null", "zero", "random", "urandom", "stdin", "fd", "shm"}, first)
 	}
 	return slices.ContainsFunc(c.reach.Files, func(f reach.File) bool {
-		return !f.NamesOnly && !f.Guess && (isDevice(j.ownPath()) || slices.ContainsFunc(c.dirs, func(dir string) bool { return isDevice(f.In(dir)) }))
+		return !f.NamesOnly && !f.Guess && (isDevice(j.requestPath()) || slices.ContainsFunc(c.dirs, func(dir string) bool { return isDevice(f.In(dir)) }))
 	})
 }
 
 func (j *judgement) whyNotReadOnly(c *command) string {
 	why := "the program is not known to be read-only"
-	usage, misused := errors.AsType[*programs.UsageError](c.misuse)
+	usage, misused := errors.AsType[*programs.UsageError](c.inspectErr)
 	switch {
 	case c.opaque != "":
 		why = c.opaque

@@ -54,7 +54,7 @@ func (r *router) setCredential(e *remote.Endpoint, h hop, host policy.SSHHost, s
 	ring := keyring{agentSocket: r.agentSocket(settings)}
 	switch {
 	case h.key != "":
-		id, err := r.callersKey(h)
+		id, err := r.readNamedKey(h)
 		if err != nil {
 			return err
 		}
@@ -70,7 +70,7 @@ func (r *router) setCredential(e *remote.Endpoint, h hop, host policy.SSHHost, s
 		}
 		ring.identities = []identity{id}
 	default:
-		ring.identities = r.usualIdentities(e, settings)
+		ring.identities = r.defaultIdentities(e, settings)
 		ring.anyAgentKey = !settings.IdentitiesOnly && ring.agentSocket != ""
 	}
 	var labels []string
@@ -114,9 +114,9 @@ func (b *Backend) digest(secret string) string {
 	return fmt.Sprintf("%x", mac.Sum(nil))
 }
 
-// callersKey reads a key that a call names. Its errors never repeat a value that
+// readNamedKey reads a key that a call names. Its errors never repeat a value that
 // is not a file's name, which may be the key itself.
-func (r *router) callersKey(h hop) (identity, error) {
+func (r *router) readNamedKey(h hop) (identity, error) {
 	dir := r.path(r.cfg.KeyDir)
 	parent, name := filepath.Split(cmp.Or(r.path(h.key), h.key))
 	if dir == "" || strings.Contains(h.key, "..") || !keyName.MatchString(name) || parent != "" && filepath.Clean(parent) != filepath.Clean(dir) {
@@ -135,8 +135,8 @@ func (r *router) callersKey(h hop) (identity, error) {
 	return id, nil
 }
 
-// usualIdentities returns those of ssh_config's or ssh's default keys that exist.
-func (r *router) usualIdentities(e *remote.Endpoint, settings sshconfig.Host) []identity {
+// defaultIdentities returns those of ssh_config's or ssh's default keys that exist.
+func (r *router) defaultIdentities(e *remote.Endpoint, settings sshconfig.Host) []identity {
 	files := settings.IdentityFiles
 	if len(files) == 0 {
 		files = []string{"~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"}

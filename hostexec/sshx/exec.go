@@ -43,15 +43,15 @@ var ampersand = regexp.MustCompile(`[^&<>]&($|[^&])`)
 
 // execution is one ssh_exec call.
 type execution struct {
-	*visit
+	*hostCall
 	guard.Command
 	review   *guard.Review
 	script   *shell.Script
 	readOnly bool
 }
 
-// probe is the least that a caller can ask of a host.
-func probe(host string) policy.Request {
+// minimalRequest is the least that a caller can ask of a host.
+func minimalRequest(host string) policy.Request {
 	return policy.Request{Action: policy.SSHExec, Target: host, Script: "true"}
 }
 
@@ -64,12 +64,12 @@ func (b *Backend) prepareExec(ctx context.Context, call *gate.Call, in execArgs)
 	first := req
 	hasPassword := in.Password != "" || in.JumpPassword != ""
 	if refusal != nil && hasPassword {
-		first = probe(req.Target)
+		first = minimalRequest(req.Target)
 	}
-	v, err := b.visit(call, in.connectionArgs, first)
+	hc, err := b.newHostCall(call, in.connectionArgs, first)
 	if err == nil && hasPassword {
 		// The command may hold the password too, and is recorded even if refused.
-		err = v.learnPasswords(ctx)
+		err = hc.registerPasswords(ctx)
 	}
 	if err = cmp.Or(refusal, err); err != nil {
 		return gate.Plan{}, err
@@ -78,24 +78,24 @@ func (b *Backend) prepareExec(ctx context.Context, call *gate.Call, in execArgs)
 	if err != nil {
 		return gate.Plan{}, err
 	}
-	x := &execution{visit: v, Command: guard.Command{Call: call, Request: req, Decision: decision}, script: script}
+	x := &execution{hostCall: hc, Command: guard.Command{Call: call, Request: req, Decision: decision}, script: script}
 	x.readOnly = x.isReadOnly()
 	if x.MayAsk() && x.NeedsCheck() {
-		if err := x.findReview(ctx); err != nil {
+		if err := x.resolveForApproval(ctx); err != nil {
 			return gate.Plan{}, err
 		}
 	}
 	return x.review.AddTo(gate.Plan{
 		Requests: []policy.Request{req},
-		Preview:  "As " + v.way() + ", run:\n" + script.Text,
+		Preview:  "As " + hc.loginChain() + ", run:\n" + script.Text,
 		Job:      &gate.Job{Start: x.start, Render: x.render, JobArgs: in.JobArgs},
 		Timeout:  in.timeout(),
 		Output:   masking.Exec,
 	}), nil
 }
 
-// findReview asks the host where the command's words lead, for the human who is to approve it.
-func (x *execution) findReview(ctx context.Context) error {
+// resolveForApproval asks the host where the command's words lead, for the human who is to approve it.
+func (x *execution) resolveForApproval(ctx context.Context) error {
 	limited, cancel := context.WithTimeout(ctx, x.args.timeout())
 	defer cancel()
 	lease, sh, err := x.openChecked(limited, func(files guard.Resolver) (err error) {
@@ -106,17 +106,17 @@ func (x *execution) findReview(ctx context.Context) error {
 		sh.Close()
 		lease.Release()
 	}
-	return x.nameTimeout(ctx, err)
+	return x.wrapTimeout(ctx, err)
 }
 
-func (v *visit) learnPasswords(ctx context.Context) error {
-	limited, cancel := context.WithTimeout(ctx, v.args.timeout())
+func (hc *hostCall) registerPasswords(ctx context.Context) error {
+	limited, cancel := context.WithTimeout(ctx, hc.args.timeout())
 	defer cancel()
-	lease, err := v.connect(limited)
+	lease, err := hc.connect(limited)
 	if err == nil {
 		lease.Release()
 	}
-	return v.nameTimeout(ctx, err)
+	return hc.wrapTimeout(ctx, err)
 }
 
 // isReadOnly reports whether the script needs no leave, and not thanks to a rule.
@@ -170,7 +170,7 @@ func (x *execution) start(ctx context.Context, stdout, stderr io.Writer) (func()
 		Text: x.script.Text,
 		// Nobody has agreed to a process that outlives its timeout.
 		Sweep:  x.readOnly && ampersand.MatchString(x.script.Text),
-		Stdout: noticed{stdout, &wrote}, Stderr: noticed{stderr, &wrote},
+		Stdout: trackingWriter{stdout, &wrote}, Stderr: trackingWriter{stderr, &wrote},
 	}
 	run := func() (int, error) {
 		defer lease.Release()
@@ -191,13 +191,13 @@ func (x *execution) start(ctx context.Context, stdout, stderr io.Writer) (func()
 	}, nil
 }
 
-// noticed is a writer that notes having been used.
-type noticed struct {
+// trackingWriter is a writer that notes having been used.
+type trackingWriter struct {
 	io.Writer
 	used *bool
 }
 
-func (w noticed) Write(p []byte) (int, error) {
+func (w trackingWriter) Write(p []byte) (int, error) {
 	*w.used = true
 	return w.Writer.Write(p)
 }

@@ -55,17 +55,17 @@ func attributesOf(f *remote.File) *attributes {
 	return &attributes{Mode: fmt.Sprintf("%O", f.Mode), UID: f.UID, GID: f.GID, Size: f.Size, ModTime: f.ModTime.UTC().Format(time.RFC3339)}
 }
 
-// view is a file as the caller may know it. Every hash, size and diff in a result
+// maskedFile is a file as the caller may know it. Every hash, size and diff in a result
 // is made from a view: one made from the real bytes would let the caller test
 // guesses at a masked value.
-type view struct {
+type maskedFile struct {
 	attributes
 	text   string
 	masked bool
 }
 
-func viewOf(f *remote.File, masker *masking.Masker) view {
-	v := view{attributes: *attributesOf(f), text: masker.String(string(f.Content))}
+func maskFile(f *remote.File, masker *masking.Masker) maskedFile {
+	v := maskedFile{attributes: *attributesOf(f), text: masker.String(string(f.Content))}
 	v.masked = v.text != string(f.Content)
 	v.Size += int64(len(v.text) - len(f.Content))
 	return v
@@ -81,7 +81,7 @@ func checkPath(name string) (string, error) {
 	return path.Clean(name), nil
 }
 
-func differing(resolved, asked string) string {
+func realPathIfDifferent(resolved, asked string) string {
 	if resolved == asked {
 		return ""
 	}
@@ -93,29 +93,29 @@ func (b *Backend) prepareGet(_ context.Context, call *gate.Call, in getArgs) (ga
 	if err != nil {
 		return gate.Plan{}, err
 	}
-	v, err := b.visit(call, in.connectionArgs, policy.Request{Action: policy.SSHRead, Path: name})
+	hc, err := b.newHostCall(call, in.connectionArgs, policy.Request{Action: policy.SSHRead, Path: name})
 	if err != nil {
 		return gate.Plan{}, err
 	}
 	return gate.Plan{
-		Requests: []policy.Request{v.fileRequest(policy.SSHRead, name)},
-		Preview:  "As " + v.way(),
-		Run:      func(ctx context.Context) (gate.Result, error) { return v.get(ctx, name, in.MaxBytes) },
+		Requests: []policy.Request{hc.fileRequest(policy.SSHRead, name)},
+		Preview:  "As " + hc.loginChain(),
+		Run:      func(ctx context.Context) (gate.Result, error) { return hc.get(ctx, name, in.MaxBytes) },
 		Timeout:  in.timeout() + time.Second,
 		Output:   masking.Files,
 		MaxBytes: jsonGrowth*in.MaxBytes + call.MaxResultBytes(),
 	}, nil
 }
 
-func (v *visit) fileRequest(action policy.Action, name string) policy.Request {
-	return policy.Request{Action: action, Target: v.endpoint.Name, Path: name}
+func (hc *hostCall) fileRequest(action policy.Action, name string) policy.Request {
+	return policy.Request{Action: action, Target: hc.endpoint.Name, Path: name}
 }
 
-func (v *visit) get(ctx context.Context, name string, maxBytes int) (gate.Result, error) {
+func (hc *hostCall) get(ctx context.Context, name string, maxBytes int) (gate.Result, error) {
 	var resolved string
 	var file *remote.File
-	err := v.withFiles(ctx, func(ctx context.Context, files *remote.Files) (err error) {
-		resolved, err = files.Resolve(ctx, name, func(path string) error { return v.call.Check(v.fileRequest(policy.SSHRead, path)) })
+	err := hc.withFiles(ctx, func(ctx context.Context, files *remote.Files) (err error) {
+		resolved, err = files.Resolve(ctx, name, func(path string) error { return hc.call.Check(hc.fileRequest(policy.SSHRead, path)) })
 		if err == nil {
 			// Always as much, so that max_bytes has no bearing on what is masked.
 			file, err = files.Read(ctx, resolved, maxFileBytes+readAhead)
@@ -125,7 +125,7 @@ func (v *visit) get(ctx context.Context, name string, maxBytes int) (gate.Result
 	if err != nil {
 		return gate.Result{}, err
 	}
-	seen := viewOf(file, v.call.Masker().For(masking.Files))
+	seen := maskFile(file, hc.call.Masker().For(masking.Files))
 	if len(file.Content) == maxFileBytes+readAhead { // its end may be half a secret
 		maxBytes = min(maxBytes, max(0, len(seen.text)-readAhead))
 	}
@@ -134,7 +134,7 @@ func (v *visit) get(ctx context.Context, name string, maxBytes int) (gate.Result
 		shown = whole
 	}
 	r := getResult{
-		connectionResult: v.result(), Path: name, RealPath: differing(resolved, name), attributes: seen.attributes,
+		connectionResult: hc.result(), Path: name, RealPath: realPathIfDifferent(resolved, name), attributes: seen.attributes,
 		SHA256: hashOf(shown), Truncated: int64(len(shown)) < seen.Size, Masked: seen.masked, Content: &shown,
 	}
 	switch {
@@ -143,5 +143,5 @@ func (v *visit) get(ctx context.Context, name string, maxBytes int) (gate.Result
 	case seen.masked:
 		r.Note = "Some values are masked. The size and hash are those of the masked text, which file_put will not write back."
 	}
-	return gate.Result{Data: r, Notes: v.notes()}, nil
+	return gate.Result{Data: r, Notes: hc.notes()}, nil
 }

@@ -61,7 +61,7 @@ type putResult struct {
 
 // put is one file_put call.
 type put struct {
-	*visit
+	*hostCall
 	in       putArgs
 	requests []policy.Request
 	change   remote.Change
@@ -86,13 +86,13 @@ func (b *Backend) preparePut(ctx context.Context, call *gate.Call, in putArgs) (
 		}
 		p.change.Mode = uint32(mode)
 	}
-	if p.visit, err = b.visit(call, in.connectionArgs, policy.Request{Action: policy.SSHRead, Path: in.Path}); err != nil {
+	if p.hostCall, err = b.newHostCall(call, in.connectionArgs, policy.Request{Action: policy.SSHRead, Path: in.Path}); err != nil {
 		return plan, err
 	}
-	if err := p.need(in.Path); err != nil {
+	if err := p.addRequests(in.Path); err != nil {
 		return plan, err
 	}
-	if err := p.withFiles(ctx, p.look); err != nil {
+	if err := p.withFiles(ctx, p.readOldFile); err != nil {
 		return plan, err
 	}
 	if err := cmp.Or(p.planVerify(), p.checkMarkers()); err != nil {
@@ -102,9 +102,9 @@ func (b *Backend) preparePut(ctx context.Context, call *gate.Call, in putArgs) (
 	return p.plan(), nil
 }
 
-// need adds the requests for one of the file's paths. A diff shows the old file,
+// addRequests adds the requests for one of the file's paths. A diff shows the old file,
 // so even a dry run is a read.
-func (p *put) need(name string) error {
+func (p *put) addRequests(name string) error {
 	actions := []policy.Action{policy.SSHWrite, policy.SSHRead}
 	if p.in.DryRun {
 		actions = actions[1:]
@@ -122,10 +122,10 @@ func (p *put) need(name string) error {
 	return nil
 }
 
-// look finds the file that the path leads to, and reads it.
-func (p *put) look(ctx context.Context, files *remote.Files) (err error) {
+// readOldFile finds the file that the path leads to, and reads it.
+func (p *put) readOldFile(ctx context.Context, files *remote.Files) (err error) {
 	c := &p.change
-	if c.Path, err = files.Resolve(ctx, p.in.Path, p.need); err != nil {
+	if c.Path, err = files.Resolve(ctx, p.in.Path, p.addRequests); err != nil {
 		return err
 	}
 	c.Old, err = files.Read(ctx, c.Path, maxFileBytes+1)
@@ -167,11 +167,11 @@ func (p *put) oldText() string {
 // compare tells the caller what would change, from what it may see alone.
 func (p *put) compare() {
 	masker, out := p.call.Masker().For(masking.Files), &p.out
-	out.Path, out.RealPath = p.in.Path, differing(p.change.Path, p.in.Path)
+	out.Path, out.RealPath = p.in.Path, realPathIfDifferent(p.change.Path, p.in.Path)
 	out.NewSHA256, out.NewSize = hashOf(p.in.Content), len(p.in.Content)
-	var old view
+	var old maskedFile
 	if p.change.Old != nil {
-		old = viewOf(p.change.Old, masker)
+		old = maskFile(p.change.Old, masker)
 		out.Exists, out.OldSHA256, out.Current = true, new(hashOf(old.text)), &old.attributes
 	}
 	if p.hidden = old.masked; p.hidden {
@@ -192,7 +192,7 @@ func diff(name, before, after string) string {
 }
 
 func (p *put) plan() gate.Plan {
-	plan := gate.Plan{Requests: p.requests, Output: masking.Files, Preview: "As " + p.way(), Run: p.answer}
+	plan := gate.Plan{Requests: p.requests, Output: masking.Files, Preview: "As " + p.loginChain(), Run: p.buildResult}
 	old := p.change.Old
 	switch {
 	// With hidden values this would confirm a guess, so such a file is always written.
@@ -208,7 +208,7 @@ func (p *put) plan() gate.Plan {
 	return plan
 }
 
-func (p *put) answer(context.Context) (gate.Result, error) {
+func (p *put) buildResult(context.Context) (gate.Result, error) {
 	p.out.connectionResult = p.result()
 	notes := p.notes()
 	notes["written"] = strconv.FormatBool(p.out.Written)
@@ -226,7 +226,7 @@ func (p *put) answer(context.Context) (gate.Result, error) {
 func (p *put) preview() string {
 	var text strings.Builder
 	c := &p.change
-	switch fmt.Fprintf(&text, "As %s, ", p.way()); {
+	switch fmt.Fprintf(&text, "As %s, ", p.loginChain()); {
 	case c.Old == nil:
 		fmt.Fprintf(&text, "create %q with mode %04o", c.Path, c.Mode)
 	case c.Old.Mode != c.Mode:

@@ -95,7 +95,7 @@ func (p *put) runVerify(ctx context.Context) (*verifyResult, error) {
 			return result, nil
 		}
 	}
-	result.Note = p.nameTimeout(ctx, err).Error()
+	result.Note = p.wrapTimeout(ctx, err).Error()
 	if limited.Err() != nil && ctx.Err() == nil {
 		return result, nil
 	}

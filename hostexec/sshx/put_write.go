@@ -36,7 +36,7 @@ type writeResult struct {
 // write makes the change. The record says what came of it, even after an error.
 func (p *put) write(ctx context.Context) (gate.Result, error) {
 	p.out.writeResult = &writeResult{}
-	err := p.writeInTurn(ctx)
+	err := p.writeLocked(ctx)
 	if p.change.Backup != "" {
 		p.out.Backup = &p.change.Backup
 	}
@@ -44,27 +44,27 @@ func (p *put) write(ctx context.Context) (gate.Result, error) {
 		p.out.Result = attributesOf(p.change.Result)
 		p.out.Warnings = append(p.out.Warnings, p.change.Warnings...)
 	}
-	result, _ := p.answer(ctx)
-	if errors.Is(err, errUnsettled) {
+	result, _ := p.buildResult(ctx)
+	if errors.Is(err, errOutcomeUnknown) {
 		result.Notes["written"] = "unknown"
 	}
 	return result, err
 }
 
-func (p *put) writeInTurn(ctx context.Context) error {
+func (p *put) writeLocked(ctx context.Context) error {
 	// One write's test must not see, nor its rollback undo, another's change.
 	waiting, cancel := context.WithTimeout(ctx, p.args.timeout())
 	defer cancel()
-	done, err := p.writers.take(waiting, p.endpoint.Address())
+	done, err := p.writeLocks.lock(waiting, p.endpoint.Address())
 	if err != nil {
-		return fmt.Errorf("another write to the host is under way: %w; %s was not changed", p.nameTimeout(ctx, err), p.in.Path)
+		return fmt.Errorf("another write to the host is under way: %w; %s was not changed", p.wrapTimeout(ctx, err), p.in.Path)
 	}
 	defer done()
 	// A dead pooled link is found out here, while nothing has been sent. The lease
 	// is kept to the end, so that a full pool cannot stand in a rollback's way.
 	p.held, err = p.withLease(waiting, func(lease *remote.Lease) error { return useFiles(waiting, lease, p.checkDir) })
 	if err != nil {
-		return fmt.Errorf("%w; %s was not changed", p.nameTimeout(ctx, err), p.in.Path)
+		return fmt.Errorf("%w; %s was not changed", p.wrapTimeout(ctx, err), p.in.Path)
 	}
 	defer p.held.Release()
 
@@ -78,12 +78,12 @@ func (p *put) writeInTurn(ctx context.Context) error {
 	var interrupted error
 	p.out.Verify, interrupted = p.runVerify(ctx)
 	if p.out.Verify.passed() {
-		p.finish(ctx)
+		p.cleanUp(ctx)
 		return nil
 	}
 	p.out.VerifyFailed, p.out.RolledBack = true, new(false)
 	if !p.in.Rollback {
-		p.finish(ctx)
+		p.cleanUp(ctx)
 		if interrupted != nil {
 			return fmt.Errorf("verify_cmd did not finish: %w; %s was written and not rolled back", interrupted, p.in.Path)
 		}
@@ -92,7 +92,7 @@ func (p *put) writeInTurn(ctx context.Context) error {
 	return p.rollBack(ctx, interrupted)
 }
 
-var errUnsettled = errors.New("it is whole, but may be either the old or the new one")
+var errOutcomeUnknown = errors.New("it is whole, but may be either the old or the new one")
 
 // replace stages and commits the file, once, whatever happens to the link.
 func (p *put) replace(ctx context.Context) error {
@@ -109,7 +109,7 @@ func (p *put) replace(ctx context.Context) error {
 	if err == nil {
 		return nil
 	}
-	err = p.nameTimeout(ctx, err)
+	err = p.wrapTimeout(ctx, err)
 	if staged && !errors.Is(err, remote.ErrChanged) { // the rename may have happened, and its answer been lost
 		var committed bool
 		unknown := p.repair(ctx, func(ctx context.Context, files *remote.Files) (err error) {
@@ -117,14 +117,14 @@ func (p *put) replace(ctx context.Context) error {
 			return err
 		})
 		if unknown != nil {
-			return fmt.Errorf("%w while %s was being replaced: %w. Read it before you try again (%s)", err, p.in.Path, errUnsettled, unknown.Error())
+			return fmt.Errorf("%w while %s was being replaced: %w. Read it before you try again (%s)", err, p.in.Path, errOutcomeUnknown, unknown.Error())
 		}
 		if committed {
 			p.out.Warnings = append(p.out.Warnings, err.Error()+", but the file had been replaced by then")
 			return nil
 		}
 	}
-	if !p.finish(ctx) {
+	if !p.cleanUp(ctx) {
 		return fmt.Errorf("%w; %s was not changed, but hidden .hostmcp-* files may be left beside it", err, p.in.Path)
 	}
 	return fmt.Errorf("%w; %s was not changed", err, p.in.Path)
@@ -145,7 +145,7 @@ func (p *put) rollBack(ctx context.Context, interrupted error) error {
 		return fmt.Errorf("verify_cmd did not pass, and the rollback failed: %w. %s may still hold the new content: %s", err, p.in.Path, remedy)
 	}
 	p.out.Written, p.out.RolledBack = false, new(true)
-	p.finish(ctx)
+	p.cleanUp(ctx)
 	if interrupted != nil {
 		return fmt.Errorf("verify_cmd did not finish: %w; the write to %s was rolled back", interrupted, p.in.Path)
 	}
@@ -160,8 +160,8 @@ func (p *put) rollBack(ctx context.Context, interrupted error) error {
 	return nil
 }
 
-// finish clears away the hidden files, and reports whether it could.
-func (p *put) finish(ctx context.Context) bool {
+// cleanUp clears away the hidden files, and reports whether it could.
+func (p *put) cleanUp(ctx context.Context) bool {
 	err := p.repair(ctx, func(ctx context.Context, files *remote.Files) error {
 		return p.change.Finish(ctx, files, p.out.Written)
 	})
@@ -185,22 +185,22 @@ func (p *put) repair(ctx context.Context, step func(context.Context, *remote.Fil
 	return err
 }
 
-// turns lets one holder at a time have each name. The zero value is ready.
-type turns struct {
+// keyedMutex lets one holder at a time have each name. The zero value is ready.
+type keyedMutex struct {
 	mu   sync.Mutex
 	held map[string]chan struct{}
 }
 
-func (t *turns) take(ctx context.Context, name string) (done func(), err error) {
+func (t *keyedMutex) lock(ctx context.Context, name string) (done func(), err error) {
 	for {
 		t.mu.Lock()
-		over, busy := t.held[name]
+		unlocked, busy := t.held[name]
 		if !busy {
 			break
 		}
 		t.mu.Unlock()
 		select {
-		case <-over:
+		case <-unlocked:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
@@ -209,12 +209,12 @@ func (t *turns) take(ctx context.Context, name string) (done func(), err error) 
 	if t.held == nil {
 		t.held = map[string]chan struct{}{}
 	}
-	over := make(chan struct{})
-	t.held[name] = over
+	unlocked := make(chan struct{})
+	t.held[name] = unlocked
 	return func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		delete(t.held, name)
-		close(over)
+		close(unlocked)
 	}, nil
 }

@@ -105,7 +105,7 @@ func (r *router) endpoint(h hop, earlier []hop, jump hop, depth int) (*remote.En
 			return nil, err
 		}
 	}
-	if earlier, err = r.withCallsJump(h.name, earlier, jump); err != nil || len(earlier) == 0 {
+	if earlier, err = r.applyJumpArgs(h.name, earlier, jump); err != nil || len(earlier) == 0 {
 		return e, err
 	}
 	last := len(earlier) - 1
@@ -182,9 +182,9 @@ func jumps(name string, host policy.SSHHost, settings sshconfig.Host) ([]hop, er
 	return hops, nil
 }
 
-// withCallsJump applies a call's jump arguments. They can add a jump host where
+// applyJumpArgs applies a call's jump arguments. They can add a jump host where
 // there is none, or give credentials for the configured one, but not replace it.
-func (r *router) withCallsJump(name string, hops []hop, jump hop) ([]hop, error) {
+func (r *router) applyJumpArgs(name string, hops []hop, jump hop) ([]hop, error) {
 	switch {
 	case jump == hop{prefix: jump.prefix}:
 		return hops, nil

@@ -56,7 +56,7 @@ func (b *Backend) prepareSessions(_ context.Context, call *gate.Call, in session
 // mayUse reports whether the caller may do anything on a host. Connections to
 // other hosts are none of its business.
 func mayUse(call *gate.Call, e *remote.Endpoint) bool {
-	_, execErr := call.Decide(probe(e.Name))
+	_, execErr := call.Decide(minimalRequest(e.Name))
 	_, readErr := call.Decide(policy.Request{Action: policy.SSHRead, Target: e.Name, Path: "/"})
 	return execErr == nil || readErr == nil
 }

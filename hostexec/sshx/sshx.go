@@ -21,10 +21,10 @@ import (
 // Backend holds a pool of SSH connections. Make one with [New]. It is safe for
 // concurrent use, and reads the policy, ssh_config and keys anew for each call.
 type Backend struct {
-	cfg       Config
-	pool      *remote.Pool
-	digestKey []byte
-	writers   turns
+	cfg        Config
+	pool       *remote.Pool
+	digestKey  []byte
+	writeLocks keyedMutex
 }
 
 // New returns a back end. It reads nothing, and connects to nothing.

@@ -17,8 +17,8 @@ var (
 	secretName = regexp.MustCompile(`(?i)secret|credential|private|mask|vault|(^|[^a-z])(keys|certs?|ssh|gnupg|aws)($|[^a-z])`)
 	// scratchName is one that is mounted over for speed, or to keep builds apart.
 	scratchName = regexp.MustCompile(`(?i)cache|node[-_]modules|^[._]?(tmp|temp|build|dist|out|target|bin|obj|deps|vendor|bundle|venv|tox|next|nuxt|turbo|gradle|yarn|pnpm-store|coverage|bower_components)$`)
-	// standInName is a file that is bound in place of a real one.
-	standInName = regexp.MustCompile(`(?i)(^|[^a-z])(empty|null|blank|dummy|placeholder)|\.(example|sample)($|\.)`)
+	// dummyFileName is a file that is bound in place of a real one.
+	dummyFileName = regexp.MustCompile(`(?i)(^|[^a-z])(empty|null|blank|dummy|placeholder)|\.(example|sample)($|\.)`)
 	// systemPath is where a tmpfs is scratch space.
 	systemPath = regexp.MustCompile(`^/(tmp|run|var|dev|sys|proc|etc|usr|root|home)(/|$)`)
 	// usualWorkspace is where sandboxes mount the workspace.
@@ -41,7 +41,7 @@ func (im *importer) hides(m mount) bool {
 	switch name := path.Base(m.target); {
 	case m.kind == "bind":
 		// An empty directory is more often one that is yet to be filled.
-		return standInName.MatchString(path.Base(m.source)) || slices.ContainsFunc(im.sources(m), isEmptyFile) ||
+		return dummyFileName.MatchString(path.Base(m.source)) || slices.ContainsFunc(im.sources(m), isEmptyFile) ||
 			secretName.MatchString(name) && slices.ContainsFunc(im.sources(m), isEmptyDir)
 	case secretName.MatchString(name):
 		return true
@@ -91,12 +91,12 @@ func (im *importer) sources(m mount) []string {
 	return sources
 }
 
-// cover is a file of the host that a mount covers.
-type cover struct{ dir, rest string }
+// coveredFile is a file of the host that a mount covers.
+type coveredFile struct{ dir, rest string }
 
 // covered returns what m covers, going by the innermost bind that holds its target.
-func (im *importer) covered(s *service, m mount) []cover {
-	var covers []cover
+func (im *importer) covered(s *service, m mount) []coveredFile {
+	var covers []coveredFile
 	longest := 0
 	for _, bind := range s.mounts {
 		if !im.step(m.at) {
@@ -110,19 +110,19 @@ func (im *importer) covered(s *service, m mount) []cover {
 			covers, longest = nil, len(bind.target)
 		}
 		for _, dir := range im.sources(bind) {
-			covers = append(covers, cover{dir, rest})
+			covers = append(covers, coveredFile{dir, rest})
 		}
 	}
 	return covers
 }
 
 // guessCovered is for a service whose workspace bind is in no file that we read.
-func (im *importer) guessCovered(s *service, m mount) []cover {
+func (im *importer) guessCovered(s *service, m mount) []coveredFile {
 	if prefix := usualWorkspace.FindString(m.target); prefix != "" {
-		return []cover{{im.Workspace, m.target[len(prefix):]}}
+		return []coveredFile{{im.Workspace, m.target[len(prefix):]}}
 	}
 	if rest, ok := strings.CutPrefix(m.target, strings.TrimSuffix(s.workdir, "/")+"/"); ok && len(s.workdir) > 1 && m.kind != "volume" {
-		return []cover{{im.Workspace, rest}}
+		return []coveredFile{{im.Workspace, rest}}
 	}
 	return nil
 }
@@ -135,7 +135,7 @@ func (im *importer) hiddenPath(s *service, m mount) {
 	}
 	devNull := m.kind == "bind" && path.Clean(m.source) == "/dev/null"
 	switch {
-	case m.kind == "bind" && !devNull && slices.ContainsFunc(covers, func(c cover) bool {
+	case m.kind == "bind" && !devNull && slices.ContainsFunc(covers, func(c coveredFile) bool {
 		return slices.Contains(im.sources(m), filepath.Join(c.dir, c.rest))
 	}):
 		return // a file bound over itself, to make it read-only

@@ -337,8 +337,8 @@ func spell(paths [][]string, segments []segment, shell []string, at int) [][]str
 			continue
 		}
 		hidden := strings.HasPrefix(s.text, ".") && !strings.HasPrefix(word, ".")
-		passing := i == len(segments)-1 && at+i+1 < len(shell) && strings.Contains(word, "*")
-		if hidden || passing || strings.Contains(word, "{") || !doublestar.MatchUnvalidated(word, s.text) {
+		midPath := i == len(segments)-1 && at+i+1 < len(shell) && strings.Contains(word, "*")
+		if hidden || midPath || strings.Contains(word, "{") || !doublestar.MatchUnvalidated(word, s.text) {
 			return paths
 		}
 		if path == nil {

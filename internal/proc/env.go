@@ -73,7 +73,7 @@ func (e *Environment) Vars(dir string) []string {
 		case "PATH":
 			value = e.searchPath(value)
 		case "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB":
-			if value = e.trusted(value); value == "" {
+			if value = e.withoutWorkspace(value); value == "" {
 				continue
 			}
 		}
@@ -101,7 +101,7 @@ func (e *Environment) LookPath(name string) (string, error) {
 		if err != nil {
 			continue
 		}
-		if !e.planted(path, maxInterpreters) {
+		if !e.workspaceControls(path, maxInterpreters) {
 			return path, nil
 		}
 		skipped = true
@@ -112,8 +112,8 @@ func (e *Environment) LookPath(name string) (string, error) {
 	return "", fmt.Errorf("%q: %w", name, exec.ErrNotFound)
 }
 
-// planted reports whether the workspace controls a program or its interpreter.
-func (e *Environment) planted(path string, depth int) bool {
+// workspaceControls reports whether the workspace controls a program or its interpreter.
+func (e *Environment) workspaceControls(path string, depth int) bool {
 	if depth < 0 || realpath.Through(e.workspace, path) {
 		return true
 	}
@@ -121,7 +121,7 @@ func (e *Environment) planted(path string, depth int) bool {
 	if len(words) == 0 {
 		return false
 	}
-	if e.planted(words[0], depth-1) {
+	if e.workspaceControls(words[0], depth-1) {
 		return true
 	}
 	if filepath.Base(words[0]) != "env" {
@@ -133,11 +133,11 @@ func (e *Environment) planted(path string, depth int) bool {
 	}
 	interpreter := words[1+i]
 	if strings.Contains(interpreter, "/") {
-		return e.planted(interpreter, depth-1)
+		return e.workspaceControls(interpreter, depth-1)
 	}
 	for _, dir := range filepath.SplitList(e.searchPath(e.path)) {
 		if found, err := exec.LookPath(filepath.Join(dir, interpreter)); err == nil {
-			return e.planted(found, depth-1) // env takes the first that it finds
+			return e.workspaceControls(found, depth-1) // env takes the first that it finds
 		}
 	}
 	return false
@@ -163,7 +163,7 @@ func shebang(path string) []string {
 
 // searchPath is trusted, but never empty: an empty PATH means the working directory.
 func (e *Environment) searchPath(list string) string {
-	if list = e.trusted(list); list != "" {
+	if list = e.withoutWorkspace(list); list != "" {
 		return list
 	}
 	if runtime.GOOS == "windows" {
@@ -172,8 +172,8 @@ func (e *Environment) searchPath(list string) string {
 	return systemPath
 }
 
-// trusted drops the entries of a search path that are relative or lead through the workspace.
-func (e *Environment) trusted(list string) string {
+// withoutWorkspace drops the entries of a search path that are relative or lead through the workspace.
+func (e *Environment) withoutWorkspace(list string) string {
 	dirs := slices.DeleteFunc(filepath.SplitList(list), func(dir string) bool { return realpath.Through(e.workspace, dir) })
 	return strings.Join(dirs, string(filepath.ListSeparator))
 }

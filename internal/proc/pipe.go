@@ -35,7 +35,7 @@ func (p *pipe) read() {
 	if _, err := io.Copy(p, p.file); errors.Is(err, os.ErrDeadlineExceeded) {
 		// The deadline may have passed only because the machine is busy.
 		_ = p.file.SetReadDeadline(time.Time{})
-		copyWaiting(p, p.file)
+		copyBuffered(p, p.file)
 	}
 	close(p.flushed)
 	// A background process would block, or die of SIGPIPE, if nobody read.

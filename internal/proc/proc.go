@@ -214,11 +214,11 @@ func (p *process) stop() bool {
 	return p.goneWithin(termGrace, func() {}) || p.goneWithin(killGrace, p.tree.kill)
 }
 
-func (p *process) goneWithin(limit time.Duration, urge func()) bool {
+func (p *process) goneWithin(limit time.Duration, beforePoll func()) bool {
 	deadline := time.Now().Add(limit)
 	for pause := time.Millisecond; ; pause = min(2*pause, stopPoll) {
 		late := time.Now().After(deadline)
-		urge()
+		beforePoll()
 		time.Sleep(pause)
 		if !p.tree.alive() {
 			return true

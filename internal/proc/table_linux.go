@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-func processTable() ([]member, error) {
+func processTable() ([]processInfo, error) {
 	// An empty directory where /proc is not mounted must not pass for "no processes".
 	if _, err := os.Stat("/proc/self/stat"); err != nil {
 		return nil, err
@@ -16,7 +16,7 @@ func processTable() ([]member, error) {
 	if err != nil {
 		return nil, err
 	}
-	var table []member
+	var table []processInfo
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
 		if err != nil {
@@ -33,7 +33,7 @@ func processTable() ([]member, error) {
 		if number(group) <= 1 || number(session) <= 1 {
 			continue // never ours, and to kill these numbers mean "me" and "everyone"
 		}
-		table = append(table, member{
+		table = append(table, processInfo{
 			pid: pid, parent: number(parent), group: number(group), session: number(session),
 			zombie: fields[state] == "Z" && number(threads) <= 1,
 		})

@@ -5,4 +5,4 @@ package proc
 import "errors"
 
 // processTable is not available here, so a tree is its first process group alone.
-func processTable() ([]member, error) { return nil, errors.ErrUnsupported }
+func processTable() ([]processInfo, error) { return nil, errors.ErrUnsupported }

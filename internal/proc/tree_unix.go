@@ -13,8 +13,8 @@ import (
 // maxPipeBytes is the most that a pipe can hold.
 const maxPipeBytes = 1 << 20
 
-// member is one row of the system's process table.
-type member struct {
+// processInfo is one row of the system's process table.
+type processInfo struct {
 	pid, parent, group, session int
 	zombie                      bool
 }
@@ -22,9 +22,9 @@ type member struct {
 // tree is a command's processes: its session, and the sessions that were seen
 // to descend from it. One goroutine uses it at a time.
 type tree struct {
-	leader   int
-	sessions map[int]bool
-	dismiss  func() // the watchdog
+	leader       int
+	sessions     map[int]bool
+	stopWatchdog func() // the watchdog
 }
 
 // startTree gives cmd a session, and so a process group, of its own. That also
@@ -35,7 +35,7 @@ func startTree(cmd *exec.Cmd) (*tree, error) {
 		return nil, err
 	}
 	pid := cmd.Process.Pid
-	return &tree{leader: pid, sessions: map[int]bool{pid: true}, dismiss: watch(pid)}, nil
+	return &tree{leader: pid, sessions: map[int]bool{pid: true}, stopWatchdog: startWatchdog(pid)}, nil
 }
 
 func (t *tree) alive() bool { return len(t.groups()) > 0 }
@@ -45,7 +45,7 @@ func (t *tree) terminate() { t.signal(syscall.SIGTERM, syscall.SIGCONT) }
 
 func (t *tree) kill() { t.signal(syscall.SIGKILL) }
 
-func (t *tree) close() { t.dismiss() }
+func (t *tree) close() { t.stopWatchdog() }
 
 func (t *tree) signal(signals ...syscall.Signal) {
 	for group := range t.groups() {
@@ -97,8 +97,8 @@ func (t *tree) scan() map[int]bool {
 	return groups
 }
 
-// copyWaiting copies what is in a pipe now, without waiting for more.
-func copyWaiting(to io.Writer, from *os.File) {
+// copyBuffered copies what is in a pipe now, without waiting for more.
+func copyBuffered(to io.Writer, from *os.File) {
 	raw, err := from.SyscallConn()
 	if err != nil {
 		return

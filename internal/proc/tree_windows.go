@@ -116,5 +116,5 @@ func (t *tree) kill() { _ = windows.TerminateJobObject(t.job, 1) }
 
 func (t *tree) close() { _ = windows.CloseHandle(t.job) }
 
-// copyWaiting has nothing to do: reads here have no deadline to cut them short.
-func copyWaiting(io.Writer, *os.File) {}
+// copyBuffered has nothing to do: reads here have no deadline to cut them short.
+func copyBuffered(io.Writer, *os.File) {}

@@ -17,10 +17,10 @@ const (
 // admission bounds each caller's rate and concurrency.
 type admission struct {
 	mu      sync.Mutex
-	callers map[string]*load
+	callers map[string]*callerUsage
 }
 
-type load struct {
+type callerUsage struct {
 	rate   *rate.Limiter
 	active int
 }
@@ -31,14 +31,14 @@ func (a *admission) admit(caller string, perSecond int) (leave func(), err error
 	l := a.callers[caller]
 	if l == nil {
 		if a.callers == nil {
-			a.callers = map[string]*load{}
+			a.callers = map[string]*callerUsage{}
 		}
 		if len(a.callers) >= idleCallersKept {
-			maps.DeleteFunc(a.callers, func(_ string, l *load) bool {
+			maps.DeleteFunc(a.callers, func(_ string, l *callerUsage) bool {
 				return l.active == 0 && l.rate.Tokens() >= float64(perSecond)
 			})
 		}
-		l = &load{rate: rate.NewLimiter(rate.Limit(perSecond), perSecond)}
+		l = &callerUsage{rate: rate.NewLimiter(rate.Limit(perSecond), perSecond)}
 		a.callers[caller] = l
 	}
 	if l.active >= maxCallsAtOnce {

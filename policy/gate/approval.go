@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// questionLife is how long a human has to answer, and then the caller to use the answer.
-	questionLife         = 10 * time.Minute
+	// questionTTL is how long a human has to answer, and then the caller to use the answer.
+	questionTTL          = 10 * time.Minute
 	maxGrant             = 24 * time.Hour
 	maxQuestions         = 64
 	maxQuestionsOfCaller = 16
@@ -88,7 +88,7 @@ type question struct {
 
 // askHuman uses up a grant for the prepared call if there is one. Otherwise it
 // waits for an answer, and reports false if the call should be prepared again.
-func (c *Call) askHuman(ctx context.Context, asks []need) (granted bool, err error) {
+func (c *Call) askHuman(ctx context.Context, asks []judgedRequest) (granted bool, err error) {
 	first := asks[0]
 	c.details.Rule = first.Rule.String()
 	refuse := func(cause error, reason, hint string) error {
@@ -109,7 +109,7 @@ func (c *Call) askHuman(ctx context.Context, asks []need) (granted bool, err err
 	}
 	c.details.ApprovalID = q.id
 	if isNew {
-		c.pose(ctx, q, first.Decision)
+		c.postQuestion(ctx, q, first.Decision)
 	}
 	if answer == nil {
 		c.Progress("Waiting for a human to approve " + q.id)
@@ -137,7 +137,7 @@ func (c *Call) askHuman(ctx context.Context, asks []need) (granted bool, err err
 func (c *Call) approvalDeadline() time.Time {
 	wait := c.gate.opts.Wait
 	if job := c.plan.Job; job != nil && job.ClientTimeoutSeconds > 0 {
-		wait = min(wait, job.patience())
+		wait = min(wait, job.clientWait())
 	}
 	return c.started.Add(wait)
 }
@@ -197,48 +197,48 @@ func (a *approvals) forget(q *question) {
 	maps.DeleteFunc(a.byCall, func(_ callKey, other *question) bool { return other == q })
 }
 
-// settle stores an answer, to be used within life.
-func (a *approvals) settle(q *question, answer Answer, life time.Duration) {
+// storeAnswer stores an answer, to be used within life.
+func (a *approvals) storeAnswer(q *question, answer Answer, ttl time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	q.answered, q.answer, q.until = true, answer, time.Now().Add(life)
+	q.answered, q.answer, q.until = true, answer, time.Now().Add(ttl)
 	close(q.done)
 }
 
-// pose puts a question to the approver. It outlives the call.
-func (c *Call) pose(ctx context.Context, q *question, decision policy.Decision) {
+// postQuestion puts a question to the approver. It outlives the call.
+func (c *Call) postQuestion(ctx context.Context, q *question, decision policy.Decision) {
 	g, event := c.gate, c.event(audit.Approval)
 	asked := Question{
 		ID: q.id, Caller: c.caller.Name, Client: c.caller.Client, Tool: c.tool.info.Name,
 		Arguments: c.redactedArgs(), Requests: c.plan.Requests, Preview: c.plan.Preview,
-		Rule: decision.Rule, Reason: decision.Reason, Expires: time.Now().Add(questionLife),
+		Rule: decision.Rule, Reason: decision.Reason, Expires: time.Now().Add(questionTTL),
 	}
 	g.work.Go(func() {
-		ctx, release := c.outliving(ctx)
+		ctx, release := c.backgroundContext(ctx)
 		defer release(nil)
 		ctx, cancel := context.WithDeadline(ctx, asked.Expires)
 		defer cancel()
 		var answer Answer
-		err := g.contain(func() (err error) {
+		err := g.catchPanic(func() (err error) {
 			answer, err = g.opts.Approver.Approve(ctx, asked)
 			return err
 		})
 		answer.For = min(max(answer.For, 0), maxGrant)
-		life := questionLife
+		ttl := questionTTL
 		event.Result, event.Details.Notes = audit.Denied, map[string]string{"by": answer.By}
 		switch {
 		case err != nil:
-			answer, life = Answer{}, 0 // a later repeat asks again
+			answer, ttl = Answer{}, 0 // a later repeat asks again
 			event.Result, event.Error = audit.Failed, "no answer: "+err.Error()
 		case answer.Granted && answer.For > 0:
-			life = answer.For
+			ttl = answer.For
 			event.Result, event.Details.Notes["for"] = audit.Success, answer.For.String()
 		case answer.Granted:
 			event.Result = audit.Success
 		}
 		if g.Record(ctx, event) != nil {
-			answer, life = Answer{}, 0 // a grant counts only once it is on the record
+			answer, ttl = Answer{}, 0 // a grant counts only once it is on the record
 		}
-		g.approvals.settle(q, answer, life)
+		g.approvals.storeAnswer(q, answer, ttl)
 	})
 }

@@ -29,15 +29,15 @@ type Call struct {
 
 	rules    *policy.Evaluator
 	plan     Plan
-	approved []need // what a human granted to this call
+	approved []judgedRequest // what a human granted to this call
 	details  audit.Details
 
 	progressMu sync.Mutex
 	answered   bool
 }
 
-// need is a request with its decision.
-type need struct {
+// judgedRequest is a request with its decision.
+type judgedRequest struct {
 	policy.Request
 	policy.Decision
 }
@@ -81,7 +81,7 @@ func (c *Call) Check(req policy.Request) error {
 	if err != nil || decision.Effect == policy.Allow {
 		return err
 	}
-	if slices.ContainsFunc(c.approved, func(n need) bool {
+	if slices.ContainsFunc(c.approved, func(n judgedRequest) bool {
 		return coversAction(n.Action, req.Action) && n.Target == req.Target && n.Rule == decision.Rule && coversPath(n.Request, req)
 	}) {
 		return nil
@@ -100,13 +100,13 @@ func coversPath(approved, found policy.Request) bool {
 	if approved.Path == "" || found.Path == "" || len(approved.Command) > 0 || approved.Script != "" {
 		return true
 	}
-	seen, reached := placed(approved), placed(found)
+	seen, reached := absolutePath(approved), absolutePath(found)
 	makesParent := found.Action == policy.FileWrite && strings.HasPrefix(seen, reached)
 	return strings.HasPrefix(reached, seen) || makesParent
 }
 
-// placed returns a request's absolute path, with a final slash.
-func placed(req policy.Request) string {
+// absolutePath returns a request's absolute path, with a final slash.
+func absolutePath(req policy.Request) string {
 	if path.IsAbs(req.Path) {
 		req.Dir = ""
 	}

@@ -35,7 +35,7 @@ var errRevoked = fmt.Errorf("%w, because the caller's credential was revoked", c
 
 // revoked takes a panic for a yes.
 func (g *Gate) revoked(caller Caller) bool {
-	return caller.Revoked != nil && g.contain(func() error {
+	return caller.Revoked != nil && g.catchPanic(func() error {
 		if caller.Revoked() {
 			return errRevoked
 		}
@@ -43,9 +43,9 @@ func (g *Gate) revoked(caller Caller) bool {
 	}) != nil
 }
 
-// outliving returns the context of work that goes on after the call has been
+// backgroundContext returns the context of work that goes on after the call has been
 // answered. It ends with the gate, or with the caller's credential.
-func (c *Call) outliving(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+func (c *Call) backgroundContext(ctx context.Context) (context.Context, context.CancelCauseFunc) {
 	ctx, cancel := lifetime.EndingWith(context.WithoutCancel(ctx), c.gate.work.Context)
 	if c.caller.Revoked != nil {
 		c.gate.work.Go(func() {

@@ -111,9 +111,9 @@ func (l *chunkLog) awaitReader() bool {
 	}
 }
 
-// news notes that the reader has all up to cursor, and returns a channel that
+// notifyAfter notes that the reader has all up to cursor, and returns a channel that
 // is closed once there is more. It returns nil if there already is.
-func (l *chunkLog) news(cursor uint64) <-chan struct{} {
+func (l *chunkLog) notifyAfter(cursor uint64) <-chan struct{} {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.paced != nil && cursor > l.received {

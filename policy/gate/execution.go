@@ -22,11 +22,11 @@ type Execution struct {
 	kept      bool // guarded by table.mu
 
 	done     chan struct{}
-	end      ending // set before done is closed
+	end      outcome // set before done is closed
 	duration time.Duration
 }
 
-type ending struct {
+type outcome struct {
 	state JobState
 	code  int
 	err   error
@@ -63,7 +63,7 @@ func (e *Execution) Forget() {
 	}
 }
 
-func (e *Execution) waitFor(ctx context.Context, news <-chan struct{}, limit time.Duration) error {
+func (e *Execution) waitFor(ctx context.Context, moreOutput <-chan struct{}, limit time.Duration) error {
 	if limit <= 0 || e.ended() {
 		return nil
 	}
@@ -73,7 +73,7 @@ func (e *Execution) waitFor(ctx context.Context, news <-chan struct{}, limit tim
 	}
 	defer leave()
 	select {
-	case <-news:
+	case <-moreOutput:
 	case <-e.done:
 	case <-ctx.Done():
 	case <-time.After(limit):
@@ -90,7 +90,7 @@ func (e *Execution) ended() bool {
 	}
 }
 
-func (e *Execution) finish(end ending) {
+func (e *Execution) finish(end outcome) {
 	e.stop(nil)
 	if e.unread != nil {
 		e.unread.Stop()
@@ -100,14 +100,14 @@ func (e *Execution) finish(end ending) {
 }
 
 // status must be read before the output, so that an ended job's output is whole.
-func (e *Execution) status() (ending, time.Duration) {
+func (e *Execution) status() (outcome, time.Duration) {
 	if e.ended() {
 		return e.end, e.duration
 	}
-	return ending{state: JobRunning, code: -1}, time.Since(e.started)
+	return outcome{state: JobRunning, code: -1}, time.Since(e.started)
 }
 
-func (e ending) exitCode() *int {
+func (e outcome) exitCode() *int {
 	if e.code < 0 {
 		return nil
 	}
@@ -117,7 +117,7 @@ func (e ending) exitCode() *int {
 func (e *Execution) snapshot(cursor uint64, maxBytes int) Snapshot {
 	end, duration := e.status()
 	if e.unread != nil && end.state == JobRunning {
-		e.unread.Reset(unreadStreamLife)
+		e.unread.Reset(unreadStreamTTL)
 	}
 	s := e.output.after(cursor, maxBytes)
 	s.ExecutionID, s.State, s.ExitCode, s.DurationMS = e.id, end.state, end.exitCode(), duration.Milliseconds()
@@ -143,7 +143,7 @@ func (e *Execution) describe(details *audit.Details) {
 }
 
 // recordEnd returns the ending, as a failure if it could not be recorded.
-func (e *Execution) recordEnd(ctx context.Context, g *Gate, event audit.Event, end ending) ending {
+func (e *Execution) recordEnd(ctx context.Context, g *Gate, event audit.Event, end outcome) outcome {
 	event.Duration, event.Result = time.Since(e.started), audit.Success
 	event.Details.State, event.Details.ExitCode = string(end.state), end.exitCode()
 	event.Details.StdoutBytes, event.Details.StderrBytes = e.output.totals()
@@ -151,7 +151,7 @@ func (e *Execution) recordEnd(ctx context.Context, g *Gate, event audit.Event, e
 		event.Result, event.Error = audit.Failed, end.err.Error()
 	}
 	if err := g.Record(ctx, event); err != nil && end.err == nil && event.Details.Command != "" {
-		return ending{JobFailed, end.code, fmt.Errorf("the command ended, but its audit record could not be written: %w", err)}
+		return outcome{JobFailed, end.code, fmt.Errorf("the command ended, but its audit record could not be written: %w", err)}
 	}
 	return end
 }

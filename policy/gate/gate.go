@@ -62,15 +62,15 @@ type Options struct {
 type Gate struct {
 	opts      Options
 	policy    atomic.Pointer[policy.Evaluator]
-	numbered  atomic.Uint64
+	callCount atomic.Uint64
 	admission admission
 	approvals approvals
 	jobs      jobs
 
-	work     *lifetime.Group // calls, jobs and open questions
-	mu       sync.RWMutex
-	tools    []Tool
-	toolName map[string]Tool
+	work        *lifetime.Group // calls, jobs and open questions
+	mu          sync.RWMutex
+	tools       []Tool
+	toolsByName map[string]Tool
 }
 
 // New returns a Gate that holds only the tools that follow and cancel jobs.
@@ -93,7 +93,7 @@ func New(opts Options) (*Gate, error) {
 			return nil, fmt.Errorf("gate: %w", err)
 		}
 	}
-	g := &Gate{opts: opts, toolName: map[string]Tool{}, work: lifetime.New()}
+	g := &Gate{opts: opts, toolsByName: map[string]Tool{}, work: lifetime.New()}
 	g.policy.Store(opts.Policy)
 	return g, g.Register(statusTool(), cancelTool())
 }
@@ -108,7 +108,7 @@ func (g *Gate) Register(tools ...Tool) error {
 			return err
 		}
 		for _, name := range tool.names() {
-			if _, taken := g.toolName[name]; taken || slices.Contains(names, name) {
+			if _, taken := g.toolsByName[name]; taken || slices.Contains(names, name) {
 				return fmt.Errorf("a tool named %s is already registered: choose another name", name)
 			}
 			names = append(names, name)
@@ -117,7 +117,7 @@ func (g *Gate) Register(tools ...Tool) error {
 	for _, tool := range tools {
 		g.tools = append(g.tools, tool)
 		for _, name := range tool.names() {
-			g.toolName[name] = tool
+			g.toolsByName[name] = tool
 		}
 	}
 	return nil
@@ -126,13 +126,13 @@ func (g *Gate) Register(tools ...Tool) error {
 // Tools returns the tools that are turned on for the caller in ctx, by name.
 func (g *Gate) Tools(ctx context.Context) []Tool {
 	var rules *policy.Evaluator
-	if g.contain(func() error { rules = g.policyFor(CallerFrom(ctx).Name); return nil }) != nil {
+	if g.catchPanic(func() error { rules = g.policyFor(CallerFrom(ctx).Name); return nil }) != nil {
 		return nil
 	}
 	g.mu.RLock()
 	tools := slices.Clone(g.tools)
 	g.mu.RUnlock()
-	tools = slices.DeleteFunc(tools, func(t Tool) bool { return t.offBy(rules) != "" })
+	tools = slices.DeleteFunc(tools, func(t Tool) bool { return t.disabledBy(rules) != "" })
 	if !slices.ContainsFunc(tools, func(t Tool) bool { return t.info.StartsJobs }) {
 		tools = slices.DeleteFunc(tools, func(t Tool) bool { return t.servesJobs })
 	}

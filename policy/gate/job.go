@@ -45,8 +45,8 @@ type JobArgs struct {
 	Stream bool `json:"stream,omitempty" arg:"hidden"`
 }
 
-// patience leaves the answer time to reach the client.
-func (a JobArgs) patience() time.Duration {
+// clientWait leaves the answer time to reach the client.
+func (a JobArgs) clientWait() time.Duration {
 	timeout := time.Duration(a.ClientTimeoutSeconds * float64(time.Second))
 	return timeout - min(timeout/5, 2*time.Second)
 }

@@ -17,7 +17,7 @@ const (
 	// minJobWait lets a quick command finish after an approval has used up the call's time.
 	minJobWait       = 500 * time.Millisecond
 	progressInterval = time.Second
-	unreadStreamLife = 5 * time.Minute
+	unreadStreamTTL  = 5 * time.Minute
 )
 
 // runJob starts the plan's job, and answers when it ends or the call's time is up.
@@ -57,7 +57,7 @@ func (c *Call) runJob(ctx context.Context) (Result, error) {
 	}
 	e.describe(&c.details)
 	// A result that was cut names the job too, for the rest.
-	if result, err = c.present(result, footer); err == nil && (keep || strings.Contains(result.Text, e.id)) {
+	if result, err = c.formatResult(result, footer); err == nil && (keep || strings.Contains(result.Text, e.id)) {
 		handedOut = true
 		c.gate.jobs.keep(e)
 	}
@@ -78,7 +78,7 @@ func jobFooter(out JobOutput, cursor uint64) string {
 func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error) {
 	g, job := c.gate, c.plan.Job
 	timeout := cmp.Or(c.plan.Timeout, defaultJobTimeout)
-	jobCtx, stop := c.outliving(ctx)
+	jobCtx, stop := c.backgroundContext(ctx)
 	jobCtx, release := context.WithTimeoutCause(jobCtx, timeout, timedOut(timeout))
 	e := &Execution{
 		id: "exec_" + rand.Text()[:22], owner: c.caller.Name, table: &g.jobs,
@@ -86,11 +86,11 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 	}
 	if job.Stream {
 		e.output.paceUntil(jobCtx.Done())
-		e.unread = time.AfterFunc(unreadStreamLife, func() { stop(fmt.Errorf("nobody read the output for %s", unreadStreamLife)) })
+		e.unread = time.AfterFunc(unreadStreamTTL, func() { stop(fmt.Errorf("nobody read the output for %s", unreadStreamTTL)) })
 	}
 	masker := c.Masker().For(c.plan.Output)
 	stdout, stderr := newJobStream(e.output, "stdout", masker), newJobStream(e.output, "stderr", masker)
-	finish := func(end ending) {
+	finish := func(end outcome) {
 		stdout.close()
 		stderr.close()
 		release()
@@ -107,7 +107,7 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 		wait, err = c.launch(ctx, stop, func() (func() (int, error), error) { return job.Start(jobCtx, stdout, stderr) })
 	}
 	if err != nil {
-		finish(ending{state: JobFailed})
+		finish(outcome{state: JobFailed})
 		e.Forget()
 		return nil, err
 	}
@@ -115,11 +115,11 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 	event, plain := c.event(audit.JobEnd), c.Masker()
 	g.work.Go(func() {
 		code := -1
-		err := g.contain(func() (err error) {
+		err := g.catchPanic(func() (err error) {
 			code, err = wait()
 			return err
 		})
-		end := endingOf(code, err, context.Cause(jobCtx))
+		end := outcomeOf(code, err, context.Cause(jobCtx))
 		end = e.recordEnd(jobCtx, g, event, end)
 		if end.err != nil {
 			end.err = &Error{text: plain.String(end.err.Error()), cause: end.err}
@@ -131,9 +131,9 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 
 // launch runs start, which stop interrupts if the call ends or it takes too long.
 func (c *Call) launch(ctx context.Context, stop context.CancelCauseFunc, start func() (func() (int, error), error)) (wait func() (int, error), err error) {
-	err = c.bounded(ctx, 0, func(ctx context.Context) error {
+	err = c.withTimeout(ctx, 0, func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, func() { stop(context.Cause(ctx)) })()
-		return c.gate.contain(func() (err error) {
+		return c.gate.catchPanic(func() (err error) {
 			wait, err = start()
 			return err
 		})
@@ -144,22 +144,22 @@ func (c *Call) launch(ctx context.Context, stop context.CancelCauseFunc, start f
 	return wait, err
 }
 
-// endingOf weighs what wait returned against why the job's context ended, if it did.
-func endingOf(code int, err, cause error) ending {
+// outcomeOf weighs what wait returned against why the job's context ended, if it did.
+func outcomeOf(code int, err, cause error) outcome {
 	if cause != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, cause)) {
 		code, err = -1, nil
 	}
 	switch {
 	case err != nil && cause != nil:
-		return ending{JobFailed, -1, fmt.Errorf("%w: %w", cause, err)}
+		return outcome{JobFailed, -1, fmt.Errorf("%w: %w", cause, err)}
 	case err != nil:
-		return ending{JobFailed, -1, err}
+		return outcome{JobFailed, -1, err}
 	case errors.Is(cause, context.Canceled), errors.Is(cause, ErrClosed):
-		return ending{JobCancelled, -1, cause}
+		return outcome{JobCancelled, -1, cause}
 	case cause != nil:
-		return ending{JobFailed, -1, cause}
+		return outcome{JobFailed, -1, cause}
 	default:
-		return ending{JobCompleted, max(code, -1), nil}
+		return outcome{JobCompleted, max(code, -1), nil}
 	}
 }
 
@@ -171,7 +171,7 @@ func (c *Call) awaitJob(ctx context.Context, e *Execution) error {
 	case job.Stream:
 		return nil
 	case job.ClientTimeoutSeconds > 0:
-		wait = time.Until(c.started.Add(job.patience()))
+		wait = time.Until(c.started.Add(job.clientWait()))
 	case job.Wait != 0 || job.Background:
 		wait = job.Wait
 	}

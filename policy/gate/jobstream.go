@@ -17,13 +17,13 @@ const flushDelay = 50 * time.Millisecond
 type jobStream struct {
 	mu     sync.Mutex
 	masked *masking.Writer
-	text   wholeCharacters
+	text   runeWriter
 	flush  *time.Timer
 	closed bool
 }
 
 func newJobStream(log *chunkLog, name string, masker *masking.Masker) *jobStream {
-	s := &jobStream{text: wholeCharacters{log: log, stream: name}}
+	s := &jobStream{text: runeWriter{log: log, stream: name}}
 	s.masked = masker.NewWriter(&s.text)
 	return s
 }
@@ -60,14 +60,14 @@ func (s *jobStream) close() {
 	s.text.emit(s.text.partial)
 }
 
-// wholeCharacters holds back a character that is split between writes.
-type wholeCharacters struct {
+// runeWriter holds back a character that is split between writes.
+type runeWriter struct {
 	log     *chunkLog
 	stream  string
 	partial string
 }
 
-func (w *wholeCharacters) Write(p []byte) (int, error) {
+func (w *runeWriter) Write(p []byte) (int, error) {
 	text := w.partial + string(p)
 	cut := len(text)
 	for i := cut - 1; i >= 0 && i > len(text)-utf8.UTFMax; i-- {
@@ -83,4 +83,4 @@ func (w *wholeCharacters) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (w *wholeCharacters) emit(text string) { w.log.add(w.stream, strings.ToValidUTF8(text, "\uFFFD")) }
+func (w *runeWriter) emit(text string) { w.log.add(w.stream, strings.ToValidUTF8(text, "\uFFFD")) }

@@ -23,8 +23,8 @@ func statusTool() Tool {
 		}
 		call.details.ExecutionID = e.id
 		return Plan{OwnState: true, Timeout: time.Minute, Run: func(ctx context.Context) (Result, error) {
-			if news := e.output.news(in.Cursor); news != nil {
-				if err := e.waitFor(ctx, news, time.Duration(in.WaitMS)*time.Millisecond); err != nil {
+			if moreOutput := e.output.notifyAfter(in.Cursor); moreOutput != nil {
+				if err := e.waitFor(ctx, moreOutput, time.Duration(in.WaitMS)*time.Millisecond); err != nil {
 					return Result{}, err
 				}
 			}

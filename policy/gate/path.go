@@ -29,7 +29,7 @@ const (
 // the context that it was given.
 func (g *Gate) Call(ctx context.Context, name string, args any) (Result, error) {
 	g.mu.RLock()
-	tool, found := g.toolName[name]
+	tool, found := g.toolsByName[name]
 	g.mu.RUnlock()
 	if !found {
 		return g.serve(ctx, Tool{info: ToolInfo{Name: name}}, args, fmt.Errorf("%w: %s", ErrUnknownTool, name))
@@ -46,7 +46,7 @@ func (g *Gate) Run(ctx context.Context, tool Tool, args any) (Result, error) {
 func (g *Gate) serve(ctx context.Context, tool Tool, args any, err error) (Result, error) {
 	c := &Call{
 		gate: g, tool: tool, caller: CallerFrom(ctx), started: time.Now(),
-		id: "req_" + rand.Text()[:16], number: g.numbered.Add(1),
+		id: "req_" + rand.Text()[:16], number: g.callCount.Add(1),
 	}
 	defer c.stopProgress()
 	if nested := c.caller; nested.Progress != nil {
@@ -60,7 +60,7 @@ func (g *Gate) serve(ctx context.Context, tool Tool, args any, err error) (Resul
 
 	var result Result
 	if err == nil {
-		err = g.contain(func() (err error) {
+		err = g.catchPanic(func() (err error) {
 			result, err = c.serve(ctx, args)
 			return err
 		})
@@ -75,8 +75,8 @@ func (g *Gate) serve(ctx context.Context, tool Tool, args any, err error) (Resul
 	return result, nil
 }
 
-// contain turns a panic into an error. Its value goes to the log only.
-func (g *Gate) contain(f func() error) (err error) {
+// catchPanic turns a panic into an error. Its value goes to the log only.
+func (g *Gate) catchPanic(f func() error) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			g.opts.Logger.Error("recovered from a panic",
@@ -107,14 +107,14 @@ func (c *Call) serve(ctx context.Context, args any) (Result, error) {
 		return Result{}, err
 	}
 	var result Result
-	err = c.bounded(ctx, c.plan.Timeout, func(ctx context.Context) (err error) {
+	err = c.withTimeout(ctx, c.plan.Timeout, func(ctx context.Context) (err error) {
 		result, err = c.plan.Run(ctx)
 		return err
 	})
 	if err != nil {
 		return result, err
 	}
-	return c.present(result, "")
+	return c.formatResult(result, "")
 }
 
 // authorize leaves c with a plan that may run. While a human thinks, the policy
@@ -124,14 +124,14 @@ func (c *Call) authorize(ctx context.Context, args any) error {
 		if err := c.prepare(ctx, args); err != nil {
 			return err
 		}
-		var asks []need
+		var asks []judgedRequest
 		for _, req := range c.plan.Requests {
 			decision, err := c.Decide(req)
 			if err != nil {
 				return err
 			}
 			if decision.Effect == policy.Ask {
-				asks = append(asks, need{req, decision})
+				asks = append(asks, judgedRequest{req, decision})
 			}
 			c.details.Rule = cmp.Or(c.details.Rule, decision.Rule.String())
 		}
@@ -147,7 +147,7 @@ func (c *Call) authorize(ctx context.Context, args any) error {
 func (c *Call) prepare(ctx context.Context, args any) error {
 	c.rules = c.gate.policyFor(c.caller.Name)
 	invalid := c.decode(args)
-	if key := c.tool.offBy(c.rules); key != "" {
+	if key := c.tool.disabledBy(c.rules); key != "" {
 		return refusal(policy.Request{}, policy.Decision{
 			Reason: fmt.Sprintf("%s is disabled by %s", c.tool.info.Name, key),
 			Hint:   "Only the person on the host can change " + key + ".",
@@ -157,7 +157,7 @@ func (c *Call) prepare(ctx context.Context, args any) error {
 	if invalid != nil {
 		return invalid
 	}
-	err := c.bounded(ctx, 0, func(ctx context.Context) (err error) {
+	err := c.withTimeout(ctx, 0, func(ctx context.Context) (err error) {
 		c.plan, err = c.tool.prepare(ctx, c, c.args)
 		return err
 	})
@@ -198,8 +198,8 @@ func (c *Call) decode(args any) (err error) {
 	return nil
 }
 
-// bounded runs f under a deadline, and names the deadline if f fails by it.
-func (c *Call) bounded(ctx context.Context, timeout time.Duration, f func(context.Context) error) error {
+// withTimeout runs f under a deadline, and names the deadline if f fails by it.
+func (c *Call) withTimeout(ctx context.Context, timeout time.Duration, f func(context.Context) error) error {
 	timeout = cmp.Or(timeout, max(c.gate.opts.Wait, minRunTimeout))
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timedOut(timeout))
 	defer cancel()

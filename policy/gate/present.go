@@ -24,8 +24,8 @@ var validHandle = regexp.MustCompile(`^[a-z_]{1,32}=[A-Za-z0-9_-]{1,64}$`)
 
 func (c *Call) resultLimit() int { return cmp.Or(max(c.plan.MaxBytes, 0), c.gate.opts.MaxResultBytes) }
 
-// present masks a result, then cuts it. footer is the gate's own, and is kept whole.
-func (c *Call) present(result Result, footer string) (Result, error) {
+// formatResult masks a result, then cuts it. footer is the gate's own, and is kept whole.
+func (c *Call) formatResult(result Result, footer string) (Result, error) {
 	masker := c.Masker().For(c.plan.Output)
 	advice := cmp.Or(c.plan.More, defaultAdvice)
 	var handle string

@@ -106,7 +106,7 @@ func (g *Gate) Record(ctx context.Context, e audit.Event) error {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
-	err := g.contain(func() error { return g.opts.Audit.Record(ctx, g.maskEvent(e)) })
+	err := g.catchPanic(func() error { return g.opts.Audit.Record(ctx, g.maskEvent(e)) })
 	if err != nil {
 		g.opts.Logger.Warn("an audit record was lost; calls that change state are refused until the log can be written",
 			"event", string(e.Type), "error", g.opts.Masker.String(err.Error()))

@@ -146,8 +146,8 @@ func (t Tool) names() []string {
 	return []string{t.info.Name, t.info.Alias}
 }
 
-// offBy returns the configuration key that turns the tool off, if one does.
-func (t Tool) offBy(rules *policy.Evaluator) string {
+// disabledBy returns the configuration key that turns the tool off, if one does.
+func (t Tool) disabledBy(rules *policy.Evaluator) string {
 	if t.info.DisabledBy != "" || t.info.Action == "" {
 		return t.info.DisabledBy
 	}

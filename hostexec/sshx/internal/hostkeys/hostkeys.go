@@ -97,7 +97,7 @@ func (s Store) Verifier(mode Mode, address string) (*Verifier, error) {
 
 // Verify accepts or refuses the key that the server has proved to hold.
 func (v *Verifier) Verify(key ssh.PublicKey) error {
-	err := v.judge(v.check, key)
+	err := v.checkKey(v.check, key)
 	if v.mode.Strict {
 		return err
 	}
@@ -111,7 +111,7 @@ func (v *Verifier) Verify(key ssh.PublicKey) error {
 	return err
 }
 
-func (v *Verifier) judge(check ssh.HostKeyCallback, key ssh.PublicKey) error {
+func (v *Verifier) checkKey(check ssh.HostKeyCallback, key ssh.PublicKey) error {
 	err := check(v.address, &net.TCPAddr{}, key)
 	if err == nil {
 		return nil
@@ -140,9 +140,9 @@ func (v *Verifier) algorithms() []string {
 		}
 	}
 	// The library tells which keys it holds only by refusing another.
-	nobody, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
+	dummyKey, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
 	var preferred []string
-	if keyErr, ok := errors.AsType[*knownhosts.KeyError](v.check(v.address, &net.TCPAddr{}, nobody)); ok {
+	if keyErr, ok := errors.AsType[*knownhosts.KeyError](v.check(v.address, &net.TCPAddr{}, dummyKey)); ok {
 		for _, known := range keyErr.Want {
 			switch {
 			case isAuthority(known):

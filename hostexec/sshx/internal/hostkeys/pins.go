@@ -53,7 +53,7 @@ func (v *Verifier) pin(key ssh.PublicKey) error {
 	if err != nil {
 		return err
 	}
-	if err := v.judge(check, key); !errors.Is(err, ErrUnknown) {
+	if err := v.checkKey(check, key); !errors.Is(err, ErrUnknown) {
 		return err
 	}
 	if len(data) > maxPinsBytes {

@@ -159,7 +159,7 @@ func dial(ctx context.Context, e *Endpoint, via *conn) (*conn, error) {
 func (c *conn) tunnel(ctx context.Context, address string) (net.Conn, error) {
 	channel, err := c.client.DialContext(ctx, "tcp", address)
 	if err != nil {
-		return nil, c.explain(ctx, err)
+		return nil, c.rootCause(ctx, err)
 	}
 	near, far := net.Pipe()
 	go func() {
@@ -193,8 +193,8 @@ func (c *conn) ping() bool {
 	defer close(answered)
 	go func() {
 		// On a slow link the answer queues behind output, which is life enough.
-		for heard := int64(-1); heard != c.received.Load(); {
-			heard = c.received.Load()
+		for received := int64(-1); received != c.received.Load(); {
+			received = c.received.Load()
 			select {
 			case <-answered:
 				return
@@ -220,8 +220,8 @@ func (c *conn) alive() bool {
 	}
 }
 
-// explain returns the real cause of err, which may only say that a stream ended.
-func (c *conn) explain(ctx context.Context, err error) error {
+// rootCause returns the real cause of err, which may only say that a stream ended.
+func (c *conn) rootCause(ctx context.Context, err error) error {
 	switch {
 	case err == nil:
 		return nil
@@ -260,7 +260,7 @@ func (c *conn) start(ctx context.Context, request, program string) (*session, er
 	}()
 	select {
 	case r := <-results:
-		return r.session, c.explain(ctx, r.err)
+		return r.session, c.rootCause(ctx, r.err)
 	case <-ctx.Done():
 		go c.ping() // the next call should not wait on a silent link too
 		return nil, ctx.Err()
@@ -292,24 +292,24 @@ func exitStatus(requests <-chan *ssh.Request) int {
 	for request := range requests {
 		_ = request.Reply(false, nil)
 		var exit struct{ Status uint32 }
-		var death struct {
+		var killed struct {
 			Signal string
 			Rest   []byte `ssh:"rest"`
 		}
 		switch {
 		case request.Type == "exit-status" && ssh.Unmarshal(request.Payload, &exit) == nil:
 			return int(exit.Status & 0xff)
-		case request.Type == "exit-signal" && ssh.Unmarshal(request.Payload, &death) == nil:
+		case request.Type == "exit-signal" && ssh.Unmarshal(request.Payload, &killed) == nil:
 			numbers := map[string]int{"HUP": 1, "INT": 2, "QUIT": 3, "ILL": 4, "ABRT": 6, "FPE": 8, "KILL": 9, "SEGV": 11, "PIPE": 13, "ALRM": 14, "TERM": 15}
-			return 128 + numbers[death.Signal]
+			return 128 + numbers[killed.Signal]
 		}
 	}
 	return -1
 }
 
-// guard closes the session when ctx ends, which ends a blocked read. If the
+// closeOnCancel closes the session when ctx ends, which ends a blocked read. If the
 // server is too silent even for that, the ping hangs up on it.
-func (c *conn) guard(ctx context.Context, s *session) (stop func() bool) {
+func (c *conn) closeOnCancel(ctx context.Context, s *session) (stop func() bool) {
 	return context.AfterFunc(ctx, func() { c.abandon(s) })
 }
 

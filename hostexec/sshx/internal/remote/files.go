@@ -47,11 +47,11 @@ func (l *Lease) Files(ctx context.Context) (*Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer c.guard(ctx, s)()
-	client, err := sftp.NewClientPipe(s, &privateCreates{WriteCloser: s}, sftp.UseConcurrentWrites(true))
+	defer c.closeOnCancel(ctx, s)()
+	client, err := sftp.NewClientPipe(s, &privateModeWriter{WriteCloser: s}, sftp.UseConcurrentWrites(true))
 	if err != nil {
 		go s.Close()
-		return nil, c.explain(ctx, fmt.Errorf("starting SFTP: %w", err))
+		return nil, c.rootCause(ctx, fmt.Errorf("starting SFTP: %w", err))
 	}
 	return &Files{conn: c, sftp: &sftpSession{client, s}}, nil
 }
@@ -68,12 +68,12 @@ func (f *Files) do(ctx context.Context, calls func() error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	stop := f.conn.guard(ctx, f.sftp.session)
+	stop := f.conn.closeOnCancel(ctx, f.sftp.session)
 	err := calls()
 	if !stop() {
 		f.abandoned = true
 	}
-	return f.conn.explain(ctx, err)
+	return f.conn.rootCause(ctx, err)
 }
 
 // Resolve returns where an absolute path leads, whether or not anything is
@@ -192,15 +192,15 @@ func (f *Files) CheckDir(ctx context.Context, name string) error {
 	})
 }
 
-// privateCreates makes each file that an SFTP client creates start with mode
+// privateModeWriter makes each file that an SFTP client creates start with mode
 // 0600. The library sends no mode, and setting one afterwards is too late for
 // whoever has opened the file by then.
-type privateCreates struct {
+type privateModeWriter struct {
 	io.WriteCloser
 	pending []byte
 }
 
-func (w *privateCreates) Write(p []byte) (int, error) {
+func (w *privateModeWriter) Write(p []byte) (int, error) {
 	const (
 		typeOpen        = 3
 		flagCreate      = 0x08

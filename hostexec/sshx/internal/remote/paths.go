@@ -21,10 +21,10 @@ import (
 // symlinks without "readlink -f", and then prints a lone "!".
 //
 // The letter is "d" for a directory, "f" for another file and "m" for nothing.
-// foresee follows a missing path name by name. It gives "D" or "F" if that ends
+// resolve_missing follows a missing path name by name. It gives "D" or "F" if that ends
 // at something that exists, and "u" for [guard.ErrUnforeseeable].
 const placeFunctions = `CDPATH=
-foresee() {
+resolve_missing() {
 	rest=$1/ at= kind=m hops=
 	while [ -n "$rest" ]; do
 		name=${rest%%/*} rest=${rest#*/}
@@ -47,7 +47,7 @@ foresee() {
 	printf '%s%s\0%s\n\0' $kind "$1" "${at:-/}"
 }
 place() {
-	if [ ! -e "$1" ]; then foresee "$1"; return; fi
+	if [ ! -e "$1" ]; then resolve_missing "$1"; return; fi
 	if [ -d "$1" ]; then printf 'd%s\0' "$1"; else printf 'f%s\0' "$1"; fi
 	if [ -L "$1" ]; then readlink -f "$1" || readlink -f / >/dev/null || printf '!'
 	elif cd -P "$1"; then printf '%s\n' "$PWD"; cd "$OLDPWD"
@@ -143,7 +143,7 @@ func (r Resolver) Walk(ctx context.Context, dir string, skip programs.Filter, vi
 	if prune := skip.PruneArguments(); prune != nil {
 		args = append(append(args, "-mindepth", "1"), prune...)
 	}
-	records, err := r.Shell.ask(ctx, "set -- "+shell.Join(args)+"; "+script)
+	records, err := r.Shell.query(ctx, "set -- "+shell.Join(args)+"; "+script)
 	switch {
 	case errors.Is(err, errTooManyRecords):
 		return guard.ErrTooMany
@@ -163,7 +163,7 @@ func (r Resolver) Walk(ctx context.Context, dir string, skip programs.Filter, vi
 
 // Output implements [guard.Resolver].
 func (r Resolver) Output(ctx context.Context, dir string, argv ...string) (string, int, error) {
-	records, err := r.Shell.ask(ctx, "cd -- "+shell.Quote(dir)+" && "+shell.Join(argv)+`; printf '\0%s\0' $?`)
+	records, err := r.Shell.query(ctx, "cd -- "+shell.Quote(dir)+" && "+shell.Join(argv)+`; printf '\0%s\0' $?`)
 	if errors.Is(err, errTooManyRecords) {
 		return "", 0, guard.ErrTooMany
 	} else if err != nil || len(records) == 0 {

@@ -35,7 +35,7 @@ type entry struct {
 	conn     *conn         // nil until then, and after a failure
 	via      *entry
 	leases   int
-	riders   int  // connections tunnelled through this one
+	tunnels  int  // connections tunnelled through this one
 	retired  bool // takes no more leases, and closes after its last
 	uses     int
 	opened   time.Time
@@ -43,7 +43,7 @@ type entry struct {
 	expiry   *time.Timer
 }
 
-func (e *entry) idle() bool { return e.leases == 0 && e.riders == 0 }
+func (e *entry) idle() bool { return e.leases == 0 && e.tunnels == 0 }
 
 // NewPool returns a pool of at most limit connections, jump hosts included.
 func NewPool(limit int, idleTimeout time.Duration) *Pool {
@@ -115,7 +115,7 @@ func (p *Pool) reserve(endpoint *Endpoint, counter func(*entry) *int) (e *entry,
 	}
 	key := endpoint.poolKey()
 	i := slices.IndexFunc(p.entries, func(e *entry) bool {
-		hasRoom := counter(e) == &e.riders || e.leases < maxLeases
+		hasRoom := counter(e) == &e.tunnels || e.leases < maxLeases
 		return e.key == key && hasRoom && !e.retired && (e.conn == nil || e.conn.alive())
 	})
 	switch {
@@ -177,7 +177,7 @@ func (p *Pool) dialRoute(ctx context.Context, endpoint *Endpoint) (c *conn, via 
 		var hop *conn
 		var reused bool
 		if endpoint.Via != nil {
-			if via, reused, err = p.hold(ctx, endpoint.Via, func(e *entry) *int { return &e.riders }); err != nil {
+			if via, reused, err = p.hold(ctx, endpoint.Via, func(e *entry) *int { return &e.tunnels }); err != nil {
 				return nil, nil, fmt.Errorf("jump host: %w", err)
 			}
 			hop = via.conn
@@ -186,7 +186,7 @@ func (p *Pool) dialRoute(ctx context.Context, endpoint *Endpoint) (c *conn, via 
 			return c, via, nil
 		}
 		if via != nil {
-			p.drop(via, &via.riders)
+			p.drop(via, &via.tunnels)
 		}
 		if retried || !reused || !errors.Is(err, ErrLinkLost) {
 			return nil, nil, fmt.Errorf("cannot connect to %s (%s): %w", endpoint, endpoint.Address(), err)
@@ -198,11 +198,11 @@ func (p *Pool) drop(e *entry, counter *int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	*counter--
-	p.settle(e)
+	p.startIdleTimer(e)
 }
 
-// settle starts the idle time of an entry that has just lost a user.
-func (p *Pool) settle(e *entry) {
+// startIdleTimer starts the idle time of an entry that has just lost a user.
+func (p *Pool) startIdleTimer(e *entry) {
 	e.lastUsed = time.Now()
 	switch {
 	case !e.idle():
@@ -233,8 +233,8 @@ func (p *Pool) remove(e *entry) {
 	}
 	if via := e.via; via != nil {
 		e.via = nil
-		via.riders--
-		p.settle(via)
+		via.tunnels--
+		p.startIdleTimer(via)
 	}
 }
 

@@ -195,7 +195,7 @@ func (c *Change) UndoCopy() string {
 }
 
 // Finish removes the hidden files, and the backup too unless the change stands.
-func (c *Change) Finish(ctx context.Context, f *Files, stands bool) error {
+func (c *Change) Finish(ctx context.Context, f *Files, committed bool) error {
 	if c.prefix == "" {
 		return nil // nothing was staged
 	}
@@ -203,7 +203,7 @@ func (c *Change) Finish(ctx context.Context, f *Files, stands bool) error {
 	if undo := c.UndoCopy(); undo != "" {
 		names = append(names, undo)
 	}
-	if !stands {
+	if !committed {
 		names = append(names, c.prefix+stagedFile, c.prefix+backupFile)
 		if c.Backup != "" {
 			names = append(names, c.Backup)
@@ -215,7 +215,7 @@ func (c *Change) Finish(ctx context.Context, f *Files, stands bool) error {
 				return fmt.Errorf("removing %s: %w", name, err)
 			}
 		}
-		if !stands {
+		if !committed {
 			c.Backup = ""
 		}
 		return nil

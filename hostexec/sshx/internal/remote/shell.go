@@ -59,7 +59,7 @@ func (c *conn) shell(ctx context.Context) (*Shell, error) {
 	}
 	sh := &Shell{conn: c, session: s, stdout: bufio.NewReaderSize(s, maxRecordBytes), mark: rand.Text()}
 	// The first NUL ends whatever the login scripts printed.
-	records, err := sh.ask(ctx, `printf '\0%s\0%s\0' "$$" "$PWD"`)
+	records, err := sh.query(ctx, `printf '\0%s\0%s\0' "$$" "$PWD"`)
 	if err == nil && len(records) >= 3 {
 		sh.pid, _ = strconv.Atoi(records[len(records)-2])
 		sh.Dir = records[len(records)-1]
@@ -77,9 +77,9 @@ func (c *conn) shell(ctx context.Context) (*Shell, error) {
 // Close ends a shell that has not run a command, and lets go of one that has.
 func (sh *Shell) Close() { go sh.session.Close() }
 
-// ask runs script in a subshell and returns the NUL-terminated records that it
+// query runs script in a subshell and returns the NUL-terminated records that it
 // prints. The shell is of no use after an error.
-func (sh *Shell) ask(ctx context.Context, script string) ([]string, error) {
+func (sh *Shell) query(ctx context.Context, script string) ([]string, error) {
 	return sh.exchange(ctx, subshell(script))
 }
 
@@ -87,15 +87,15 @@ func subshell(script string) string { return "(" + script + "\n) </dev/null 2>/d
 
 // exchange is ask for text that the shell itself runs.
 func (sh *Shell) exchange(ctx context.Context, text string) ([]string, error) {
-	defer sh.conn.guard(ctx, sh.session)()
+	defer sh.conn.closeOnCancel(ctx, sh.session)()
 	if _, err := fmt.Fprintf(sh.session, "%s; printf '%%s\\0' %s\n", text, sh.mark); err != nil {
-		return nil, sh.conn.explain(ctx, err)
+		return nil, sh.conn.rootCause(ctx, err)
 	}
 	var records []string
 	for size := 0; len(records) <= maxRecords && size <= maxAnswerBytes; {
 		record, err := sh.stdout.ReadSlice(0)
 		if err != nil {
-			return nil, sh.conn.explain(ctx, fmt.Errorf("reading from the remote shell: %w", err))
+			return nil, sh.conn.rootCause(ctx, fmt.Errorf("reading from the remote shell: %w", err))
 		}
 		text := string(record[:len(record)-1])
 		if text == sh.mark {
@@ -147,7 +147,7 @@ func (sh *Shell) Run(ctx context.Context, cmd Command) (int, error) {
 	}
 	if sh.session.status < 0 {
 		sh.drain(out)
-		cause := sh.conn.explain(context.WithoutCancel(ctx), errors.New("the server sent no exit status"))
+		cause := sh.conn.rootCause(context.WithoutCancel(ctx), errors.New("the server sent no exit status"))
 		return -1, fmt.Errorf("%w: %w", cause, ErrStillRunning)
 	}
 	var err error

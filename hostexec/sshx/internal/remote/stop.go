@@ -55,13 +55,13 @@ func (sh *Shell) stopFamily(ctx context.Context, leader int) error {
 	family := map[int]bool{leader: true}
 	var termed, killed time.Time
 	for signal := ""; ; {
-		records, err := sh.ask(ctx, signal+listProcesses)
+		records, err := sh.query(ctx, signal+listProcesses)
 		if err != nil {
 			return err
 		}
 		processes := parseProcesses(records)
 		if !slices.ContainsFunc(processes, func(p process) bool { return p.pid == sh.pid }) {
-			_, _ = sh.ask(ctx, killCommand("KILL", leader, family))
+			_, _ = sh.query(ctx, killCommand("KILL", leader, family))
 			return errors.New("it was sent SIGKILL, but the host does not list its processes")
 		}
 		switch family = relatives(processes, leader, family); {

@@ -46,8 +46,8 @@ type hostKeyResult struct {
 	Via              string   `json:"via,omitempty"`
 }
 
-// visit is one call's dealings with one host.
-type visit struct {
+// hostCall is one call's dealings with one host.
+type hostCall struct {
 	*Backend
 	call     *gate.Call
 	args     connectionArgs
@@ -61,8 +61,8 @@ type visit struct {
 	warnings []string
 }
 
-// visit judges req for the host that args name, and only then finds the way there.
-func (b *Backend) visit(call *gate.Call, args connectionArgs, req policy.Request) (*visit, error) {
+// newHostCall judges req for the host that args name, and only then finds the way there.
+func (b *Backend) newHostCall(call *gate.Call, args connectionArgs, req policy.Request) (*hostCall, error) {
 	req.Target = canonicalHost(call.Policy(), args.Host)
 	if _, err := call.Decide(req); err != nil {
 		return nil, err
@@ -71,32 +71,32 @@ func (b *Backend) visit(call *gate.Call, args connectionArgs, req policy.Request
 	if err != nil {
 		return nil, err
 	}
-	return &visit{Backend: b, call: call, args: args, endpoint: endpoint, started: time.Now()}, nil
+	return &hostCall{Backend: b, call: call, args: args, endpoint: endpoint, started: time.Now()}, nil
 }
 
 // connect leases a connection.
-func (v *visit) connect(ctx context.Context) (*remote.Lease, error) {
-	if v.held != nil && v.held.Alive() {
-		return v.held.Share(), nil
+func (hc *hostCall) connect(ctx context.Context) (*remote.Lease, error) {
+	if hc.held != nil && hc.held.Alive() {
+		return hc.held.Share(), nil
 	}
-	lease, err := v.pool.Get(ctx, v.endpoint)
+	lease, err := hc.pool.Get(ctx, hc.endpoint)
 	if err != nil {
 		return nil, err
 	}
 	// Not before it has proved to be a password: a caller could otherwise name
 	// any text as one, and so have it masked out of the audit log.
-	for _, password := range []string{v.args.Password, v.args.JumpPassword} {
+	for _, password := range []string{hc.args.Password, hc.args.JumpPassword} {
 		if password != "" {
-			v.call.Masker().Add(password)
+			hc.call.Masker().Add(password)
 		}
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.warnings = lease.Warnings()
+	hc.mu.Lock()
+	defer hc.mu.Unlock()
+	hc.warnings = lease.Warnings()
 	if !lease.Reused {
-		v.dialled = true
-		for _, warning := range v.warnings {
-			v.cfg.Logger.WarnContext(ctx, warning)
+		hc.dialled = true
+		for _, warning := range hc.warnings {
+			hc.cfg.Logger.WarnContext(ctx, warning)
 		}
 	}
 	return lease, nil
@@ -104,10 +104,10 @@ func (v *visit) connect(ctx context.Context) (*remote.Lease, error) {
 
 // withLease runs work, and again if a pooled connection turns out to be dead, so
 // work must be safe to repeat. If it succeeds, the caller releases the lease.
-func (v *visit) withLease(ctx context.Context, work func(*remote.Lease) error) (*remote.Lease, error) {
+func (hc *hostCall) withLease(ctx context.Context, work func(*remote.Lease) error) (*remote.Lease, error) {
 	// One outage kills all of a host's pooled connections, of which there may be several.
-	for range v.cfg.MaxConnections + 1 {
-		lease, err := v.connect(ctx)
+	for range hc.cfg.MaxConnections + 1 {
+		lease, err := hc.connect(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -123,12 +123,12 @@ func (v *visit) withLease(ctx context.Context, work func(*remote.Lease) error) (
 }
 
 // withFiles runs work, which must be safe to repeat, within the call's timeout.
-func (v *visit) withFiles(ctx context.Context, work func(context.Context, *remote.Files) error) error {
-	limited, cancel := context.WithTimeout(ctx, v.args.timeout())
+func (hc *hostCall) withFiles(ctx context.Context, work func(context.Context, *remote.Files) error) error {
+	limited, cancel := context.WithTimeout(ctx, hc.args.timeout())
 	defer cancel()
-	lease, err := v.withLease(limited, func(lease *remote.Lease) error { return useFiles(limited, lease, work) })
+	lease, err := hc.withLease(limited, func(lease *remote.Lease) error { return useFiles(limited, lease, work) })
 	if err != nil {
-		return v.nameTimeout(ctx, err)
+		return hc.wrapTimeout(ctx, err)
 	}
 	lease.Release()
 	return nil
@@ -143,46 +143,46 @@ func useFiles(ctx context.Context, lease *remote.Lease, work func(context.Contex
 	return work(ctx, files)
 }
 
-// nameTimeout says so if err comes from the call's timeout, and not from ctx.
-func (v *visit) nameTimeout(ctx context.Context, err error) error {
+// wrapTimeout says so if err comes from the call's timeout, and not from ctx.
+func (hc *hostCall) wrapTimeout(ctx context.Context, err error) error {
 	if ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("%w after %s on %s", gate.ErrTimeout, v.args.timeout(), v.endpoint.Name)
+		return fmt.Errorf("%w after %s on %s", gate.ErrTimeout, hc.args.timeout(), hc.endpoint.Name)
 	}
 	return err
 }
 
-func (v *visit) result() connectionResult {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	mode := v.endpoint.KeyMode
+func (hc *hostCall) result() connectionResult {
+	hc.mu.Lock()
+	defer hc.mu.Unlock()
+	mode := hc.endpoint.KeyMode
 	r := connectionResult{
-		Host: v.endpoint.Name, DurationMS: time.Since(v.started).Milliseconds(), Connection: "reused",
-		HostKey: hostKeyResult{Mode: "warn", KnownHostsLoaded: mode.Loaded, Warnings: slices.Clone(v.warnings)},
+		Host: hc.endpoint.Name, DurationMS: time.Since(hc.started).Milliseconds(), Connection: "reused",
+		HostKey: hostKeyResult{Mode: "warn", KnownHostsLoaded: mode.Loaded, Warnings: slices.Clone(hc.warnings)},
 	}
-	if v.dialled {
+	if hc.dialled {
 		r.Connection = "new"
 	}
 	if mode.Strict {
 		r.HostKey.Mode = "strict"
-		if verify := v.args.VerifyHostKey; verify != nil && !*verify {
+		if verify := hc.args.VerifyHostKey; verify != nil && !*verify {
 			r.HostKey.Warnings = append(r.HostKey.Warnings, "verify_host_key was ignored: a call cannot loosen host key checking")
 		}
 	}
-	if via := v.endpoint.Via; via != nil {
+	if via := hc.endpoint.Via; via != nil {
 		r.HostKey.Via = via.String()
 	}
 	return r
 }
 
-// way says where the call really goes, for a human and for the record.
-func (v *visit) way() string {
+// loginChain says where the call really goes, for a human and for the record.
+func (hc *hostCall) loginChain() string {
 	var logins []string
-	for e := v.endpoint; e != nil; e = e.Via {
+	for e := hc.endpoint; e != nil; e = e.Via {
 		logins = append(logins, e.User+"@"+e.Address())
 	}
 	return strings.Join(logins, " through ")
 }
 
-func (v *visit) notes() map[string]string {
-	return map[string]string{"login": v.way(), "identity": v.endpoint.Credential}
+func (hc *hostCall) notes() map[string]string {
+	return map[string]string{"login": hc.loginChain(), "identity": hc.endpoint.Credential}
 }
