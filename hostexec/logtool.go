@@ -63,7 +63,7 @@ func locateLog(call *gate.Call, path string) (real string, requests []policy.Req
 		_, err = call.Decide(requests[0])
 	}
 	if err != nil {
-		return "", nil, cmp.Or(askedErr, err) // of a forbidden path, do not tell where it leads
+		return "", nil, cmp.Or(askedErr, err) // never reveal the target of a forbidden path
 	}
 	if askedErr == nil && asked.Path != requests[0].Path {
 		requests = append(requests, asked)

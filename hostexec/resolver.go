@@ -61,7 +61,8 @@ func (r resolver) place(name string) (guard.Place, error) {
 	}
 	place := guard.Place{Name: filepath.ToSlash(name), Real: filepath.ToSlash(real), Kind: guard.Missing}
 	if info, missing := os.Stat(real); missing == nil {
-		if place.Kind = guard.File; info.IsDir() {
+		place.Kind = guard.File
+		if info.IsDir() {
 			place.Kind = guard.Dir
 		}
 		_, missing = os.Stat(name)
@@ -74,7 +75,8 @@ func (r resolver) place(name string) (guard.Place, error) {
 func (r resolver) expand(ctx context.Context, word guard.Word) ([]string, error) {
 	text := word.Path
 	if user, rest, _ := strings.Cut(text, "/"); user == "~" {
-		if text = r.home() + "/" + rest; word.Glob {
+		text = r.home() + "/" + rest
+		if word.Glob {
 			text = shell.QuotePattern(r.home()) + "/" + rest
 		}
 	} else if strings.HasPrefix(user, "~") {

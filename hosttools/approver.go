@@ -11,6 +11,7 @@
 package hosttools
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -77,11 +78,8 @@ func projectID(workspace string) string {
 		}
 		return -1
 	}, filepath.Base(workspace))
-	if name == "" {
-		name = "project"
-	}
 	hash := sha256.Sum256([]byte(workspace))
-	return fmt.Sprintf("%s-%x", name, hash[:4])
+	return fmt.Sprintf("%s-%x", cmp.Or(name, "project"), hash[:4])
 }
 
 func isPlain(r rune) bool {

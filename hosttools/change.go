@@ -2,7 +2,6 @@ package hosttools
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,6 +13,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/hostmcp/hostmcp/internal/files/atomicfile"
+	"github.com/hostmcp/hostmcp/internal/fit"
 	"github.com/hostmcp/hostmcp/internal/termsafe"
 )
 
@@ -195,13 +195,11 @@ func (a *Approver) Revoke(name string) error {
 
 func (a *Approver) writeProject() error {
 	// Scripts read this with sed as often as with jq, so it stays on one line and unescaped.
-	var path bytes.Buffer
-	encoder := json.NewEncoder(&path)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(a.config.Workspace); err != nil {
+	path, err := fit.Marshal(a.config.Workspace)
+	if err != nil {
 		return err
 	}
-	return a.install(projectFile, fmt.Appendf(nil, "{\"workspace\": %s}\n", bytes.TrimSpace(path.Bytes())), 0o600)
+	return a.install(projectFile, fmt.Appendf(nil, "{\"workspace\": %s}\n", path), 0o600)
 }
 
 func (a *Approver) install(name string, content []byte, mode fs.FileMode) error {

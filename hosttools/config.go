@@ -1,6 +1,7 @@
 package hosttools
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -64,12 +65,8 @@ func (c Config) complete() (Config, error) {
 	if c.AllowedExtensions == nil {
 		c.AllowedExtensions = defaults.AllowedExtensions
 	}
-	if c.Timeout == 0 {
-		c.Timeout = defaults.Timeout
-	}
-	if c.LargeOutputDir == "" {
-		c.LargeOutputDir = defaults.LargeOutputDir
-	}
+	c.Timeout = cmp.Or(c.Timeout, defaults.Timeout)
+	c.LargeOutputDir = cmp.Or(c.LargeOutputDir, defaults.LargeOutputDir)
 	if err := c.validate(); err != nil {
 		return c, err
 	}

@@ -37,7 +37,8 @@ func (f *file) privateMode() fs.FileMode { return 0o600 | f.info.Mode()&0o100 }
 
 // read takes the results of opening the file.
 func (f *file) read(opened *os.File, info fs.FileInfo, err error) {
-	if f.info, f.problem = info, err; err != nil {
+	f.info, f.problem = info, err
+	if err != nil {
 		return
 	}
 	defer opened.Close()

@@ -98,7 +98,8 @@ func (o *overflow) save(stdout, stderr *spool, ending string) {
 		return
 	}
 	dir, err := o.approver.openDir(config.LargeOutputDir, true)
-	if o.err = err; err != nil {
+	if err != nil {
+		o.err = err
 		return
 	}
 	defer dir.Close()

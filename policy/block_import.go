@@ -155,8 +155,8 @@ func (r *blockRule) setHostPattern(dir, pattern string) error {
 
 // shownPath returns a host path relative to the workspace, if it is in there.
 func (b *PathBlocker) shownPath(file string) string {
-	if rel, ok := denyimport.Inside(b.workspace, file); ok {
-		return rel
+	if rel, err := filepath.Rel(b.workspace, file); err == nil && filepath.IsLocal(rel) {
+		file = rel
 	}
 	return filepath.ToSlash(file)
 }

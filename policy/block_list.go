@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -48,9 +49,7 @@ func (b *PathBlocker) asMounted(r *blockRule, container string, mounts []Mount) 
 			if r.dirOnly {
 				pattern += "/*"
 			}
-			if seen.Pattern = path.Join(m.Target, pattern); container != "" {
-				seen.Container = container
-			}
+			seen.Pattern, seen.Container = path.Join(m.Target, pattern), cmp.Or(container, seen.Container)
 			if !slices.Contains(rules, seen) {
 				rules = append(rules, seen)
 			}

@@ -36,7 +36,8 @@ func (b *PathBlocker) judge(req Request, names []string, fold bool) *blockRule {
 		s.onHost(names, -1)
 		return s.verdict()
 	}
-	if mounted := place == placeContainer && s.throughMounts(names, req.Mounts); fold && !mounted {
+	mounted := place == placeContainer && s.throughMounts(names, req.Mounts)
+	if fold && !mounted {
 		return nil
 	}
 	s.collect(names, func(r *blockRule, _ int) bool { return r.appliesAt(place, s.target) })

@@ -82,7 +82,8 @@ func (r *blockRule) setPattern(pattern string) error {
 	if !r.imported && !r.except && strings.ContainsAny(clean, `[{\`) {
 		compiled = compiled.Or(glob.Literal(splitNames(clean))) // "/app/[id].js" is a real name too
 	}
-	if r.floating = !path.IsAbs(clean); r.floating {
+	r.floating = !path.IsAbs(clean)
+	if r.floating {
 		compiled = compiled.Anywhere()
 	}
 	r.glob = r.glob.Or(compiled)

@@ -31,7 +31,8 @@ func (j *judgement) commands(parsed ...shell.Command) ([]*command, error) {
 	commands, run := make([]*command, len(parsed)), slices.Clone(parsed)
 	for i, c := range parsed {
 		commands[i] = &command{words: c.Words, dirs: j.absoluteDirs(c.Dirs), env: slices.Concat(c.Env, j.req.Env)}
-		if run[i].Env = commands[i].env; j.executable != "" {
+		run[i].Env = commands[i].env
+		if j.executable != "" {
 			run[i].Words = slices.Concat([]shell.Word{{Text: j.executable}}, c.Words[1:])
 		}
 		_, commands[i].inspectErr = reach.Inspect(reach.Bare(run[i].Words))

@@ -49,7 +49,8 @@ func newPathGlob(text string) (*pathGlob, error) {
 		text += "**"
 	}
 	text = path.Clean(text)
-	if g.text = text; !isRooted(text) {
+	g.text = text
+	if !isRooted(text) {
 		g.text = "**/" + text
 	}
 	plain := strings.NewReplacer("[^/]", "?", "[!/]", "?", "[/]", "/", `\/`, "/").Replace(text)

@@ -55,7 +55,8 @@ func (j *judgement) uses(c *command, files []reach.File) []operandUse {
 		use := operandUse{file: f, PathUse: PathUse{Glob: f.Glob, Recursive: f.Recursive}}
 		listsAll := j.traits().allowsReadOnly && f.NamesOnly && f.Glob && path.Base(f.Path) == "*" && j.readOnly(c)
 		for _, use.dir = range c.dirs {
-			if use.Path = f.In(use.dir); listsAll {
+			use.Path = f.In(use.dir)
+			if listsAll {
 				use.Path = j.listedDirectory(use.Path)
 			}
 			if uses = append(uses, use); len(uses) > maxRequestPaths {

@@ -89,10 +89,9 @@ func (r *compiledRule) pathTexts() (texts []string) {
 	return texts
 }
 
-func (r *compiledRule) commandTexts() []string {
-	texts := make([]string, len(r.commands))
-	for i, p := range r.commands {
-		texts[i] = p.String()
+func (r *compiledRule) commandTexts() (texts []string) {
+	for _, p := range r.commands {
+		texts = append(texts, p.String())
 	}
 	return texts
 }

@@ -174,7 +174,8 @@ func (p *put) compare() {
 		old = maskFile(p.change.Old, masker)
 		out.Exists, out.OldSHA256, out.Current = true, new(hashOf(old.text)), &old.attributes
 	}
-	if p.hidden = old.masked; p.hidden {
+	p.hidden = old.masked
+	if p.hidden {
 		out.Warnings = append(out.Warnings, "the file holds masked values, which this content replaces: "+
 			"the diff cannot show whether they change, and old_sha256 and size are those of the masked text")
 	}
@@ -226,7 +227,8 @@ func (p *put) buildResult(context.Context) (gate.Result, error) {
 func (p *put) preview() string {
 	var text strings.Builder
 	c := &p.change
-	switch fmt.Fprintf(&text, "As %s, ", p.loginChain()); {
+	fmt.Fprintf(&text, "As %s, ", p.loginChain())
+	switch {
 	case c.Old == nil:
 		fmt.Fprintf(&text, "create %q with mode %04o", c.Path, c.Mode)
 	case c.Old.Mode != c.Mode:

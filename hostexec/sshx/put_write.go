@@ -153,7 +153,8 @@ func (p *put) rollBack(ctx context.Context, interrupted error) error {
 		p.args.Timeout = min(p.args.Timeout, retestSeconds)
 	}
 	after, _ := p.runVerify(ctx)
-	if p.out.VerifyAfterRollback = after; p.hidden {
+	p.out.VerifyAfterRollback = after
+	if p.hidden {
 		// A test such as "jq .password" prints a value with nothing to mask it by.
 		after.Stdout, after.Stderr, after.Note = "", "", "The output is withheld, because the restored file holds masked values."
 	}

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/realpath"
 )
 
 // claudeSettings imports the Read rules of permissions.deny.
@@ -13,7 +15,7 @@ func (im *importer) claudeSettings(file, text string) {
 	if filepath.Base(project) == ".claude" {
 		project = filepath.Dir(project)
 	}
-	if _, ok := Inside(im.Workspace, project); !ok {
+	if !realpath.Inside(im.Workspace, project) {
 		project = im.Workspace
 	}
 	for _, permissions := range im.parseJSON(file, text).list("permissions") {

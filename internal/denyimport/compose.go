@@ -36,7 +36,8 @@ func (im *importer) composeInclude(include value) {
 func (im *importer) composeFiles(names []value, dir string) {
 	for _, name := range names {
 		file, text, ok := im.readNamed(name)
-		if dir = cmp.Or(dir, filepath.Dir(file)); ok {
+		dir = cmp.Or(dir, filepath.Dir(file))
+		if ok {
 			im.compose(file, text, dir)
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/configpath"
 )
 
 // The bounds of one import.
@@ -229,17 +231,9 @@ func (im *importer) subdirectories(dir string) []string {
 
 // hostPath returns the absolute form of a path that is written in dir.
 func hostPath(dir, home, name string) string {
-	if home != "" && (name == "~" || strings.HasPrefix(name, "~/")) {
-		return filepath.Join(home, name[1:])
-	}
+	name = configpath.WithHome(name, home)
 	if filepath.IsAbs(name) {
 		return filepath.Clean(name)
 	}
 	return filepath.Join(dir, name)
-}
-
-// Inside returns file relative to dir, with slashes, if it is dir or below it.
-func Inside(dir, file string) (rel string, ok bool) {
-	rel, err := filepath.Rel(dir, file)
-	return filepath.ToSlash(rel), err == nil && filepath.IsLocal(rel)
 }

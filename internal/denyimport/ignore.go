@@ -10,12 +10,13 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/hostmcp/hostmcp/internal/glob"
+	"github.com/hostmcp/hostmcp/internal/realpath"
 )
 
 // ignoreFile imports a file in gitignore syntax.
 func (im *importer) ignoreFile(file, text string) {
 	dir := filepath.Dir(file)
-	if _, ok := Inside(im.Workspace, dir); !ok {
+	if !realpath.Inside(im.Workspace, dir) {
 		dir = im.Workspace
 	}
 	if strings.TrimSpace(text) == "" && filepath.Base(file) == ".aiexclude" {

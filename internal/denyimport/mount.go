@@ -59,7 +59,8 @@ func (im *importer) addMount(s *service, m mount, from value, dir string, why re
 		return
 	}
 	if m.kind == "" {
-		if m.kind = "volume"; strings.ContainsAny(m.source, `/\`) || strings.IndexAny(m.source, ".~"+placeholderMark) == 0 {
+		m.kind = "volume"
+		if strings.ContainsAny(m.source, `/\`) || strings.IndexAny(m.source, ".~"+placeholderMark) == 0 {
 			m.kind = "bind"
 		}
 	}

@@ -126,7 +126,8 @@ func (v value) child(key string, node *yaml.Node) value {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	if v.key, v.node = key, node; !v.im.step(v.position()) || node.Tag == "!!null" || node.Tag == "!reset" {
+	v.key, v.node = key, node
+	if !v.im.step(v.position()) || node.Tag == "!!null" || node.Tag == "!reset" {
 		v.node = nil
 	}
 	return v

@@ -292,7 +292,8 @@ func positions(segments []segment, dir []string) []int {
 func format(segments []segment) string {
 	parts := make([]string, len(segments))
 	for i, s := range segments {
-		if parts[i] = s.text; s.kind == literal {
+		parts[i] = s.text
+		if s.kind == literal {
 			parts[i] = Escape(s.text)
 		}
 	}

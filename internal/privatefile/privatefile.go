@@ -13,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/hostmcp/hostmcp/internal/files/atomicfile"
+	"github.com/hostmcp/hostmcp/internal/files/regular"
 )
 
 // The modes of what this package creates.
@@ -39,21 +40,15 @@ func Open(path string, flag int) (*os.File, fs.FileInfo, error) {
 			file, err = os.OpenFile(path, flag|openFlags, FileMode)
 		}
 	}
-	if err != nil {
-		return nil, nil, err
+	file, info, err := regular.Confirm(file, err)
+	if errors.Is(err, regular.ErrOtherKind) {
+		return nil, nil, notRegular(path)
 	}
-	info, err := file.Stat()
-	switch {
-	case err != nil:
-	case !info.Mode().IsRegular():
-		err = notRegular(path)
-	case !Owned(info):
-		err = fmt.Errorf("%s belongs to another user: change its owner, or use another path", path)
-	default:
-		return file, info, nil
+	if err == nil && !Owned(info) {
+		file.Close()
+		return nil, nil, fmt.Errorf("%s belongs to another user: change its owner, or use another path", path)
 	}
-	file.Close()
-	return nil, nil, err
+	return file, info, err
 }
 
 func notRegular(path string) error {

@@ -3,14 +3,13 @@ package proc
 import (
 	"bytes"
 	"fmt"
-	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/files/regular"
 	"github.com/hostmcp/hostmcp/internal/realpath"
 )
 
@@ -145,15 +144,8 @@ func (e *Environment) workspaceControls(path string, depth int) bool {
 
 // shebang returns the words of a script's "#!" line.
 func shebang(path string) []string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, 512))
+	const maxLineBytes = 512
+	start, _, _ := regular.Read(path, maxLineBytes-1) // an unreadable file has no such line
 	line, _, _ := bytes.Cut(start, []byte("\n"))
 	if rest, ok := bytes.CutPrefix(line, []byte("#!")); ok {
 		return strings.Fields(string(rest))

@@ -116,7 +116,7 @@ func (f field) decode(into reflect.Value, value any, name string) error {
 func (f field) isNumber() bool { return f.kind == "integer" || f.kind == "number" }
 
 func (f field) wrongType(name string) error {
-	if strings.ContainsRune("aio", rune(f.kind[0])) {
+	if f.kind == "array" || f.kind == "integer" || f.kind == "object" {
 		return fmt.Errorf("%s must be an %s", name, f.kind)
 	}
 	return fmt.Errorf("%s must be a %s", name, f.kind)

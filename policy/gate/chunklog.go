@@ -45,8 +45,6 @@ func newChunkLog(limit int) *chunkLog {
 	return &chunkLog{limit: max(cmp.Or(limit, defaultKeepBytes), 4*maxChunkBytes), dropped: map[string]bool{}, progress: make(chan struct{})}
 }
 
-func (l *chunkLog) paceUntil(done <-chan struct{}) { l.paced = done }
-
 // add appends valid UTF-8.
 func (l *chunkLog) add(stream, text string) {
 	l.mu.Lock()

@@ -85,7 +85,7 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 		started: time.Now(), stop: stop, done: make(chan struct{}), output: newChunkLog(job.KeepBytes),
 	}
 	if job.Stream {
-		e.output.paceUntil(jobCtx.Done())
+		e.output.paced = jobCtx.Done()
 		e.unread = time.AfterFunc(unreadStreamTTL, func() { stop(fmt.Errorf("nobody read the output for %s", unreadStreamTTL)) })
 	}
 	masker := c.Masker().For(c.plan.Output)

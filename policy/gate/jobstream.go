@@ -44,7 +44,8 @@ func (s *jobStream) Write(p []byte) (int, error) {
 func (s *jobStream) release() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.flush = nil; !s.closed {
+	s.flush = nil
+	if !s.closed {
 		_ = s.masked.Flush() // the log never fails
 	}
 }

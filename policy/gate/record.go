@@ -123,8 +123,8 @@ func (g *Gate) maskEvent(e audit.Event) audit.Event {
 		*text = masker.String(*text)
 	}
 	if d.Arguments != nil {
-		masked, err := masker.JSON(d.Arguments)
-		if d.Arguments = masked; err != nil {
+		var err error
+		if d.Arguments, err = masker.JSON(d.Arguments); err != nil {
 			d.Arguments = nil
 		}
 	}

@@ -80,7 +80,8 @@ func NewTool[In any](info ToolInfo, prepare func(ctx context.Context, call *Call
 	t.input = t.spec.InputSchema()
 	if info.Output != nil {
 		spec, err := toolargs.For(reflect.TypeOf(info.Output))
-		if t.invalid = err; err != nil {
+		if err != nil {
+			t.invalid = err
 			return t
 		}
 		t.output = spec.OutputSchema()

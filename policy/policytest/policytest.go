@@ -154,11 +154,9 @@ func (p *Policy) Check(t testing.TB, c Case) policy.Decision {
 // imported blocked paths are left out.
 func (p *Policy) Unreached() []policy.RuleInfo {
 	rules := p.evaluator.Rules()
-	if blocker := p.evaluator.Blocker(); blocker != nil {
-		for _, b := range blocker.Rules("", nil) {
-			if b.Reason == "manual_block" {
-				rules = append(rules, policy.RuleInfo{Effect: policy.Deny, Source: b.Source, Text: "target=" + b.Container + " path=" + b.Pattern})
-			}
+	for _, b := range p.evaluator.Blocker().Rules("", nil) {
+		if b.Reason == "manual_block" {
+			rules = append(rules, policy.RuleInfo{Effect: policy.Deny, Source: b.Source, Text: "target=" + b.Container + " path=" + b.Pattern})
 		}
 	}
 	// In a policy that came from a file, a rule with no line is a default.

@@ -310,10 +310,8 @@ func exitStatus(requests <-chan *ssh.Request) int {
 // closeOnCancel closes the session when ctx ends, which ends a blocked read. If the
 // server is too silent even for that, the ping hangs up on it.
 func (c *conn) closeOnCancel(ctx context.Context, s *session) (stop func() bool) {
-	return context.AfterFunc(ctx, func() { c.abandon(s) })
-}
-
-func (c *conn) abandon(s *session) {
-	go s.Close()
-	go c.ping()
+	return context.AfterFunc(ctx, func() {
+		go s.Close()
+		go c.ping()
+	})
 }

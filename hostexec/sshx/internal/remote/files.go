@@ -157,7 +157,8 @@ func (f *Files) read(name string, limit int) (*File, error) {
 	if _, err := content.ReadFrom(io.LimitReader(handle, int64(limit))); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if file.Content = content.Bytes(); len(file.Content) < limit {
+	file.Content = content.Bytes()
+	if len(file.Content) < limit {
 		file.Size = int64(len(file.Content))
 	}
 	file.Size = max(file.Size, int64(len(file.Content)))

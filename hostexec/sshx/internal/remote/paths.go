@@ -154,7 +154,9 @@ func (r Resolver) Walk(ctx context.Context, dir string, skip programs.Filter, vi
 	}
 	links := false
 	for i := 1; i < len(records) && err == nil; i++ {
-		if links = links || records[i] == ""; records[i] != "" {
+		if records[i] == "" {
+			links = true
+		} else {
 			err = visit(records[i], links)
 		}
 	}

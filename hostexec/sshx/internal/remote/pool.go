@@ -73,8 +73,7 @@ func (l *Lease) Release() { l.release() }
 
 // Get leases a connection to endpoint, and makes one if need be.
 func (p *Pool) Get(ctx context.Context, endpoint *Endpoint) (*Lease, error) {
-	leases := func(e *entry) *int { return &e.leases }
-	e, reused, err := p.hold(ctx, endpoint, leases)
+	e, reused, err := p.hold(ctx, endpoint, func(e *entry) *int { return &e.leases })
 	if err != nil {
 		return nil, err
 	}
