@@ -67,7 +67,7 @@ func renderCommand(command string, dangerous bool) func(gate.JobOutput) gate.Res
 	}
 }
 
-// reviewCommand returns the start of a command's plan, once the guard has followed its words.
+// reviewCommand checks the command and the real paths of its arguments, and starts its plan.
 func (e *Executor) reviewCommand(ctx context.Context, call *gate.Call, req policy.Request) (gate.Plan, error) {
 	req.Dir = e.workspace
 	decision, err := call.Decide(req)

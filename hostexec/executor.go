@@ -1,10 +1,9 @@
 // Package hostexec runs programs on the host, through a gate.
 //
-// Start with [New]. [Executor.Run] runs one command: it is judged by the gate's
-// policy, put on the record, run with no shell in the workspace, ended with all
-// its children when its time is up, and its output is masked. A tool of your
-// own gets the same from [Executor.Plan]. [Executor.Tools] returns the tools
-// that offer host commands, the profile and host logs to an agent.
+// Start with [New]. [Executor.Run] runs one command: the gate checks it against the policy and writes
+// it to the audit log, and it runs in the workspace without a shell. Its output is masked, and a
+// timeout kills it with all its children. A tool of your own gets the same from [Executor.Plan].
+// [Executor.Tools] returns the tools that offer host commands, the profile and host logs to an agent.
 package hostexec
 
 import (
@@ -52,7 +51,7 @@ type Executor struct {
 	runner  *proc.Runner
 	profile []profileEntry
 
-	// workspace is spelled as in the policy, and realWorkspace has its links resolved.
+	// workspace is spelled as in the policy, and realWorkspace has its symlinks resolved.
 	workspace, realWorkspace string
 }
 
@@ -157,9 +156,9 @@ func (e *Executor) Plan(ctx context.Context, call *gate.Call, argv ...string) (g
 	return e.planCommand(ctx, call, argv, false)
 }
 
-// Job returns a job that runs argv, for a plan whose own requests decide
-// whether it may. Unlike [Executor.Plan], it does not judge argv as a host
-// command, so the caller's input should not choose the program.
+// Job returns a job that runs argv, for a plan that makes its own policy
+// requests. Unlike [Executor.Plan], it does not check argv as a host command, so
+// the caller's input should not choose the program.
 func (e *Executor) Job(argv ...string) *gate.Job {
 	return &gate.Job{Start: func(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
 		if len(argv) == 0 {

@@ -47,8 +47,8 @@ func logTool() gate.Tool {
 	})
 }
 
-// locateLog resolves a path. Only its real location has to be on the allow
-// list, but any other rule holds for the path as asked too.
+// locateLog resolves a path. Only the resolved path has to be on the allow list,
+// but every other rule also applies to the path as the caller wrote it.
 func locateLog(call *gate.Call, path string) (real string, requests []policy.Request, err error) {
 	if !filepath.IsAbs(path) || strings.ContainsAny(path, "\x00*?[]") || slices.Contains(strings.Split(filepath.ToSlash(path), "/"), "..") {
 		return "", nil, gate.Refuse(fmt.Sprintf("invalid path %q", path), `Give one file's absolute path, with no ".." or wildcard.`)
@@ -72,7 +72,7 @@ func locateLog(call *gate.Call, path string) (real string, requests []policy.Req
 }
 
 func logRequest(path string) policy.Request {
-	// What everyone calls /var, /tmp and /etc on macOS are links into /private.
+	// On macOS, /var, /tmp and /etc are symlinks into /private. Rules use the short names.
 	if rest, ok := strings.CutPrefix(path, "/private/"); ok && runtime.GOOS == "darwin" {
 		path = "/" + rest
 	}

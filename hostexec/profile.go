@@ -25,7 +25,7 @@ const (
 	profileWait = 100 * time.Millisecond
 )
 
-// profileEntry is a program of the profile, with the file that it was at start.
+// profileEntry is a program of the profile, with its real path as resolved at startup.
 type profileEntry struct {
 	policy.ProfileCommand
 	resolved string
@@ -147,7 +147,7 @@ func (e *Executor) planProfile(ctx context.Context, call *gate.Call, in profileA
 		return gate.Plan{}, err
 	}
 	start := func(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
-		// It keeps its declared name, by which busybox or rustup tells what to be.
+		// argv[0] stays as configured, because programs such as busybox and rustup dispatch on it.
 		return e.start(ctx, entry.resolved, guard.Argv(append([]string{entry.Executable}, in.Args...)), stdout, stderr)
 	}
 	plan.Preview = "Runs " + entry.resolved + "\n" + plan.Preview

@@ -57,7 +57,7 @@ func (r resolver) place(name string) (guard.Place, error) {
 	}
 	real, err := resolve(name)
 	if _, cause := os.Stat(name); err != nil && errors.Is(cause, syscall.ELOOP) {
-		return guard.Place{Name: filepath.ToSlash(name)}, nil // It leads nowhere for the command either.
+		return guard.Place{Name: filepath.ToSlash(name)}, nil // The command cannot open a symlink loop either.
 	}
 	place := guard.Place{Name: filepath.ToSlash(name), Real: filepath.ToSlash(real), Kind: guard.Missing}
 	if info, missing := os.Stat(real); missing == nil {
@@ -71,7 +71,7 @@ func (r resolver) place(name string) (guard.Place, error) {
 	return place, err
 }
 
-// expand does to a word what the shell in a command such as "sh -c" will.
+// expand expands "~" and globs in a word, as the shell in a command such as "sh -c" will.
 func (r resolver) expand(ctx context.Context, word guard.Word) ([]string, error) {
 	text := word.Path
 	if user, rest, _ := strings.Cut(text, "/"); user == "~" {
@@ -112,7 +112,7 @@ func (r resolver) home() string {
 	return r.gate.Policy().Config().Home
 }
 
-// globPart is a quoted character, all that may be in brackets, or any other one character.
+// globPart matches an escaped character, the longest possible [class], or any other character.
 var globPart = regexp.MustCompile(`(?s)\\.|\[.*\]|.`)
 
 // matchIn returns the paths in dir that one element of a glob may match, or else
@@ -186,7 +186,7 @@ func (r resolver) Walk(ctx context.Context, root string, skip programs.Filter, v
 	return nil
 }
 
-// readDir returns nothing for a directory that a command could read no better.
+// readDir lists a directory. It returns nothing if the command could not list it either.
 func readDir(path string) ([]fs.DirEntry, error) {
 	real, err := resolve(filepath.FromSlash(path))
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// The end of a log is read in windows that grow from the first size to the most.
+	// The end of a log is read in windows that grow from firstScanBytes to maxScanBytes.
 	firstScanBytes = 16 << 10
 	maxScanBytes   = 20 << 20
 	// leadInBytes are masked before a window and not shown, so that the masker
@@ -22,8 +22,8 @@ const (
 	maxShownLineBytes    = 8 << 10
 )
 
-// tail returns the last count lines of a log that hold grep once masked.
-// complete is false if there may be more before the part that was searched.
+// tail returns the last count lines of a log that contain grep after masking.
+// complete is false if earlier matches may lie before the part that was searched.
 func tail(ctx context.Context, log io.ReaderAt, size int64, count int, grep string, masker *masking.Masker) (lines []string, complete bool, err error) {
 	for window := int64(firstScanBytes); ; window = min(window*8, maxScanBytes) {
 		last := &lastLines{ctx: ctx, count: count, grep: []byte(grep), lines: []string{}}

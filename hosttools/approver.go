@@ -124,8 +124,8 @@ func (a *Approver) Scripts() ([]Script, error) {
 	return scripts, err
 }
 
-// find returns the file that runs under a name. The name must be spelled as the
-// directory lists it, or a rule about it could be dodged where case is ignored.
+// find returns the script with exactly this name. Matching the directory listing
+// keeps a caller from evading a rule on a case-insensitive file system.
 func (a *Approver) find(name string) (file, error) {
 	if err := checkName(name); err != nil {
 		return file{}, err
@@ -147,7 +147,7 @@ func (a *Approver) find(name string) (file, error) {
 	return file{}, fmt.Errorf("%w: %s; list_host_tools gives the names, which include the extension", ErrNotFound, name)
 }
 
-// activeScripts returns the wanted scripts, each from the first place that has it.
+// activeScripts returns the runnable scripts that want selects. The first of each name wins.
 func (a *Approver) activeScripts(want func(name string) bool) (files []file, err error) {
 	runnable := func(name string) bool { return want(name) && a.runnable(name) }
 	if a.config.Dev {

@@ -41,7 +41,7 @@ const (
 	Changed State = "changed"
 	// Deleted is no longer staged. Its approved copy still runs.
 	Deleted State = "deleted"
-	// Refused cannot be reviewed or run, as when it is a link.
+	// Refused cannot be reviewed or run, as when it is a symlink.
 	Refused State = "refused"
 )
 

@@ -28,14 +28,14 @@ type file struct {
 	name, path string
 	content    []byte
 	info       fs.FileInfo
-	staged     bool  // and so in the agent's reach
+	staged     bool  // the agent can change a staged file
 	problem    error // why it cannot be used
 }
 
 // privateMode is the mode of a copy that only the user may touch.
 func (f *file) privateMode() fs.FileMode { return 0o600 | f.info.Mode()&0o100 }
 
-// read takes the results of opening the file.
+// read fills in f from the results of an open, and closes the file.
 func (f *file) read(opened *os.File, info fs.FileInfo, err error) {
 	f.info, f.problem = info, err
 	if err != nil {
@@ -103,7 +103,7 @@ func (a *Approver) stagedIn(dir string, want func(name string) bool) (files []fi
 	return files, nil
 }
 
-// openDir opens a configured directory. Below the workspace no link is
+// openDir opens a configured directory. Below the workspace no symlink is
 // followed, because the agent could have put it there.
 func (a *Approver) openDir(dir string, create bool) (*os.Root, error) {
 	workspace := a.config.Workspace

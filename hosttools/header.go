@@ -89,7 +89,7 @@ func headerComments(ext, source string) (comments []string) {
 	return comments
 }
 
-// endsHeader is asked about lines that are not comments.
+// endsHeader reports whether a line that is not a comment ends the header.
 func endsHeader(ext, line string) bool {
 	switch ext {
 	case ".go":

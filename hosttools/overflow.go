@@ -62,7 +62,7 @@ func (a *Approver) addOverflow(plan *gate.Plan, script string, masker *masking.M
 	}
 }
 
-// withSpools returns start with its output also masked into spools, and saved at the end.
+// withSpools wraps start so that it also spools the masked output, and saves it when the run ends.
 func (o *overflow) withSpools(start starter) starter {
 	return func(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
 		var out, errOut spool
@@ -111,7 +111,7 @@ func (o *overflow) fileName() string {
 	return "hostmcp-" + strings.TrimSuffix(o.script, filepath.Ext(o.script)) + "-last.log"
 }
 
-// shownPath is relative to the workspace, which the sandbox mounts somewhere else.
+// shownPath returns the file's path relative to the workspace, which the sandbox mounts elsewhere.
 func (o *overflow) shownPath() string {
 	config := o.approver.config
 	path := filepath.Join(config.LargeOutputDir, o.fileName())

@@ -39,7 +39,7 @@ func (a *Approver) planRun(call *gate.Call, executor *hostexec.Executor, in runA
 		}
 	}
 	if a.config.MaxOutputBytes > 0 && !in.Stream {
-		// The file is in the agent's reach, whoever the caller is.
+		// The agent can read the saved file, so host paths are masked whoever the caller is.
 		a.addOverflow(&plan, in.Name, call.Masker().WithHostPaths().For(masking.Exec))
 	}
 	return plan, nil

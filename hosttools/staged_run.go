@@ -19,9 +19,9 @@ import (
 // leaves room for the largest script, with its line numbers.
 const maxStagedPreviewBytes = 2 * maxScriptBytes
 
-// pinToReviewed makes the plan of a staged script run what the human who approves
-// the call has read. The agent can edit the script and the files beside it at any
-// moment, so all of them are shown, bound to the grant, and run from a private copy.
+// pinToReviewed makes a plan run exactly the staged files that the approver
+// reads. The agent can edit the script and the files beside it at any moment, so
+// all of them are shown, bound to the grant, and run from a private copy.
 func (a *Approver) pinToReviewed(plan *gate.Plan, executor *hostexec.Executor, script file, args []string) error {
 	all, err := a.compare()
 	if err != nil {
@@ -53,7 +53,7 @@ func (a *Approver) pinToReviewed(plan *gate.Plan, executor *hostexec.Executor, s
 	return nil
 }
 
-// copyStarter runs a script among files, in a directory that lasts as long as the run.
+// copyStarter copies files to a temporary directory, and runs script from there.
 func (a *Approver) copyStarter(executor *hostexec.Executor, script file, files []file, args []string) starter {
 	return func(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
 		dir, err := a.copyFiles(files)

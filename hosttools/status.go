@@ -67,9 +67,8 @@ func (c Change) entry(common bool) Entry {
 	return entry
 }
 
-// Instructions describes the scripts as they are now, for an agent that has
-// just connected, in at most 1600 bytes. Of an unapproved script it gives the
-// name at most, and that only if it is short and plain.
+// Instructions describes the current scripts in at most 1600 bytes, for an agent that has just
+// connected. An unapproved script appears by name only, and only if that name is short and plain.
 func (a *Approver) Instructions() string {
 	entries, err := a.Status()
 	if err != nil {

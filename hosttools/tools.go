@@ -58,7 +58,7 @@ func request(name string, args ...string) policy.Request {
 	return policy.Request{Action: policy.HostTool, Target: name, Command: append([]string{name}, args...)}
 }
 
-// findAllowed judges before it looks, so that a refusal does not tell whether the script exists.
+// findAllowed checks the policy first, so that a refusal does not reveal whether the script exists.
 func (a *Approver) findAllowed(call *gate.Call, req policy.Request) (file, error) {
 	if err := checkName(req.Target); err != nil {
 		return file{}, gate.Refuse(err.Error(), "list_host_tools gives the names.")

@@ -75,7 +75,7 @@ func newPathBlocker(cfg BlockerConfig, caseless bool) (*PathBlocker, error) {
 // Action, Target, Path, Dir and Mounts.
 //
 // A rule that blocks a directory blocks everything below it, and [FileList] is
-// refused for a directory in which every name is blocked. Check knows the links
+// refused for a directory in which every name is blocked. Check knows the symlinks
 // of /proc and no others: whoever opens the file must ask again with its real
 // location.
 func (b *PathBlocker) Check(req Request) *BlockedPath {

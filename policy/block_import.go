@@ -57,7 +57,7 @@ func (b *PathBlocker) retain(old *PathBlocker) error {
 	b.imported = all
 	for _, r := range old.rules {
 		if r.list != "" {
-			r.list += "\x00" // today's negations do not undo it
+			r.list += "\x00" // newly imported negations must not cancel it
 		}
 		if r.imported {
 			b.rules = append(b.rules, r)
@@ -129,9 +129,8 @@ func (b *PathBlocker) addImported(entries []denyimport.Rule) error {
 	return nil
 }
 
-// setHostPattern compiles a pattern that starts at a directory of the host. If
-// links lead from there to the pattern's first wildcard, a rule that blocks
-// holds at their end too.
+// setHostPattern compiles a pattern that starts at a host directory. If the part before
+// the first wildcard goes through symlinks, a blocking rule also applies at their target.
 func (r *blockRule) setHostPattern(dir, pattern string) error {
 	r.anchored, r.places = true, placeHost
 	names, rest := glob.Split(pattern)
@@ -181,8 +180,8 @@ func (b *PathBlocker) shownPattern(e denyimport.Rule) string {
 	return pattern
 }
 
-// identities describes each rule that blocks. A rule's line covers the negations
-// that follow it, so that adding one makes the old line disappear.
+// identities returns one line for each blocking rule. The line includes the negations
+// that follow the rule, so that adding a negation makes the old line disappear.
 func (b *PathBlocker) identities(entries []denyimport.Rule) []string {
 	const maxShown = 200 // bytes of negations; more are replaced by their hash
 	var lines []string

@@ -7,7 +7,7 @@ import (
 )
 
 // anyChild stands for every name in a directory being listed. No file has this
-// name, so only a pattern that takes all names takes it.
+// name, so only a pattern that matches all names matches it.
 const anyChild = "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00"
 
 // blockHit says that a rule matches the ancestor that is up levels above the
@@ -75,9 +75,8 @@ func (s *blockSearch) throughMounts(names []string, mounts []Mount) (mounted boo
 // onHost collects the hits on a host path. mountDepth is the number of names in
 // the source of the mount that leads there, or -1 if the caller asks directly.
 //
-// Where a project happens to be kept says nothing of its files: a rule "build/"
-// must not block a whole workspace in ~/build. So only rules that are meant for
-// the host's directories count at the workspace or above it.
+// The workspace's own location must not match a rule: "build/" must not block a whole workspace in
+// ~/build. So at the workspace root and above, only rules that are meant for host directories count.
 func (s *blockSearch) onHost(names []string, mountDepth int) {
 	workspace := -1
 	for _, root := range s.roots {
@@ -117,7 +116,7 @@ func (s *blockSearch) collect(names []string, counts func(r *blockRule, depth in
 	}
 }
 
-// verdict returns the first rule with a hit that is neither undone nor lifted.
+// verdict returns the first matching rule that no negation or except pattern cancels.
 func (s *blockSearch) verdict() *blockRule {
 	if len(s.hits) == 0 {
 		return nil

@@ -33,7 +33,7 @@ func hasPathPrefix(names, prefix []string) bool {
 }
 
 // throughProc returns the names of p as Linux would walk them, following the
-// links that every /proc has. It must see p uncleaned: "/proc/1/root/../x" is
+// symlinks that every /proc has. It must see p uncleaned: "/proc/1/root/../x" is
 // "/x". Any process's cwd is taken to be dir.
 func throughProc(p string, dir []string) []string {
 	var names []string
@@ -80,8 +80,8 @@ func isOwnStream(p string) bool {
 
 func isHostAbs(p string) bool { return path.IsAbs(p) || hostpath.HasDrive(p) || filepath.IsAbs(p) }
 
-// hostReadings returns [hostpath.Names], and the path as written if that differs: a
-// rule may well name /mnt itself.
+// hostReadings returns [hostpath.Names] of p, and also the path as written if
+// that differs, because a rule may name /mnt itself.
 func hostReadings(p string) [][]string {
 	names := hostpath.Names(p)
 	if strings.HasPrefix(p, "/") && (len(names) == 0 || strings.Count(path.Clean(p), "/") != len(names)) {
@@ -90,7 +90,7 @@ func hostReadings(p string) [][]string {
 	return [][]string{names}
 }
 
-// hostSpellings returns the readings of a host path as given and with its links
+// hostSpellings returns the readings of a host path as given and with its symlinks
 // resolved. The path need not exist yet.
 func hostSpellings(p string) [][]string {
 	spellings := hostReadings(p)

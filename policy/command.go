@@ -11,18 +11,18 @@ import (
 	"github.com/hostmcp/hostmcp/internal/shell"
 )
 
-// command is one argv to be judged: a request's own, or one of its script's.
+// command is one argv to be judged: the request's Command, or one command of its Script.
 type command struct {
 	words []shell.Word
 	dirs  []string // where it may run
 	env   []string // the names of the variables set for it
-	// opaque says why what will run cannot be known beforehand, if it cannot.
+	// opaque is the reason why the command cannot be known before it runs, or "".
 	opaque string
 	// isChdir is set for a "cd", which needs no rule.
 	isChdir bool
 
 	reach reach.Reach
-	// inspectErr says why it is not a known, read-only command.
+	// inspectErr is nil for a known read-only command, and otherwise says why this is not one.
 	inspectErr error
 }
 
@@ -50,8 +50,8 @@ func tooComplex(err error) Decision {
 
 func (c *command) String() string { return excerpt(commandPattern(wordTexts(c.words)).String()) }
 
-// command judges c. Restrictions are matched loosely and grants strictly, so no
-// spelling escapes the one or gains the other.
+// command judges c. Deny and ask rules are matched loosely and allow rules strictly,
+// so that respelling a command can neither evade a restriction nor gain a permission.
 func (j *judgement) command(c *command) Decision {
 	if c.opaque == "" {
 		c.opaque = j.whyOpaque(c)
@@ -76,9 +76,9 @@ func (j *judgement) command(c *command) Decision {
 	return d
 }
 
-// whyOpaque says why the words of c do not tell what it will do, if they do not.
+// whyOpaque returns the reason why c's words do not determine what it will do, or "".
 func (j *judgement) whyOpaque(c *command) string {
-	// Whatever its words become, a remote echo only prints them.
+	// Over SSH, echo is read-only whatever its arguments expand to.
 	echoes := j.traits().allowsReadOnly && len(c.words) > 0 && c.words[0] == shell.Word{Text: "echo"}
 	for i, word := range c.words {
 		if word.Dynamic && !echoes || i == 0 && word.Glob {
@@ -103,7 +103,7 @@ func harmlessVariable(name string) bool {
 	return false
 }
 
-// restriction returns the strongest deny or ask rule that catches c, or nil.
+// restriction returns the strongest deny or ask rule that loosely matches c, or nil.
 func (j *judgement) restriction(c *command, rules []*compiledRule) *compiledRule {
 	var paths []string
 	if j.e.pathRules {
@@ -126,7 +126,7 @@ func (j *judgement) restriction(c *command, rules []*compiledRule) *compiledRule
 			consider(j.applicable(j.req.Action, run.Words, ""), run.Words)
 		}
 	}
-	// What a rule keeps from being read, it keeps from commands too.
+	// A rule that restricts reading a path also restricts the commands that name it.
 	for _, path := range paths {
 		for _, action := range []Action{j.req.Action, cmp.Or(j.traits().reads, j.req.Action)} {
 			consider(slices.DeleteFunc(j.applicable(action, nil, path), func(r *compiledRule) bool { return len(r.paths) == 0 }), nil)
@@ -189,13 +189,13 @@ func (r *compiledRule) patternsFor(c *command) []commandPattern {
 	return patterns
 }
 
-// askRuleMatches reports whether the ask rule r matches c as written. One that only
-// catches it, or is only about paths, does not open the way to an approval.
+// askRuleMatches reports whether the ask rule r matches c exactly. A rule that matches only
+// loosely, or names only paths, does not make an unlisted command eligible for approval.
 func (j *judgement) askRuleMatches(r *compiledRule, c *command) bool {
 	return len(r.patternsFor(c)) > 0 && (len(r.paths) == 0 || slices.ContainsFunc(j.namedPaths(c), r.matchesPath))
 }
 
-// noteGrants records the allow rules that a deny has beaten.
+// noteGrants records, for Explain, the allow rules that a deny rule overrode.
 func (j *judgement) noteGrants(c *command, rules []*compiledRule) {
 	for _, r := range rules {
 		if j.explaining && r.effect == Allow && j.inForce(r, c) && len(r.patternsFor(c)) > 0 {
@@ -204,7 +204,7 @@ func (j *judgement) noteGrants(c *command, rules []*compiledRule) {
 	}
 }
 
-// inForce reports whether the allow rule r counts for this way of running c.
+// inForce reports whether the allow rule r applies, given the request's mode and whether c is opaque.
 func (j *judgement) inForce(r *compiledRule, c *command) bool {
 	req, cfg := &j.req, &j.e.cfg
 	if req.Action.site() != siteContainer {
@@ -220,7 +220,7 @@ func (j *judgement) inForce(r *compiledRule, c *command) bool {
 	case req.Dangerous:
 		return r.kind == dangerousRule
 	case r.kind == dangerousRule:
-		return req.Script != "" && cfg.Dangerous.Enabled // The tool for scripts has no such flag.
+		return req.Script != "" && cfg.Dangerous.Enabled // The tool for scripts has no dangerously argument.
 	}
 	return true
 }
@@ -287,8 +287,8 @@ func (j *judgement) restrictsFlags(r *compiledRule, c *command) bool {
 	return false
 }
 
-// unlisted judges a command that no rule lets through. nearMiss, if it has a
-// reason, is the refusal of a rule whose pattern matched.
+// unlisted judges a command that no rule allows. If a rule's pattern matched but
+// the rule still refused, nearMiss is that refusal.
 func (j *judgement) unlisted(c *command, nearMiss Decision) Decision {
 	var d Decision
 	switch {

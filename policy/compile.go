@@ -53,7 +53,7 @@ func (c *compiler) warn(at Source, format string, args ...any) {
 }
 
 // pattern splits a command pattern. Text pasted from a web page often has a
-// no-break space in it, with which a deny rule would silently deny nothing.
+// no-break space in it, which would silently keep a deny rule from matching.
 func (c *compiler) pattern(at Source, text string) ([]string, error) {
 	plain := plainSpaces(text)
 	if repeated := len(c.warnings) > 0 && c.warnings[len(c.warnings)-1].Source == at; plain != text && !repeated {

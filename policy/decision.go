@@ -63,7 +63,7 @@ type Decision struct {
 // PathUse is a word of a command that may name a file.
 type PathUse struct {
 	// Path is absolute, unless it starts with a "~" that a shell will expand.
-	// It is not cleaned: a ".." after a link is for the file system to resolve.
+	// It is not cleaned: a ".." after a symlink is for the file system to resolve.
 	Path string
 	// Glob is set when a shell will expand Path as a pattern.
 	Glob bool

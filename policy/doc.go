@@ -8,7 +8,7 @@
 // what no rule matches is denied. A [Decision] names the file and line of the
 // rule that made it.
 //
-// Evaluation is pure: it opens no file and follows no link. Whoever acts on a
+// Evaluation is pure: it opens no file and follows no symlink. Whoever acts on a
 // decision must resolve its paths and ask again: see [Decision.Paths]. The tools
 // that run behind package gate do so.
 //

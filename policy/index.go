@@ -11,7 +11,7 @@ import (
 	"github.com/hostmcp/hostmcp/internal/shell"
 )
 
-// edge marks the ends of a name and of each word, in the index's texts.
+// edge is the delimiter around each name and each word in the index's keys.
 const edge = "\x00"
 
 // maxKeyBytes bounds the depth of the index.
@@ -124,7 +124,7 @@ func (r *compiledRule) literals() (all [facetCount][][]string) {
 		}
 		add(byCommand, strings.Split(text, "*"))
 	}
-	if len(r.commands) == 0 { // Beside a command, paths are known only once a pattern has matched.
+	if len(r.commands) == 0 { // With a command, paths are known only once a pattern has matched.
 		for _, pattern := range r.paths {
 			texts := globLiterals(pattern.text)
 			for i, text := range texts {

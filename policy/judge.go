@@ -81,8 +81,8 @@ func (j *judgement) execution() Decision {
 	if j.req.Path == "" || d.Effect != Deny || d.Blocked != nil {
 		return d
 	}
-	// Path was held against every command's rule, not knowing whose it is. If it
-	// is just where the request said, it has already met the right one.
+	// Path was checked against the rule of every command, because we do not know which command
+	// opens it. If it equals a path written in the request, the right rule has already checked it.
 	written := judgement{e: j.e, req: j.req, executable: j.executable, sshKey: j.sshKey}
 	written.req.Path = ""
 	first := written.execution()
@@ -106,7 +106,7 @@ func (j *judgement) argv() Decision {
 	return j.command(commands[0])
 }
 
-// requestPath is where the request's Path is.
+// requestPath returns the request's Path, made absolute against its Dir.
 func (j *judgement) requestPath() string {
 	if j.req.Action.site() == siteSSH && strings.HasPrefix(j.req.Path, "~") {
 		return j.req.Path
@@ -117,7 +117,7 @@ func (j *judgement) requestPath() string {
 // maxCommandWords bounds an argv.
 const maxCommandWords = 4096
 
-// malformed says what keeps req from being judged, if anything does.
+// malformed returns the reason why req is invalid, or "".
 func malformed(req *Request) string {
 	hasNUL := func(text string) bool { return strings.Contains(text, "\x00") }
 	hasCommand := len(req.Command) > 0 || req.Script != ""
@@ -140,7 +140,7 @@ func malformed(req *Request) string {
 	return ""
 }
 
-// checkPreconditions applies what no rule can lift: the switches, and the lists of targets.
+// checkPreconditions checks what no rule can override: the switches and the lists of targets.
 func (j *judgement) checkPreconditions() (refusal Decision, refused bool) {
 	req, cfg := &j.req, &j.e.cfg
 	if req.Action == HostExec {
@@ -228,7 +228,7 @@ func (j *judgement) applicable(action Action, words []shell.Word, path string) [
 	return slices.DeleteFunc(rules, func(r *compiledRule) bool { return !r.applies(j.req.Caller, action, j.req.Target) })
 }
 
-// stronger returns the rule whose effect wins, or of equals the first. Either may be nil.
+// stronger returns the rule whose effect wins, or the earlier one in a tie. Either may be nil.
 func stronger(a, b *compiledRule) *compiledRule {
 	if a == nil || b != nil && cmp.Or(cmp.Compare(b.effect, a.effect), b.order-a.order) < 0 {
 		return b

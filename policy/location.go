@@ -11,8 +11,8 @@ import (
 // isRooted reports whether name is absolute, in a container or on this host.
 func isRooted(name string) bool { return strings.HasPrefix(name, "/") || filepath.IsAbs(name) }
 
-// locate returns where name is when seen from dir. It does not clean the
-// result: only the file system knows where ".." leads after a link.
+// locate makes name absolute against dir. It does not clean the result, because
+// only the file system knows where ".." leads after a symlink.
 func locate(dir, name string) string {
 	switch {
 	case isRooted(name):
@@ -23,7 +23,7 @@ func locate(dir, name string) string {
 	return strings.TrimSuffix(dir, "/") + "/" + name
 }
 
-// canonical is the form in which a path meets the rules' globs.
+// canonical returns the form of a path that rule globs are matched against.
 func canonical(name string) string { return path.Clean(filepath.ToSlash(name)) }
 
 // hasDotDot reports whether name has ".." as an element. "a..b" has not.

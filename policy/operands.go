@@ -14,7 +14,7 @@ import (
 // maxRequestPaths bounds the paths that are judged for one request.
 const maxRequestPaths = 16384
 
-// operandUse is a file, seen from one directory that its command may run in.
+// operandUse is a file operand, resolved against one directory that its command may run in.
 type operandUse struct {
 	PathUse
 	file reach.File
@@ -33,8 +33,8 @@ func (j *judgement) filesToCheck(r *compiledRule, p commandPattern, c *command) 
 			files = append(files, reach.File{Operand: operand, Guess: true, Text: true})
 		}
 	case r.kind == listRule:
-		// A file that the user wrote out in a whitelist is the user's choice. What is in a directory is
-		// not, unless the entry says all that happens to it, as in "tar cf /backup/app.tar /app".
+		// The user chose any file that a whitelist entry spells out, so it is not checked. A directory's
+		// contents still are, unless the entry has no wildcard, as in "tar cf /backup/app.tar /app".
 		files = slices.DeleteFunc(files, func(f reach.File) bool {
 			if !p.hasWildcard() {
 				return !f.Recursive || f.Guess
@@ -48,7 +48,7 @@ func (j *judgement) filesToCheck(r *compiledRule, p commandPattern, c *command) 
 	return files
 }
 
-// uses places each file in each directory that c may run in.
+// uses resolves each file against each directory that c may run in.
 func (j *judgement) uses(c *command, files []reach.File) []operandUse {
 	var uses []operandUse
 	for _, f := range files {
@@ -91,7 +91,7 @@ func (j *judgement) namedPaths(c *command) []string {
 	return paths
 }
 
-// pathsMatchOperands reports whether r's paths match all that p's wildcards let the caller choose.
+// pathsMatchOperands reports whether r's paths match every operand that p leaves to the caller.
 func (j *judgement) pathsMatchOperands(r *compiledRule, p commandPattern, uses []operandUse) bool {
 	return (j.req.Path == "" || r.matchesPath(canonical(j.requestPath()))) && !slices.ContainsFunc(uses, func(use operandUse) bool {
 		chosen := use.file.Index <= 0 || p.covers(use.file.Index)
@@ -133,8 +133,8 @@ func distinctUses(uses []PathUse) []PathUse {
 	})
 }
 
-// confine keeps the words that p's wildcards cover inside what p names. It
-// returns a word that climbs out, and outside containers sets each use's Within.
+// confine checks that the words matched by p's wildcards stay in the directory that p names,
+// and returns the first that escapes. Outside containers it also sets each use's Within.
 func (j *judgement) confine(r *compiledRule, p commandPattern, c *command, uses []operandUse) (escape string) {
 	if p == nil || r.kind == anyArgsRule || !j.req.Action.reserved() {
 		return ""
@@ -185,7 +185,7 @@ func (j *judgement) namedDirectory(p commandPattern, c *command, use *operandUse
 	case index < len(p):
 		return path.Clean(base), name[len(base):], true
 	case use.file.Guess && !strings.Contains(name, "/"):
-		return ".", name, true // For all we know this further word is no path at all.
+		return ".", name, true // This extra word may not be a path at all.
 	}
 	return path.Clean(base), strings.TrimPrefix(name, base), true
 }

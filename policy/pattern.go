@@ -30,11 +30,11 @@ func patternWords(text string) ([]string, error) {
 	return words, nil
 }
 
-// oddSpace matches a space other than the usual one, or else quoted text.
+// oddSpace matches any Unicode space. It also matches quoted text, so that it can be skipped.
 var oddSpace = regexp.MustCompile(`'[^']*'|"(\\.|[^"\\])*"|\\.|[\p{Zs}\x{200B}\x{2060}\x{FEFF}]`)
 
-// plainSpaces returns a pattern as it looks: outside quotes, each kind of space
-// becomes the usual one, and those with no width go.
+// plainSpaces replaces each Unicode space outside quotes with an ASCII space,
+// and removes zero-width ones.
 func plainSpaces(text string) string {
 	return oddSpace.ReplaceAllStringFunc(text, func(match string) string {
 		switch r, _ := utf8.DecodeRuneInString(match); {
@@ -47,7 +47,7 @@ func plainSpaces(text string) string {
 	})
 }
 
-// openEnded reports whether p takes further words.
+// openEnded reports whether p also matches commands with extra words at the end.
 func (p commandPattern) openEnded() bool { return strings.HasSuffix(p[len(p)-1], "*") }
 
 func (p commandPattern) hasWildcard() bool {
@@ -57,8 +57,8 @@ func (p commandPattern) hasWildcard() bool {
 // covers reports whether a wildcard has a part in matching word i.
 func (p commandPattern) covers(i int) bool { return i >= len(p) || strings.Contains(p[i], "*") }
 
-// literalPrefix returns the text that p demands at the start of word i, or for a further
-// word at the start of the last.
+// literalPrefix returns the text before the first wildcard in word i of p, or in
+// p's last word if i is past the end.
 func (p commandPattern) literalPrefix(i int) string {
 	text, _, _ := strings.Cut(p[min(i, len(p)-1)], "*")
 	return text
@@ -68,8 +68,8 @@ func (p commandPattern) fits(words int) bool {
 	return words == len(p) || words > len(p) && p.openEnded()
 }
 
-// match is the test for granting: the program must be spelled as in p, and what
-// a shell would expand must fall to the final wildcard.
+// match is the strict match for allow rules. The program must be spelled as in p,
+// and a word that a shell would expand can be matched only by the final wildcard.
 func (p commandPattern) match(words []shell.Word) bool {
 	if !p.fits(len(words)) {
 		return false
@@ -86,9 +86,9 @@ func (p commandPattern) match(words []shell.Word) bool {
 	return true
 }
 
-// matchLoosely is the test for restricting: the program may be spelled in any way, a
-// word that a shell could expand to p's counts as p's, and flags may move. So
-// "git push --force*" catches "git -C x push origin --force".
+// matchLoosely is the match for deny and ask rules. The program may be spelled
+// in any way, a glob matches any word that it could expand to, and flags may
+// move. So "git push --force*" matches "git -C x push origin --force".
 func (p commandPattern) matchLoosely(words []shell.Word) bool {
 	if len(words) == 0 || !matchProgramLoosely(p[0], words[0]) {
 		return false
@@ -126,7 +126,7 @@ func matchProgramLoosely(want string, word shell.Word) bool {
 
 func isFlag(word string) bool { return strings.HasPrefix(word, "-") }
 
-// mayExpandTo reports whether a shell could turn glob into name.
+// mayExpandTo reports whether a shell could expand pattern to name.
 func mayExpandTo(pattern, name string) bool {
 	matched, err := path.Match(pattern, name)
 	if err != nil || strings.Contains(pattern, "[!") || strings.Contains(pattern, "[:") {

@@ -34,7 +34,7 @@ func listHint(label string, entries []string) string {
 	return label + ": " + strings.Join(entries, ", ") + ". "
 }
 
-// byRule is the decision that r gives to what, a description of the request.
+// byRule returns r's decision. what describes the request, for the reason.
 func (j *judgement) byRule(r *compiledRule, what string) Decision {
 	d := Decision{Effect: r.effect, Rule: r.source}
 	switch {
@@ -125,7 +125,7 @@ func (j *judgement) notListed(c *command) Decision {
 	return j.denyBy(key, reason, hint+"The user can add it to "+key+".")
 }
 
-// otherModeLists reports whether c would be listed with the dangerous flag turned over.
+// otherModeLists reports whether c would be allowed with the opposite value of dangerously.
 func (j *judgement) otherModeLists(c *command) bool {
 	return j.e.cfg.dangerousEnabled(j.req.Action) && slices.ContainsFunc(j.applicable(j.req.Action, c.words, ""), func(r *compiledRule) bool {
 		return r.effect == Allow && r.kind != switchRule && (r.kind == dangerousRule) != j.req.Dangerous && len(r.patternsFor(c)) > 0
@@ -160,7 +160,7 @@ func newHintIndex(rules []*compiledRule) hintIndex {
 		}
 		list, patterns := &o.lists[place], r.commands
 		if r.kind != writtenRule {
-			patterns = patterns[len(patterns)-1:] // "kill *" speaks for "kill" too.
+			patterns = patterns[len(patterns)-1:] // A hint shows "kill *" and omits the bare "kill".
 		}
 		for _, p := range patterns {
 			program := reach.ProgramName(p[0])

@@ -75,7 +75,8 @@ func (e *Evaluator) mayReach(action Action, target string) bool {
 	return action == HostExec && slices.ContainsFunc(e.cfg.Profile.Allow, func(p ProfileCommand) bool { return p.Name == target })
 }
 
-// shadowed says what refuses all that r names, where r names one thing exactly.
+// shadowed returns the reason why r is always overridden, or "". It checks only
+// rules with a single literal target.
 func (e *Evaluator) shadowed(r *compiledRule, action Action) string {
 	if len(r.targets) != 1 || !r.targets[0].IsLiteral() || len(r.clients) > 0 || len(r.paths) > 0 {
 		return ""
@@ -96,7 +97,7 @@ func (e *Evaluator) shadowed(r *compiledRule, action Action) string {
 	return ""
 }
 
-// overreach says what r grants beyond what it seems to, if anything.
+// overreach returns a warning if r allows more than it seems to, and otherwise "".
 func (e *Evaluator) overreach(r *compiledRule) string {
 	actions, _ := r.possibleActions()
 	if r.effect != Allow || !e.active(r) {
@@ -185,7 +186,7 @@ func readsAnyFile(program string) bool {
 	return err == nil && slices.ContainsFunc(operands, func(o programs.Operand) bool { return !o.NamesOnly })
 }
 
-// readsBlocked tells of a whitelist entry that spells out a blocked file to print.
+// readsBlocked returns a warning if a whitelist entry spells out a blocked file to print.
 func (e *Evaluator) readsBlocked(r *compiledRule, p commandPattern) string {
 	operands, _ := programs.Inspect(p)
 	for _, o := range operands {

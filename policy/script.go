@@ -61,7 +61,7 @@ func (j *judgement) checkRemoteScript(script *shell.Script) (refusal Decision, r
 	return Decision{}, false
 }
 
-// absoluteDirs turns a script's own idea of its directories into full paths.
+// absoluteDirs resolves the directories that a script changes to against the request's Dir.
 func (j *judgement) absoluteDirs(dirs []string) []string {
 	if len(dirs) == 0 {
 		return []string{j.req.Dir}
@@ -87,7 +87,7 @@ func (j *judgement) workingDirs(dirs []string) Decision {
 	return j.withPaths(Decision{Effect: Allow}, uses)
 }
 
-// redirect judges a redirect as the read or the write that it is.
+// redirect judges a redirect as a file read or a file write.
 func (j *judgement) redirect(r shell.Redirect) []Decision {
 	action, target := cmp.Or(j.traits().reads, j.req.Action), r.Path
 	if r.Write {
@@ -140,8 +140,8 @@ func (j *judgement) readOnly(c *command) bool {
 	return program == reach.ProgramName(program) && !programs.Interactive(program) && !j.readsDevice(c)
 }
 
-// readsDevice reports whether c may read a device. A
-// disk holds every blocked file, and reading a terminal takes its user's input.
+// readsDevice reports whether c may read a device. A disk holds every blocked
+// file, and reading a terminal takes its user's input.
 func (j *judgement) readsDevice(c *command) bool {
 	isDevice := func(name string) bool {
 		device, ok := strings.CutPrefix(canonical(name), "/dev/")

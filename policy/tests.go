@@ -145,7 +145,7 @@ func (e *Evaluator) RunTests(tests []Test) []TestResult {
 	return results
 }
 
-// placeTests records where each test was written, and demands its expectation.
+// placeTests records where each test was written, and checks that each has an expect key.
 func (o origin) placeTests(key string, tests []Test) error {
 	var errs []error
 	for i := range tests {

@@ -30,11 +30,11 @@ type traits struct {
 
 	// The remaining traits are those of an action that takes a command.
 
-	// reads and writes are the actions of a redirect there, if they are not this one.
+	// reads and writes are the actions that a redirect is judged as. Empty means this action.
 	reads, writes Action
 	// listKey names the allowed commands, and dangerousKey the section for dangerous mode.
 	listKey, dangerousKey string
-	// allowsReadOnly is set if a read-only command needs no rule, and any other follows the host's writes.
+	// allowsReadOnly is set if read-only commands need no rule, and others follow [SSHHost.Writes].
 	allowsReadOnly bool
 	// boundsRealPaths is set if a file must really be in the directory that a pattern names.
 	boundsRealPaths bool

@@ -45,8 +45,8 @@ type keyring struct {
 	anyAgentKey bool
 }
 
-// setCredential chooses the first there is of: the call's password, the call's
-// key, the host's key, and what ssh itself would try.
+// setCredential uses the first of these that is given: the call's password, the
+// call's key, the host's configured key, and the keys that ssh itself would try.
 func (r *router) setCredential(e *remote.Endpoint, h hop, host policy.SSHHost, settings sshconfig.Host) error {
 	if h.password != "" {
 		return r.setPassword(e, h)
@@ -107,15 +107,15 @@ func (r *router) setPassword(e *remote.Endpoint, h hop) error {
 	return nil
 }
 
-// digest is keyed, so that nobody who sees it can test guesses against it.
+// digest returns an HMAC of secret, so that nobody who sees it can test guesses against it.
 func (b *Backend) digest(secret string) string {
 	mac := hmac.New(sha256.New, b.digestKey)
 	mac.Write([]byte(secret))
 	return fmt.Sprintf("%x", mac.Sum(nil))
 }
 
-// readNamedKey reads a key that a call names. Its errors never repeat a value that
-// is not a file's name, which may be the key itself.
+// readNamedKey reads the key file that a call names. Its errors never quote an
+// invalid name, because the caller may have sent the key itself.
 func (r *router) readNamedKey(h hop) (identity, error) {
 	dir := r.path(r.cfg.KeyDir)
 	parent, name := filepath.Split(cmp.Or(r.path(h.key), h.key))
@@ -123,7 +123,7 @@ func (r *router) readNamedKey(h hop) (identity, error) {
 		return identity{}, gate.Refuse(h.prefix+"key must name a file directly in ssh.key_dir",
 			"Give the file's name alone, or leave it out to use the host's configured key.")
 	}
-	// OpenInRoot follows no link out of the directory.
+	// OpenInRoot follows no symlink out of the directory.
 	id, err := readIdentity(func(name string) (*os.File, error) { return os.OpenInRoot(dir, name) }, name)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
@@ -241,7 +241,7 @@ func holds(key ssh.PublicKey) func(ssh.Signer) bool {
 	return func(s ssh.Signer) bool { return key != nil && bytes.Equal(s.PublicKey().Marshal(), key.Marshal()) }
 }
 
-// agentSigners returns the agent's keys, which can sign until done or ctx's end.
+// agentSigners returns the SSH agent's keys. They work until done is called or ctx ends.
 func agentSigners(ctx context.Context, socket string) (signers []ssh.Signer, done func(), err error) {
 	if socket == "" {
 		return nil, func() {}, nil

@@ -50,7 +50,7 @@ type execution struct {
 	readOnly bool
 }
 
-// minimalRequest is the least that a caller can ask of a host.
+// minimalRequest is a harmless command, used to test whether the caller may use a host at all.
 func minimalRequest(host string) policy.Request {
 	return policy.Request{Action: policy.SSHExec, Target: host, Script: "true"}
 }
@@ -94,7 +94,7 @@ func (b *Backend) prepareExec(ctx context.Context, call *gate.Call, in execArgs)
 	}), nil
 }
 
-// resolveForApproval asks the host where the command's words lead, for the human who is to approve it.
+// resolveForApproval resolves the command's paths on the host, to show them to the approver.
 func (x *execution) resolveForApproval(ctx context.Context) error {
 	limited, cancel := context.WithTimeout(ctx, x.args.timeout())
 	defer cancel()
@@ -119,7 +119,8 @@ func (hc *hostCall) registerPasswords(ctx context.Context) error {
 	return hc.wrapTimeout(ctx, err)
 }
 
-// isReadOnly reports whether the script needs no leave, and not thanks to a rule.
+// isReadOnly reports whether the script is allowed without confirmation and runs only
+// known read-only programs. A command that is merely allowed by a rule does not count.
 func (x *execution) isReadOnly() bool {
 	unconfirmed := x.Request
 	unconfirmed.Confirmed = false
@@ -168,7 +169,7 @@ func (x *execution) start(ctx context.Context, stdout, stderr io.Writer) (func()
 	var wrote bool
 	cmd := remote.Command{
 		Text: x.script.Text,
-		// Nobody has agreed to a process that outlives its timeout.
+		// A read-only command runs without approval, so it may not leave background processes.
 		Sweep:  x.readOnly && ampersand.MatchString(x.script.Text),
 		Stdout: trackingWriter{stdout, &wrote}, Stderr: trackingWriter{stderr, &wrote},
 	}
@@ -191,7 +192,7 @@ func (x *execution) start(ctx context.Context, stdout, stderr io.Writer) (func()
 	}, nil
 }
 
-// trackingWriter is a writer that notes having been used.
+// trackingWriter records whether anything was written to it.
 type trackingWriter struct {
 	io.Writer
 	used *bool

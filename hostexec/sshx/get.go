@@ -19,9 +19,9 @@ import (
 
 const (
 	maxFileBytes = 512 << 10
-	// readAhead is how far past the end of what is shown a secret is looked for.
+	// readAhead is how much more is read than shown, so that a secret on the boundary is masked.
 	readAhead = 64 << 10
-	// jsonGrowth is the most bytes that JSON makes of one.
+	// jsonGrowth is the largest factor by which JSON escaping can grow a string.
 	jsonGrowth = 6
 )
 
@@ -55,9 +55,8 @@ func attributesOf(f *remote.File) *attributes {
 	return &attributes{Mode: fmt.Sprintf("%O", f.Mode), UID: f.UID, GID: f.GID, Size: f.Size, ModTime: f.ModTime.UTC().Format(time.RFC3339)}
 }
 
-// maskedFile is a file as the caller may know it. Every hash, size and diff in a result
-// is made from a view: one made from the real bytes would let the caller test
-// guesses at a masked value.
+// maskedFile is a file after masking. Every hash, size and diff in a result is computed from it,
+// because one computed from the real bytes would let the caller test guesses at a masked value.
 type maskedFile struct {
 	attributes
 	text   string
@@ -117,7 +116,7 @@ func (hc *hostCall) get(ctx context.Context, name string, maxBytes int) (gate.Re
 	err := hc.withFiles(ctx, func(ctx context.Context, files *remote.Files) (err error) {
 		resolved, err = files.Resolve(ctx, name, func(path string) error { return hc.call.Check(hc.fileRequest(policy.SSHRead, path)) })
 		if err == nil {
-			// Always as much, so that max_bytes has no bearing on what is masked.
+			// Always read the same amount, so that max_bytes cannot affect what is masked.
 			file, err = files.Read(ctx, resolved, maxFileBytes+readAhead)
 		}
 		return err

@@ -46,22 +46,22 @@ type hostKeyResult struct {
 	Via              string   `json:"via,omitempty"`
 }
 
-// hostCall is one call's dealings with one host.
+// hostCall holds the state of one tool call to one SSH host.
 type hostCall struct {
 	*Backend
 	call     *gate.Call
 	args     connectionArgs
 	endpoint *remote.Endpoint
 	started  time.Time
-	// held, if set, serves every step for as long as it lives.
+	// held, if set, is the connection that every step uses while it stays alive.
 	held *remote.Lease
 
-	mu       sync.Mutex // a job goes on while its result is made
+	mu       sync.Mutex // a job keeps running while its result is rendered
 	dialled  bool
 	warnings []string
 }
 
-// newHostCall judges req for the host that args name, and only then finds the way there.
+// newHostCall checks req against the policy, and only then works out the route to the host.
 func (b *Backend) newHostCall(call *gate.Call, args connectionArgs, req policy.Request) (*hostCall, error) {
 	req.Target = canonicalHost(call.Policy(), args.Host)
 	if _, err := call.Decide(req); err != nil {
@@ -83,8 +83,8 @@ func (hc *hostCall) connect(ctx context.Context) (*remote.Lease, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Not before it has proved to be a password: a caller could otherwise name
-	// any text as one, and so have it masked out of the audit log.
+	// Mask a password only after a login has succeeded. Otherwise a caller could
+	// pass any text as a password, and so have it masked out of the audit log.
 	for _, password := range []string{hc.args.Password, hc.args.JumpPassword} {
 		if password != "" {
 			hc.call.Masker().Add(password)
@@ -143,7 +143,7 @@ func useFiles(ctx context.Context, lease *remote.Lease, work func(context.Contex
 	return work(ctx, files)
 }
 
-// wrapTimeout says so if err comes from the call's timeout, and not from ctx.
+// wrapTimeout returns [gate.ErrTimeout] if err was caused by the call's timeout and not by ctx.
 func (hc *hostCall) wrapTimeout(ctx context.Context, err error) error {
 	if ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("%w after %s on %s", gate.ErrTimeout, hc.args.timeout(), hc.endpoint.Name)
@@ -174,7 +174,7 @@ func (hc *hostCall) result() connectionResult {
 	return r
 }
 
-// loginChain says where the call really goes, for a human and for the record.
+// loginChain lists each user@address on the route, for the approver and the audit log.
 func (hc *hostCall) loginChain() string {
 	var logins []string
 	for e := hc.endpoint; e != nil; e = e.Via {

@@ -143,9 +143,9 @@ func (p *put) readOldFile(ctx context.Context, files *remote.Files) (err error) 
 	return err
 }
 
-// checkMarkers keeps what stands for a hidden value from being written over it.
+// checkMarkers refuses content that would overwrite a real value with a mask marker.
 func (p *put) checkMarkers() error {
-	// Not the view for files: the caller may have read this one with a command.
+	// Use every masking rule, not only those for files: a command may have shown this file.
 	set := markers.Of(p.call.Masker(), p.cfg.Home)
 	switch old, count := set.Tally(p.oldText()), set.Count(p.in.Content); {
 	case old.Overwritten(count):
@@ -164,7 +164,7 @@ func (p *put) oldText() string {
 	return string(p.change.Old.Content)
 }
 
-// compare tells the caller what would change, from what it may see alone.
+// compare fills in the diff, hashes and sizes of the result, using only masked text.
 func (p *put) compare() {
 	masker, out := p.call.Masker().For(masking.Files), &p.out
 	out.Path, out.RealPath = p.in.Path, realPathIfDifferent(p.change.Path, p.in.Path)
@@ -196,7 +196,8 @@ func (p *put) plan() gate.Plan {
 	plan := gate.Plan{Requests: p.requests, Output: masking.Files, Preview: "As " + p.loginChain(), Run: p.buildResult}
 	old := p.change.Old
 	switch {
-	// With hidden values this would confirm a guess, so such a file is always written.
+	// Reporting "same content" would confirm a guess at a masked value, so such a
+	// file is always written.
 	case old != nil && !p.hidden && p.oldText() == p.in.Content && old.Mode == p.change.Mode:
 		p.out.Note = "The file already has the same content, so nothing was written."
 		plan.Requests = slices.DeleteFunc(plan.Requests, func(r policy.Request) bool { return r.Action != policy.SSHRead })

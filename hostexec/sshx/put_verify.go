@@ -50,7 +50,7 @@ func (p *put) planVerify() error {
 	if p.in.DryRun {
 		return nil
 	}
-	// Leave to write the file covers its test, unless a rule speaks of the command.
+	// Permission to write the file also covers its test, unless a rule matches the command.
 	req := policy.Request{Action: policy.SSHExec, Target: p.endpoint.Name, Script: shell.Join(argv), Dir: "~", Confirmed: true}
 	decision, err := p.call.Decide(req)
 	if decision.Effect == policy.Allow || !strings.HasPrefix(decision.Rule.Key, "ssh.hosts") {
@@ -70,8 +70,8 @@ func splitVerify(command, file string) ([]string, error) {
 	return argv, err
 }
 
-// runVerify runs the test. The error says why it gave no verdict, unless that was
-// its timeout, which is a failure of the test.
+// runVerify runs the test. It returns an error if the test could not finish,
+// except that a timeout counts as a failed test.
 func (p *put) runVerify(ctx context.Context) (*verifyResult, error) {
 	limited, cancel := context.WithTimeout(ctx, p.args.timeout())
 	defer cancel()
@@ -88,7 +88,7 @@ func (p *put) runVerify(ctx context.Context) (*verifyResult, error) {
 		maskedOut, maskedErr := masker.NewWriter(&stdout), masker.NewWriter(&stderr)
 		var status int
 		status, err = sh.Run(limited, remote.Command{Text: verifyEnvironment + shell.Join(p.verify), Stdout: maskedOut, Stderr: maskedErr})
-		_, _ = maskedOut.Close(), maskedErr.Close() // a tail takes everything
+		_, _ = maskedOut.Close(), maskedErr.Close() // writes to a tail never fail
 		result.Stdout, result.Stderr = stdout.text, stderr.text
 		if err == nil {
 			result.ExitCode = &status

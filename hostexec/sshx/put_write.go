@@ -13,13 +13,13 @@ import (
 )
 
 const (
-	// writeSteps is how many steps of a write get the call's timeout each: the
-	// wait for its turn, the write, the test, and the test after a rollback.
+	// writeSteps counts the steps of a write, each of which gets the call's timeout:
+	// the wait for the lock, the write, the test, and the test after a rollback.
 	writeSteps = 4
 	// repairTimeout bounds each step that must be taken even if the call has ended.
 	repairTimeout = 30 * time.Second
-	// retestSeconds bounds the second run of a test that hung, so that news of the
-	// rollback comes before a client gives up.
+	// retestSeconds bounds the second run of a test that hung, so that the client
+	// learns of the rollback before it gives up.
 	retestSeconds = 10
 )
 
@@ -33,7 +33,7 @@ type writeResult struct {
 	VerifyAfterRollback *verifyResult `json:"verify_after_rollback,omitempty"`
 }
 
-// write makes the change. The record says what came of it, even after an error.
+// write makes the change. The audit notes report the outcome even after an error.
 func (p *put) write(ctx context.Context) (gate.Result, error) {
 	p.out.writeResult = &writeResult{}
 	err := p.writeLocked(ctx)
@@ -60,8 +60,8 @@ func (p *put) writeLocked(ctx context.Context) error {
 		return fmt.Errorf("another write to the host is under way: %w; %s was not changed", p.wrapTimeout(ctx, err), p.in.Path)
 	}
 	defer done()
-	// A dead pooled link is found out here, while nothing has been sent. The lease
-	// is kept to the end, so that a full pool cannot stand in a rollback's way.
+	// Detect a dead pooled connection now, before anything is sent. The lease is
+	// held to the end, so that a full pool cannot prevent a rollback.
 	p.held, err = p.withLease(waiting, func(lease *remote.Lease) error { return useFiles(waiting, lease, p.checkDir) })
 	if err != nil {
 		return fmt.Errorf("%w; %s was not changed", p.wrapTimeout(ctx, err), p.in.Path)
@@ -94,7 +94,7 @@ func (p *put) writeLocked(ctx context.Context) error {
 
 var errOutcomeUnknown = errors.New("it is whole, but may be either the old or the new one")
 
-// replace stages and commits the file, once, whatever happens to the link.
+// replace stages and commits the file. It never retries, even if the connection is lost.
 func (p *put) replace(ctx context.Context) error {
 	limited, cancel := context.WithTimeout(ctx, p.args.timeout())
 	defer cancel()
@@ -134,8 +134,7 @@ func (p *put) checkDir(ctx context.Context, files *remote.Files) error {
 	return files.CheckDir(ctx, path.Dir(p.change.Path))
 }
 
-// rollBack restores the old file. interrupted is why the test had no verdict, if
-// that was not its timeout.
+// rollBack restores the old file. interrupted is the error from runVerify, if any.
 func (p *put) rollBack(ctx context.Context, interrupted error) error {
 	if err := p.repair(ctx, p.change.Undo); err != nil {
 		remedy := "remove it"
@@ -155,13 +154,13 @@ func (p *put) rollBack(ctx context.Context, interrupted error) error {
 	after, _ := p.runVerify(ctx)
 	p.out.VerifyAfterRollback = after
 	if p.hidden {
-		// A test such as "jq .password" prints a value with nothing to mask it by.
+		// A test such as "jq .password" prints a bare value, which the masker cannot recognise.
 		after.Stdout, after.Stderr, after.Note = "", "", "The output is withheld, because the restored file holds masked values."
 	}
 	return nil
 }
 
-// cleanUp clears away the hidden files, and reports whether it could.
+// cleanUp removes the temporary files, and reports whether it succeeded.
 func (p *put) cleanUp(ctx context.Context) bool {
 	err := p.repair(ctx, func(ctx context.Context, files *remote.Files) error {
 		return p.change.Finish(ctx, files, p.out.Written)
@@ -174,8 +173,7 @@ func (p *put) cleanUp(ctx context.Context) bool {
 	return err == nil
 }
 
-// repair takes a step that is safe to repeat, on a new connection if need be,
-// and even if the call has been cancelled.
+// repair runs an idempotent step, even after the call is cancelled, reconnecting if necessary.
 func (p *put) repair(ctx context.Context, step func(context.Context, *remote.Files) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), repairTimeout)
 	defer cancel()
@@ -186,7 +184,7 @@ func (p *put) repair(ctx context.Context, step func(context.Context, *remote.Fil
 	return err
 }
 
-// keyedMutex lets one holder at a time have each name. The zero value is ready.
+// keyedMutex is a set of mutexes, one for each name. The zero value is ready to use.
 type keyedMutex struct {
 	mu   sync.Mutex
 	held map[string]chan struct{}

@@ -28,7 +28,7 @@ var (
 	jumpSpec     = regexp.MustCompile(`^(?:ssh://)?(?:(.+)@)?(?:\[(.+)\]|([^:]+))(?::(\d{1,5}))?$`)
 )
 
-// hop is what is asked of one host on a route.
+// hop holds the requested settings for one host on a route.
 type hop struct {
 	name, user, key, password string
 	port                      int
@@ -55,7 +55,7 @@ func (b *Backend) route(p *policy.Evaluator, in connectionArgs) (*remote.Endpoin
 	}
 	target := hop{name: in.Host, user: in.User, key: in.Key, password: in.Password}
 	jump := hop{name: in.JumpHost, user: in.JumpUser, key: in.JumpKey, password: in.JumpPassword, prefix: "jump_"}
-	if in.JumpPort != defaultPort { // which clients send when they have no wish
+	if in.JumpPort != defaultPort { // clients send the default port to mean "not set"
 		jump.port = in.JumpPort
 	}
 	return r.endpoint(target, nil, jump, 0)
@@ -81,8 +81,8 @@ func canonicalHost(p *policy.Evaluator, name string) string {
 	return canonical
 }
 
-// endpoint resolves h. Its way there is earlier, if a ProxyJump list gives one,
-// or else its own jump hosts. jump is what the call says of the last of them.
+// endpoint resolves h and its jump hosts. earlier holds the hops before h in a ProxyJump list;
+// if it is empty, h's own jump hosts are used. jump holds the call's arguments for the last one.
 func (r *router) endpoint(h hop, earlier []hop, jump hop, depth int) (*remote.Endpoint, error) {
 	if depth > maxJumps {
 		return nil, fmt.Errorf("the route to %s has a loop, or more than %d jump hosts", h.name, maxJumps)
@@ -128,7 +128,7 @@ func (r *router) lookUp(name string) (policy.SSHHost, sshconfig.Host, error) {
 	file, alias := r.path(r.cfg.SSHConfig), cmp.Or(host.Host, name)
 	settings, err := sshconfig.Lookup(file, r.cfg.Home, name, alias)
 	if err == nil && alias != name {
-		// The policy has said where the name leads, though that may be an alias too.
+		// The policy gives the address, which may itself be an alias in ssh_config.
 		var own sshconfig.Host
 		own, err = sshconfig.Lookup(file, r.cfg.Home, alias)
 		settings.HostName = own.HostName

@@ -53,8 +53,8 @@ func (b *Backend) prepareSessions(_ context.Context, call *gate.Call, in session
 	}}, nil
 }
 
-// mayUse reports whether the caller may do anything on a host. Connections to
-// other hosts are none of its business.
+// mayUse reports whether the caller may do anything on a host. A caller can
+// neither see nor close the connections to other hosts.
 func mayUse(call *gate.Call, e *remote.Endpoint) bool {
 	_, execErr := call.Decide(minimalRequest(e.Name))
 	_, readErr := call.Decide(policy.Request{Action: policy.SSHRead, Target: e.Name, Path: "/"})

@@ -4,7 +4,7 @@
 //
 // The agent can write all of these files, and can see the rules that come from
 // them. So everything is bounded, and no rule takes its text from anywhere else:
-// not from the environment, nor through a link to some other file.
+// not from the environment, nor through a symlink to some other file.
 package denyimport
 
 import (
@@ -51,7 +51,7 @@ type Position struct {
 	Line int
 }
 
-// Rule is one reading of an entry in a file. An entry may have several.
+// Rule is one interpretation of an entry in a file. An entry may have several.
 type Rule struct {
 	Position
 	// Base is the host directory where Pattern starts. Without one, Pattern
@@ -191,7 +191,7 @@ func (im *importer) search(s Search, parse func(file, text string)) {
 	}
 }
 
-// directories lists the workspace and what is below it, following no link.
+// directories lists the workspace and what is below it, following no symlink.
 func (im *importer) directories(maxDepth int) []string {
 	dirs := []string{im.Workspace}
 	for level := dirs; maxDepth > 0 && len(level) > 0; maxDepth-- {

@@ -77,7 +77,7 @@ type devcontainerVars struct {
 
 var devcontainerVariable = regexp.MustCompile(`\$\{(\w+)(?::(\w+)(:[^}]*)?)?\}`)
 
-// expand is interpolate for the variables of devcontainer.json.
+// expand substitutes the variables of devcontainer.json, as interpolate does for Compose.
 func (v devcontainerVars) expand(text string) string {
 	text = strings.ReplaceAll(text, "${localEnv:HOME}${localEnv:USERPROFILE}", "${localEnv:HOME}")
 	return devcontainerVariable.ReplaceAllStringFunc(text, func(match string) string {

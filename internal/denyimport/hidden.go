@@ -13,11 +13,11 @@ import (
 )
 
 var (
-	// secretName is a directory or volume that is hidden for what it holds.
+	// secretName matches the name of a directory or volume that probably holds secrets.
 	secretName = regexp.MustCompile(`(?i)secret|credential|private|mask|vault|(^|[^a-z])(keys|certs?|ssh|gnupg|aws)($|[^a-z])`)
-	// scratchName is one that is mounted over for speed, or to keep builds apart.
+	// scratchName matches one that is mounted over only for speed, or to keep builds apart.
 	scratchName = regexp.MustCompile(`(?i)cache|node[-_]modules|^[._]?(tmp|temp|build|dist|out|target|bin|obj|deps|vendor|bundle|venv|tox|next|nuxt|turbo|gradle|yarn|pnpm-store|coverage|bower_components)$`)
-	// dummyFileName is a file that is bound in place of a real one.
+	// dummyFileName matches a placeholder file that is mounted over a real one.
 	dummyFileName = regexp.MustCompile(`(?i)(^|[^a-z])(empty|null|blank|dummy|placeholder)|\.(example|sample)($|\.)`)
 	// systemPath is where a tmpfs is scratch space.
 	systemPath = regexp.MustCompile(`^/(tmp|run|var|dev|sys|proc|etc|usr|root|home)(/|$)`)
@@ -116,7 +116,7 @@ func (im *importer) covered(s *service, m mount) []coveredFile {
 	return covers
 }
 
-// guessCovered is for a service whose workspace bind is in no file that we read.
+// guessCovered guesses what m covers when no imported file has the service's workspace mount.
 func (im *importer) guessCovered(s *service, m mount) []coveredFile {
 	if prefix := usualWorkspace.FindString(m.target); prefix != "" {
 		return []coveredFile{{im.Workspace, m.target[len(prefix):]}}
@@ -152,8 +152,8 @@ func (im *importer) hiddenPath(s *service, m mount) {
 		im.add(entry, c.dir, targetGlob(c.rest))
 	}
 
-	// A container may hold a copy of the file that no mount leads to. Then only
-	// names can tell: a directory named after the container, or else the file's own.
+	// A container may hold a copy of the file that is not behind any mount. Such a copy is blocked
+	// by name: by its path below a directory named after the container, or else by its base name.
 	named := false
 	for container, rest := range scopes(targetGlob(m.target)) {
 		scoped := entry

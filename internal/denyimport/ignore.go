@@ -54,8 +54,8 @@ var (
 	)
 )
 
-// globs translates a gitignore pattern. Where people often mean something other
-// than git reads, a rule that blocks gets both readings.
+// globs translates a gitignore pattern. Where authors often mean something other
+// than what git does, a blocking rule gets both interpretations.
 func (im *importer) globs(entry Rule, pattern string) []string {
 	switch {
 	case len(pattern) > glob.MaxBytes:

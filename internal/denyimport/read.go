@@ -48,8 +48,8 @@ func readText(file string) (string, error) {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), err
 }
 
-// checkLink refuses a link to a file of another kind. Any text is a valid ignore
-// file, so a link to a secret would publish its lines as blocked patterns.
+// checkLink refuses a symlink to a file of another kind. Any text is a valid ignore
+// file, so a symlink to a secret would publish its lines as blocked patterns.
 func checkLink(file string, opened fs.FileInfo) error {
 	target, err := filepath.EvalSymlinks(file)
 	if err != nil {

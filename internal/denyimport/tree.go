@@ -33,7 +33,7 @@ type value struct {
 
 var parserError = regexp.MustCompile(`^(?:yaml|hujson): (?:line (\d+)(?:, column \d+)?: )?`)
 
-// yamlSyntaxError matches the errors that lack a line only when it is the first.
+// yamlSyntaxError matches syntax errors, which omit the line number when it is 1.
 var yamlSyntaxError = regexp.MustCompile(`^(found|did not find|could not find|mapping|block) `)
 
 func (im *importer) failToParse(file, format string, err error) {

@@ -269,7 +269,7 @@ func (g Path) Below(dir []string) []string {
 	return slices.Compact(patterns)
 }
 
-// positions returns how far into segments a walk down dir may have come.
+// positions returns each index in segments that a match can have reached after consuming dir.
 func positions(segments []segment, dir []string) []int {
 	reached := []int{0}
 	for _, name := range dir {
@@ -304,13 +304,12 @@ func format(segments []segment) string {
 	return text
 }
 
-// Spell takes a shell glob, split into names, and returns it with g's literal
-// names written in wherever the shell could expand it to them.
+// Spell takes a shell glob, split into names, and returns the paths that result
+// from replacing its wildcards with those literal names of g that they match.
 //
-// Two guesses are not made, as they would catch everyday globs. A g that starts
-// at any depth does not start at a name with a "*", or "log/*" would spell
-// "log/id_rsa". Nor does g end at a directory with one, or "etc/*/a.conf" would
-// spell "etc/shadow/a.conf".
+// Two matches are left out, because they would block everyday globs. If g starts at any depth, its
+// first name is not matched to a word with a "*": "log/*" does not become "log/id_rsa". Nor is g's
+// last name matched to such a word in mid-path: "etc/*/a.conf" does not become "etc/shadow/a.conf".
 func (g Path) Spell(shell []string) [][]string {
 	var paths [][]string
 	for _, segments := range g.alternatives {

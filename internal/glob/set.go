@@ -8,7 +8,7 @@ import (
 // Set is a trie of globs. A walk down a path looks each name up whole, by
 // prefix and by suffix, so its cost hardly grows with the number of globs.
 //
-// The zero value is empty. Match is safe for concurrent use once Add is over.
+// The zero value is empty. Match is safe for concurrent use after the last Add.
 type Set struct {
 	root node
 }

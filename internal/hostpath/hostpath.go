@@ -1,5 +1,5 @@
-// Package hostpath reads the names that one file of the host goes by: its own,
-// and those that Docker Desktop, WSL and macOS give it.
+// Package hostpath normalises the different paths that one host file can have:
+// its own, and those that Docker Desktop, WSL and macOS give it.
 package hostpath
 
 import (

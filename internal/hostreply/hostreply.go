@@ -1,4 +1,4 @@
-// Package hostreply lays out the text with which host commands and scripts answer.
+// Package hostreply formats the replies of host commands and scripts.
 package hostreply
 
 import (
@@ -16,7 +16,7 @@ func Status(out gate.JobOutput) string {
 	return fmt.Sprintf("Exit Code: %d", out.ExitCode)
 }
 
-// Body is a job's standard output, then its standard error and a failing exit code.
+// Body returns a job's stdout, then its stderr, then its exit code if that is not zero.
 func Body(out gate.JobOutput) string {
 	body := out.Stdout + StderrLabel(out.Stdout != "", out.Stderr != "") + out.Stderr
 	if out.State == gate.JobCompleted {
@@ -25,7 +25,7 @@ func Body(out gate.JobOutput) string {
 	return body
 }
 
-// StderrLabel is what stands between the two streams.
+// StderrLabel returns the separator between stdout and stderr.
 func StderrLabel(hasStdout, hasStderr bool) string {
 	switch {
 	case !hasStderr:
@@ -37,7 +37,7 @@ func StderrLabel(hasStdout, hasStderr bool) string {
 	}
 }
 
-// ExitLabel is what follows the streams.
+// ExitLabel returns the line that reports a non-zero exit code after the output.
 func ExitLabel(code int) string {
 	if code == 0 {
 		return ""

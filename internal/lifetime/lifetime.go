@@ -1,4 +1,4 @@
-// Package lifetime lets something that is closed cancel its work and wait for it.
+// Package lifetime tracks a component's running tasks, so that Close can cancel and wait for them.
 package lifetime
 
 import (
@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Group is the work of one thing that can be closed. Make one with [New].
+// Group is a set of tasks that are cancelled together. Make one with [New].
 type Group struct {
 	// Context ends at Close.
 	Context context.Context

@@ -1,4 +1,4 @@
-// Package masklog masks all that goes to a log.
+// Package masklog wraps a logger so that secrets are masked in everything it writes.
 package masklog
 
 import (

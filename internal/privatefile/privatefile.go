@@ -1,5 +1,5 @@
-// Package privatefile opens, replaces and locks files that are their owner's
-// alone. On Windows they take the access rights of their directory.
+// Package privatefile opens, replaces and locks files that only their owner may
+// access. On Windows they inherit the permissions of their directory.
 package privatefile
 
 import (

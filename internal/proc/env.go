@@ -56,9 +56,9 @@ func (e *Environment) Names() []string {
 	return slices.Compact(names)
 }
 
-// Vars returns the environment of a command that runs in dir. Search paths lose
-// the entries that the workspace controls, so that what holds for the command
-// holds for the programs and libraries that it looks up in turn.
+// Vars returns the environment of a command that runs in dir. Entries that the
+// workspace controls are removed from search paths, so that the workspace cannot
+// supply the programs and libraries that the command loads either.
 func (e *Environment) Vars(dir string) []string {
 	vars := []string{"PATH=" + e.searchPath("")} // a later entry wins
 	if runtime.GOOS == "windows" {
@@ -153,7 +153,7 @@ func shebang(path string) []string {
 	return nil
 }
 
-// searchPath is trusted, but never empty: an empty PATH means the working directory.
+// searchPath is like withoutWorkspace, but never returns "", which means the working directory.
 func (e *Environment) searchPath(list string) string {
 	if list = e.withoutWorkspace(list); list != "" {
 		return list

@@ -11,7 +11,7 @@ import (
 // pipe carries one output stream of a command to a writer.
 type pipe struct {
 	file    *os.File
-	flushed chan struct{} // all that is owed to the writer has been written
+	flushed chan struct{} // closed once all output for the writer has been written
 	done    chan struct{}
 
 	mu  sync.Mutex

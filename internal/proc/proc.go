@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// termGrace is how long a tree has to leave when asked, and killGrace how
-	// long it may take to vanish when killed.
+	// termGrace is how long a process tree has to exit after SIGTERM, and killGrace
+	// how long it may take to disappear after SIGKILL.
 	termGrace = 2 * time.Second
 	killGrace = time.Second
 	// outputGrace is how long output is still taken after the program exits,
@@ -39,7 +39,7 @@ var (
 type Command struct {
 	// Path is the program's absolute path.
 	Path string
-	// Argv starts with the name that the program is told it has.
+	// Argv holds the arguments, starting with argv[0].
 	Argv []string
 	// Dir is the working directory.
 	Dir string
@@ -47,8 +47,8 @@ type Command struct {
 	Env []string
 }
 
-// Runner starts commands and answers for their processes until [Runner.Close].
-// It is safe for concurrent use.
+// Runner starts commands and tracks their processes until [Runner.Close]. It is
+// safe for concurrent use.
 type Runner struct {
 	closing chan struct{}
 	watched sync.WaitGroup
@@ -65,9 +65,9 @@ func NewRunner() *Runner { return &Runner{closing: make(chan struct{})} }
 // Start starts c. The writers are called from two goroutines, and not after
 // wait has returned.
 //
-// When the program exits, wait returns its code, or -1 if a signal ended it.
-// What it left in the background runs on, unheard, until Close. If ctx ends
-// first, every process is ended, and wait then returns the context's error.
+// When the program exits, wait returns its code, or -1 if a signal ended it. Its
+// background processes run until Close, and their output is discarded. If ctx
+// ends first, every process is killed, and wait then returns the context's error.
 func (r *Runner) Start(ctx context.Context, c Command, stdout, stderr io.Writer) (wait func() (int, error), err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -150,7 +150,7 @@ func start(c Command, stdout, stderr io.Writer) (*process, error) {
 	}
 	defer errEnd.Close()
 
-	// A nil Env would mean all of ours.
+	// A nil Env would make the command inherit our whole environment.
 	cmd := &exec.Cmd{Path: c.Path, Args: c.Argv, Dir: c.Dir, Env: append([]string{}, c.Env...), Stdout: outEnd, Stderr: errEnd}
 	p := &process{stdout: outPipe, stderr: errPipe, exited: make(chan struct{})}
 	if p.tree, err = startTree(cmd); err != nil {
@@ -188,8 +188,8 @@ func (p *process) wait(ctx context.Context, closing <-chan struct{}) (code int, 
 	return code, err
 }
 
-// watchBackground stays until the tree is empty, so that Close can end what is
-// in it and never signals a number that has since gone to a stranger.
+// watchBackground waits until the tree is empty, so that Close can kill what
+// remains in it and never signals a process ID that has since been reused.
 func (p *process) watchBackground(closing <-chan struct{}) error {
 	defer p.tree.close()
 	defer p.stdout.close()
@@ -207,7 +207,7 @@ func (p *process) watchBackground(closing <-chan struct{}) error {
 	return nil
 }
 
-// stop asks the tree to leave, then kills it, and reports whether it is gone.
+// stop terminates the tree, kills it if necessary, and reports whether it is gone.
 func (p *process) stop() bool {
 	p.tree.terminate()
 	// Killing is repeated, to catch what was forked meanwhile.

@@ -13,7 +13,7 @@ func processTable() ([]processInfo, error) {
 		p := &all[i]
 		session, err := unix.Getsid(int(p.Proc.P_pid))
 		if err != nil || session <= 1 || p.Eproc.Pgid <= 1 {
-			continue // gone or never ours, and to kill these numbers mean "me" and "everyone"
+			continue // gone or not ours, and kill(2) takes 0 and -1 to mean our group and every process
 		}
 		table = append(table, processInfo{
 			pid: int(p.Proc.P_pid), parent: int(p.Eproc.Ppid), group: int(p.Eproc.Pgid), session: session,

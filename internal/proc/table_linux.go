@@ -31,7 +31,7 @@ func processTable() ([]processInfo, error) {
 		}
 		number := func(field int) int { n, _ := strconv.Atoi(fields[field]); return n }
 		if number(group) <= 1 || number(session) <= 1 {
-			continue // never ours, and to kill these numbers mean "me" and "everyone"
+			continue // not ours, and kill(2) takes 0 and -1 to mean our group and every process
 		}
 		table = append(table, processInfo{
 			pid: pid, parent: number(parent), group: number(group), session: number(session),

@@ -24,7 +24,7 @@ type processInfo struct {
 type tree struct {
 	leader       int
 	sessions     map[int]bool
-	stopWatchdog func() // the watchdog
+	stopWatchdog func()
 }
 
 // startTree gives cmd a session, and so a process group, of its own. That also
@@ -87,12 +87,12 @@ func (t *tree) scan() map[int]bool {
 			case !m.zombie:
 				groups[m.group] = true
 			case m.parent == os.Getpid() && m.pid != t.leader:
-				// Orphans come to us when we are a container's first process.
+				// As PID 1 of a container we inherit orphans, and must reap them.
 				_, _ = syscall.Wait4(m.pid, nil, syscall.WNOHANG, nil)
 			}
 		}
 	}
-	// The number of an empty session can be given out again.
+	// Forget empty sessions, because their IDs can be reused.
 	maps.DeleteFunc(t.sessions, func(session int, _ bool) bool { return !inUse[session] })
 	return groups
 }

@@ -48,8 +48,8 @@ func startTree(cmd *exec.Cmd) (*tree, error) {
 	return t, nil
 }
 
-// checkBatchArguments exists because Windows hands a batch file's arguments to
-// cmd.exe, for which no quoting is safe.
+// checkBatchArguments refuses special characters in a batch file's arguments,
+// because Windows passes them to cmd.exe, for which no quoting is safe.
 func checkBatchArguments(cmd *exec.Cmd) error {
 	const special = "\"%!^&|<>()\r\n"
 	ext := strings.ToLower(filepath.Ext(strings.TrimRight(cmd.Path, ". ")))

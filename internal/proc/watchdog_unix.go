@@ -16,8 +16,8 @@ const watchdogDelay = 100 * time.Millisecond
 // wakes when this process dies, however that happens.
 const watchdogScript = `read -r line; kill -s TERM -- "-$1" && sleep 2 && kill -s KILL -- "-$1"`
 
-// startWatchdog has a process group ended if this process is killed before dismiss is
-// called. Where there is no /bin/sh, it does nothing.
+// startWatchdog kills a process group if this process dies before stopWatchdog
+// is called. It does nothing on a system without /bin/sh.
 func startWatchdog(group int) (stopWatchdog func()) {
 	cmd := exec.Command("/bin/sh", "-c", watchdogScript, "hostmcp-watchdog", strconv.Itoa(group))
 	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", []string{"PATH=" + systemPath}, &syscall.SysProcAttr{Setsid: true}

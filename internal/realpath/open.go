@@ -9,10 +9,10 @@ import (
 	"github.com/hostmcp/hostmcp/internal/files/regular"
 )
 
-// darwinNoFollowAny is O_NOFOLLOW_ANY, which refuses a link anywhere in a path.
+// darwinNoFollowAny is O_NOFOLLOW_ANY, which refuses a symlink anywhere in a path.
 const darwinNoFollowAny = 0x20000000
 
-// Open opens for reading a path that [Resolve] returned, and fails if a link
+// Open opens for reading a path that [Resolve] returned, and fails if a symlink
 // has since taken the place of any part of it. A FIFO does not block it.
 func Open(real string) (*os.File, error) {
 	flags := os.O_RDONLY | regular.NoWait

@@ -12,7 +12,7 @@ import (
 var ErrNotDir = errors.New("is a symbolic link or a file: replace it with a real directory")
 
 // OpenDir opens the directory that names lead to from base, one name at a time,
-// and follows no link on the way. An [os.Root] alone would follow one that stays
+// and follows no symlink on the way. An [os.Root] alone would follow one that stays
 // inside it. With create, it makes the directories that are missing.
 func OpenDir(base string, names []string, create bool) (*os.Root, error) {
 	dir, err := os.OpenRoot(base)

@@ -1,4 +1,4 @@
-// Package realpath says where a path on this machine really leads.
+// Package realpath resolves the symlinks in local paths, and opens files without following them.
 package realpath
 
 import (
@@ -23,12 +23,12 @@ const (
 	safePathBytes = 1000
 )
 
-// processLink finds what a new process would turn into a way to any file.
+// processLink matches the /proc symlinks through which a future process could reach any file.
 var processLink = regexp.MustCompile(`^/proc/\d+/(task/\d+/)?(root|cwd)$`)
 
-// Resolve returns the real location of an absolute path. It follows links as
-// the system does, so ".." after a link leaves the link's target. The path need
-// not exist: a link that dangles leads to where a write would create the file.
+// Resolve returns the real location of an absolute path. It follows symlinks as
+// the system does, so ".." after a symlink leaves the symlink's target. The path need
+// not exist: a symlink that dangles leads to where a write would create the file.
 func Resolve(path string) (string, error) {
 	return walk(path, func(fs.FileInfo) {})
 }
@@ -53,7 +53,7 @@ func Inside(dir, path string) bool {
 	return err == nil && rel != ".." && !strings.HasPrefix(rel, ".."+string(filepath.Separator))
 }
 
-// walk resolves path one name at a time, and shows visit each file on the way.
+// walk resolves path one name at a time, and calls visit for each file on the way.
 func walk(path string, visit func(fs.FileInfo)) (string, error) {
 	if !filepath.IsAbs(path) {
 		return "", fmt.Errorf("%q is not an absolute path", path)
@@ -112,13 +112,13 @@ func split(dir, path string) (start string, names []string) {
 	return dir, strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
 }
 
-// hiddenByLength reports whether path may exist although it is too long to ask
-// about. Links let another process reach such a file by a short path.
+// hiddenByLength reports whether path may exist although it is too long for lstat.
+// Another process could reach such a file by a short path, through symlinks.
 func hiddenByLength(err error, path, name string) bool {
 	return errors.Is(err, syscall.ENAMETOOLONG) && len(path) > safePathBytes && utf8.RuneCountInString(name) <= maxNameChars
 }
 
-// linkTarget returns where a link or a Windows junction points, or "" for any other file.
+// linkTarget returns where a symlink or a Windows junction points, or "" for any other file.
 func linkTarget(path string, info fs.FileInfo) (string, error) {
 	switch {
 	case info.Mode()&fs.ModeIrregular != 0:

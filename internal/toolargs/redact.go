@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// Redacted returns decoded arguments as JSON for the record: without zero
+// Redacted returns decoded arguments as JSON for the audit log: without zero
 // values, and with each field's audit option applied.
 func (s *Spec) Redacted(args any) json.RawMessage {
 	return marshal(s.root.redact(reflect.ValueOf(args)))

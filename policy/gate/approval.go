@@ -42,13 +42,13 @@ type Question struct {
 	Client string `json:"client,omitempty"`
 	// Tool is the tool's name.
 	Tool string `json:"tool"`
-	// Arguments are the call's, less those that the tool keeps off the record.
+	// Arguments are the call's arguments, without those that the tool keeps out of the audit log.
 	Arguments json.RawMessage `json:"arguments"`
 	// Requests are all that the call will do.
 	Requests []policy.Request `json:"requests"`
 	// Preview is [Plan.Preview].
 	Preview string `json:"preview,omitempty"`
-	// Rule and Reason are those of the first decision to ask.
+	// Rule and Reason come from the first decision whose effect is ask.
 	Rule   policy.Source `json:"rule"`
 	Reason string        `json:"reason,omitempty"`
 	// Expires is when the question is withdrawn.
@@ -62,7 +62,7 @@ type Answer struct {
 	// For is how long the grant can be used repeatedly, at most 24 hours.
 	// Zero grants one run, within 10 minutes.
 	For time.Duration `json:"for,omitempty"`
-	// By names who answered, for the record.
+	// By names who answered, for the audit log.
 	By string `json:"by,omitempty"`
 }
 
@@ -103,7 +103,7 @@ func (c *Call) askHuman(ctx context.Context, asks []judgedRequest) (granted bool
 	if err != nil {
 		return false, err
 	}
-	if answer != nil && c.gate.revoked(q.asker) { // and its name has since gone to a new credential
+	if answer != nil && c.gate.revoked(q.asker) { // the caller's name now belongs to a new credential
 		c.gate.approvals.forget(q)
 		return false, nil
 	}
@@ -197,7 +197,7 @@ func (a *approvals) forget(q *question) {
 	maps.DeleteFunc(a.byCall, func(_ callKey, other *question) bool { return other == q })
 }
 
-// storeAnswer stores an answer, to be used within life.
+// storeAnswer stores an answer, which expires after ttl.
 func (a *approvals) storeAnswer(q *question, answer Answer, ttl time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -205,7 +205,7 @@ func (a *approvals) storeAnswer(q *question, answer Answer, ttl time.Duration) {
 	close(q.done)
 }
 
-// postQuestion puts a question to the approver. It outlives the call.
+// postQuestion sends a question to the approver, in a goroutine that outlives the call.
 func (c *Call) postQuestion(ctx context.Context, q *question, decision policy.Decision) {
 	g, event := c.gate, c.event(audit.Approval)
 	asked := Question{
@@ -237,7 +237,7 @@ func (c *Call) postQuestion(ctx context.Context, q *question, decision policy.De
 			event.Result = audit.Success
 		}
 		if g.Record(ctx, event) != nil {
-			answer, ttl = Answer{}, 0 // a grant counts only once it is on the record
+			answer, ttl = Answer{}, 0 // a grant is valid only once it is in the audit log
 		}
 		g.approvals.storeAnswer(q, answer, ttl)
 	})

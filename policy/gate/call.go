@@ -72,10 +72,10 @@ func (c *Call) Decide(req policy.Request) (policy.Decision, error) {
 	return decision, nil
 }
 
-// Check judges a need found while a plan runs, such as each file of a search.
-// Nobody is asked by then, so "ask" passes only where a human has approved this
-// call under the same rule, for the same action and target. An approval of a
-// path covers what is below it, and not what a link there leads to.
+// Check judges a request that comes up while a plan runs, such as each file of a
+// search. It is too late to ask a human, so "ask" passes only if a human approved
+// this call under the same rule, for the same action and target. Approving a path
+// covers what is below it, but not the targets of symlinks there.
 func (c *Call) Check(req policy.Request) error {
 	decision, err := c.Decide(req)
 	if err != nil || decision.Effect == policy.Allow {
@@ -90,12 +90,12 @@ func (c *Call) Check(req policy.Request) error {
 	return refusal(req, decision)
 }
 
-// coversAction lets a search or copy of a directory list it, too.
+// coversAction reports whether approved includes found. Reading a directory includes listing it.
 func coversAction(approved, found policy.Action) bool {
 	return approved == found || approved == policy.FileRead && found == policy.FileList
 }
 
-// coversPath reports whether a human who saw approved knew that it reaches found's path.
+// coversPath reports whether the approved request includes found's path.
 func coversPath(approved, found policy.Request) bool {
 	if approved.Path == "" || found.Path == "" || len(approved.Command) > 0 || approved.Script != "" {
 		return true
@@ -113,7 +113,7 @@ func absolutePath(req policy.Request) string {
 	return strings.TrimSuffix(path.Join("/", req.Dir, req.Path), "/") + "/"
 }
 
-// Progress tells a caller who listens how the call is going.
+// Progress sends a progress notification, if the caller asked for them.
 func (c *Call) Progress(message string) {
 	c.progressMu.Lock()
 	defer c.progressMu.Unlock()

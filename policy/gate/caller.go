@@ -17,11 +17,11 @@ type Caller struct {
 	Name string
 	// Client is what the client program calls itself. It is for display only.
 	Client string
-	// Session is the transport's session, for the record only.
+	// Session is the transport's session, used only in the audit log.
 	Session string
 	// ShowHostPaths leaves the host's home directories unmasked, for a person on the host.
 	ShowHostPaths bool
-	// Progress, if set, receives masked news of a call while it is under way.
+	// Progress, if set, receives masked progress messages while the call runs.
 	Progress func(message string)
 	// Revoked, if set, reports whether the caller's credential has been withdrawn
 	// since the call. Its jobs are then cancelled within a second, and its open
@@ -33,7 +33,7 @@ const revocationPoll = 500 * time.Millisecond
 
 var errRevoked = fmt.Errorf("%w, because the caller's credential was revoked", cancelled{})
 
-// revoked takes a panic for a yes.
+// revoked reports whether the caller's credential was revoked. A panic counts as revoked.
 func (g *Gate) revoked(caller Caller) bool {
 	return caller.Revoked != nil && g.catchPanic(func() error {
 		if caller.Revoked() {
@@ -43,8 +43,8 @@ func (g *Gate) revoked(caller Caller) bool {
 	}) != nil
 }
 
-// backgroundContext returns the context of work that goes on after the call has been
-// answered. It ends with the gate, or with the caller's credential.
+// backgroundContext returns a context for work that continues after the call returns.
+// It is cancelled when the gate closes or the caller's credential is revoked.
 func (c *Call) backgroundContext(ctx context.Context) (context.Context, context.CancelCauseFunc) {
 	ctx, cancel := lifetime.EndingWith(context.WithoutCancel(ctx), c.gate.work.Context)
 	if c.caller.Revoked != nil {

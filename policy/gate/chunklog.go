@@ -109,8 +109,8 @@ func (l *chunkLog) awaitReader() bool {
 	}
 }
 
-// notifyAfter notes that the reader has all up to cursor, and returns a channel that
-// is closed once there is more. It returns nil if there already is.
+// notifyAfter records that the reader has read up to cursor, and returns a channel that
+// is closed when more output arrives. It returns nil if more is already available.
 func (l *chunkLog) notifyAfter(cursor uint64) <-chan struct{} {
 	l.mu.Lock()
 	defer l.mu.Unlock()

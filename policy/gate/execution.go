@@ -142,7 +142,7 @@ func (e *Execution) describe(details *audit.Details) {
 	details.StdoutBytes, details.StderrBytes = e.output.totals()
 }
 
-// recordEnd returns the ending, as a failure if it could not be recorded.
+// recordEnd writes a job's last audit record. It returns end, or a failure if the write failed.
 func (e *Execution) recordEnd(ctx context.Context, g *Gate, event audit.Event, end outcome) outcome {
 	event.Duration, event.Result = time.Since(e.started), audit.Success
 	event.Details.State, event.Details.ExitCode = string(end.state), end.exitCode()

@@ -40,7 +40,7 @@ type Options struct {
 	// PolicyFor, if set, is asked once per call for that caller's own policy.
 	// Where it returns nil, Policy applies. If it panics, nothing is listed or run.
 	PolicyFor func(caller string) *policy.Evaluator
-	// Masker masks all that leaves. Nil means the built-in rules.
+	// Masker masks every result, error and audit record. Nil means the built-in rules.
 	Masker *masking.Masker
 	// Audit receives the records, already masked. Nil keeps none.
 	Audit audit.Sink

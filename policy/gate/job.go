@@ -30,7 +30,7 @@ type Job struct {
 	// KeepBytes is how much output is kept, half from the start and half from
 	// the end. Zero means 1 MiB.
 	KeepBytes int
-	// JobArgs passes on the caller's wishes.
+	// JobArgs holds the caller's options for the job.
 	JobArgs
 }
 
@@ -45,7 +45,7 @@ type JobArgs struct {
 	Stream bool `json:"stream,omitempty" arg:"hidden"`
 }
 
-// clientWait leaves the answer time to reach the client.
+// clientWait returns the client's timeout, less a margin for the reply to reach it.
 func (a JobArgs) clientWait() time.Duration {
 	timeout := time.Duration(a.ClientTimeoutSeconds * float64(time.Second))
 	return timeout - min(timeout/5, 2*time.Second)
@@ -58,7 +58,7 @@ type JobState string
 const (
 	// JobRunning lasts until the work is gone, even after a cancel.
 	JobRunning JobState = "running"
-	// JobCompleted is any end of the work's own, whatever its exit code.
+	// JobCompleted means that the work ended by itself, with any exit code.
 	JobCompleted JobState = "completed"
 	// JobCancelled follows a cancel or a shutdown.
 	JobCancelled JobState = "cancelled"
@@ -120,7 +120,7 @@ type Chunk struct {
 	Text string `json:"text"`
 }
 
-// cancelled is the cause of a job's end by its caller's wish.
+// cancelled is the context cause of a job that its caller cancelled.
 type cancelled struct{ signal string }
 
 func (cancelled) Error() string        { return "cancelled" }

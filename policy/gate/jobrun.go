@@ -56,7 +56,7 @@ func (c *Call) runJob(ctx context.Context) (Result, error) {
 		c.plan.More = fmt.Sprintf("Read the rest with host_exec_status: execution_id=%s, with cursor and max_bytes.", e.id)
 	}
 	e.describe(&c.details)
-	// A result that was cut names the job too, for the rest.
+	// A truncated result names the job too, so that the caller can fetch the rest.
 	if result, err = c.formatResult(result, footer); err == nil && (keep || strings.Contains(result.Text, e.id)) {
 		handedOut = true
 		c.gate.jobs.keep(e)
@@ -129,7 +129,7 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 	return e, nil
 }
 
-// launch runs start, which stop interrupts if the call ends or it takes too long.
+// launch calls start, and interrupts it with stop if the call ends or start takes too long.
 func (c *Call) launch(ctx context.Context, stop context.CancelCauseFunc, start func() (func() (int, error), error)) (wait func() (int, error), err error) {
 	err = c.withTimeout(ctx, 0, func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, func() { stop(context.Cause(ctx)) })()
@@ -144,7 +144,7 @@ func (c *Call) launch(ctx context.Context, stop context.CancelCauseFunc, start f
 	return wait, err
 }
 
-// outcomeOf weighs what wait returned against why the job's context ended, if it did.
+// outcomeOf derives a job's outcome from wait's results and its context's cause, which may be nil.
 func outcomeOf(code int, err, cause error) outcome {
 	if cause != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, cause)) {
 		code, err = -1, nil

@@ -8,7 +8,7 @@ import (
 
 const (
 	maxBackgroundJobs = 8
-	maxRunningJobs    = 64 // with those whose call still waits for them
+	maxRunningJobs    = 64 // including those whose call still waits for them
 	maxJobWaiters     = 32
 	maxKeptJobs       = 128
 	maxKeptJobBytes   = 128 << 20
@@ -69,7 +69,7 @@ func (t *jobs) remove(e *Execution) {
 	t.all = slices.DeleteFunc(t.all, func(other *Execution) bool { return other == e })
 }
 
-// find answers alike for a job that does not exist and for another caller's.
+// find returns the same error for another caller's job as for one that does not exist.
 func (t *jobs) find(caller, id string) (*Execution, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -42,7 +42,7 @@ func (g *Gate) Run(ctx context.Context, tool Tool, args any) (Result, error) {
 	return g.serve(ctx, tool, args, tool.validate())
 }
 
-// serve has the only exit of a call, so each one is masked and recorded.
+// serve runs a call. Every call returns through here, so every result is masked and audited.
 func (g *Gate) serve(ctx context.Context, tool Tool, args any, err error) (Result, error) {
 	c := &Call{
 		gate: g, tool: tool, caller: CallerFrom(ctx), started: time.Now(),
@@ -117,8 +117,8 @@ func (c *Call) serve(ctx context.Context, args any) (Result, error) {
 	return c.formatResult(result, "")
 }
 
-// authorize leaves c with a plan that may run. While a human thinks, the policy
-// and the world may change, so after each answer it starts afresh.
+// authorize prepares a plan and gets it allowed. The policy and the system may
+// change while a human decides, so it prepares the plan again after each answer.
 func (c *Call) authorize(ctx context.Context, args any) error {
 	for {
 		if err := c.prepare(ctx, args); err != nil {
@@ -212,8 +212,8 @@ func (c *Call) withTimeout(ctx context.Context, timeout time.Duration, f func(co
 
 func timedOut(after time.Duration) error { return fmt.Errorf("%w after %s", ErrTimeout, after) }
 
-// recordStart puts on record a call that changes state or starts the caller's
-// command. Without that record, the call does not run.
+// recordStart writes an audit record before a call changes state or runs the
+// caller's command. If the write fails, the call does not run.
 func (c *Call) recordStart(ctx context.Context) error {
 	runsCommand := slices.ContainsFunc(c.plan.Requests, func(req policy.Request) bool {
 		return len(req.Command) > 0 || req.Script != ""

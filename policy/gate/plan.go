@@ -20,9 +20,8 @@ type Plan struct {
 	// Preview is what a human sees beside the requests, such as a diff. It is
 	// not masked, and never reaches the caller.
 	Preview string
-	// Binding is any further fact that a grant must not outlive, such as a
-	// container's ID. Grants are always bound to the caller, the tool, its
-	// arguments, Requests and Preview.
+	// Binding is any further fact, such as a container's ID, whose change voids a grant.
+	// Grants are always bound to the caller, the tool, its arguments, Requests and Preview.
 	Binding string
 
 	// Run does the work. It must return soon after ctx ends.

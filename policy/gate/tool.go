@@ -20,8 +20,8 @@ type ToolInfo struct {
 	Alias string
 	// Description tells a model when to use the tool.
 	Description string
-	// ReadOnly says that the tool changes nothing. Any other tool runs only
-	// once its start is on the record.
+	// ReadOnly says that the tool changes nothing. Any other tool runs only once its
+	// start is in the audit log.
 	ReadOnly bool
 	// Destructive and Idempotent are hints for clients.
 	Destructive, Idempotent bool
@@ -31,7 +31,7 @@ type ToolInfo struct {
 	DisabledBy string
 	// StartsJobs says that a plan may hold a [Job].
 	StartsJobs bool
-	// PrivateCommand keeps all but the first word of the requests' commands off the record.
+	// PrivateCommand keeps all but the first word of the requests' commands out of the audit log.
 	PrivateCommand bool
 	// JSONErrors makes the text of a refusal or failure a JSON object with an "error" member.
 	JSONErrors bool

@@ -5,7 +5,7 @@
 // [Policy.RequireCoverage] or [Policy.Unreached] to find the rules that no case
 // tried.
 //
-// Paths are judged as written: the links that a server would also follow are in
+// Paths are judged as written: the symlinks that a server would also follow are in
 // containers and on hosts that a test does not have.
 package policytest
 

@@ -46,7 +46,7 @@ func OpenIn(dir *os.Root, name string) (*os.File, fs.FileInfo, error) {
 	return file, info, err
 }
 
-// Confirm takes the results of an open, and closes the file again unless it is a regular one.
+// Confirm takes the results of an open. If the file is not a regular one, it closes it and fails.
 func Confirm(file *os.File, err error) (*os.File, fs.FileInfo, error) {
 	if err != nil {
 		return nil, nil, err

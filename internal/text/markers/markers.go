@@ -79,10 +79,10 @@ func (s Set) Copy(dst io.Writer, src io.Reader) (Tally, error) {
 // Hides reports whether a read of the text masks any of it.
 func (t Tally) Hides() bool { return t.Shown != t.Raw }
 
-// Overwritten reports whether new content with this many markers may put one in
-// the place of a real value. Nothing tells which of them were there before.
+// Overwritten reports whether new content with this many markers may replace a real value with
+// one. Markers that were in the old text cannot be told from new ones, so any marker counts.
 func (t Tally) Overwritten(markers int) bool { return markers > 0 && t.Hides() }
 
-// Introduced reports whether a change that leaves this many markers adds any,
-// other than to a text that is plainly about them: one that has some, and nothing to mask.
+// Introduced reports whether a change that leaves this many markers adds any. A text that
+// documents markers is exempt: that is one that already has some, and nothing to mask.
 func (t Tally) Introduced(markers int) bool { return markers > t.Raw && (t.Raw == 0 || t.Hides()) }

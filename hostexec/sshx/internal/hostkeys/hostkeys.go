@@ -27,7 +27,7 @@ var (
 type Store struct {
 	// KnownHosts is never written. It may be empty or missing.
 	KnownHosts string
-	// Pins keeps first keys. If it is "", no unknown host is ever accepted.
+	// Pins stores the key that each host showed first. If it is "", unknown hosts are refused.
 	Pins string
 }
 
@@ -139,7 +139,7 @@ func (v *Verifier) algorithms() []string {
 			plain = append(plain, algorithm)
 		}
 	}
-	// The library tells which keys it holds only by refusing another.
+	// The library reveals a host's known keys only in the error for a key that does not match.
 	dummyKey, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
 	var preferred []string
 	if keyErr, ok := errors.AsType[*knownhosts.KeyError](v.check(v.address, &net.TCPAddr{}, dummyKey)); ok {

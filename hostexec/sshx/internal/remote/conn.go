@@ -36,7 +36,7 @@ type Endpoint struct {
 	Host string
 	Port int
 	User string
-	// Credential describes what Auth presents, and is fit to show.
+	// Credential describes what Auth presents, and is safe to display.
 	Credential string
 	// CredentialID differs whenever what Auth presents does.
 	CredentialID string
@@ -154,8 +154,8 @@ func dial(ctx context.Context, e *Endpoint, via *conn) (*conn, error) {
 	return c, nil
 }
 
-// tunnel returns a stream to address through c. The pipe is there because
-// closing a channel takes the peer's help, and hanging up must not.
+// tunnel returns a stream to address through c. It goes through a pipe, because
+// closing an SSH channel waits for the peer, and hangUp must not block.
 func (c *conn) tunnel(ctx context.Context, address string) (net.Conn, error) {
 	channel, err := c.client.DialContext(ctx, "tcp", address)
 	if err != nil {
@@ -173,7 +173,7 @@ func (c *conn) tunnel(ctx context.Context, address string) (net.Conn, error) {
 	return near, nil
 }
 
-// watch returns when the connection has died, as it does of a missed ping.
+// watch sends keepalive pings until the connection dies. An unanswered ping kills it.
 func (c *conn) watch() {
 	ticker := time.NewTicker(keepaliveEvery)
 	defer ticker.Stop()
@@ -192,7 +192,7 @@ func (c *conn) ping() bool {
 	answered := make(chan struct{})
 	defer close(answered)
 	go func() {
-		// On a slow link the answer queues behind output, which is life enough.
+		// On a slow link the reply queues behind output, so any received data counts as a reply.
 		for received := int64(-1); received != c.received.Load(); {
 			received = c.received.Load()
 			select {
@@ -307,8 +307,8 @@ func exitStatus(requests <-chan *ssh.Request) int {
 	return -1
 }
 
-// closeOnCancel closes the session when ctx ends, which ends a blocked read. If the
-// server is too silent even for that, the ping hangs up on it.
+// closeOnCancel closes the session when ctx ends, which interrupts a blocked read. If the
+// server does not acknowledge the close, the ping times out and drops the connection.
 func (c *conn) closeOnCancel(ctx context.Context, s *session) (stop func() bool) {
 	return context.AfterFunc(ctx, func() {
 		go s.Close()

@@ -76,9 +76,9 @@ func (f *Files) do(ctx context.Context, calls func() error) error {
 	return f.conn.rootCause(ctx, err)
 }
 
-// Resolve returns where an absolute path leads, whether or not anything is
-// there. It follows links itself, since not every server's realpath does, and
-// passes each path on the way to visit, whose error stops it.
+// Resolve returns the real path of an absolute path, which need not exist. It
+// follows symlinks itself, because not every server's realpath does. It calls
+// visit with each intermediate path, and stops if visit returns an error.
 func (f *Files) Resolve(ctx context.Context, name string, visit func(string) error) (resolved string, err error) {
 	var refusal error
 	err = f.do(ctx, func() error {
@@ -147,8 +147,8 @@ func (f *Files) read(name string, limit int) (*File, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	defer handle.Close()
-	// SFTP cannot say what was opened. This narrows the time in which a link
-	// could have been put in the path to the open itself.
+	// SFTP cannot report which file was opened. Checking the path again leaves only
+	// the open itself as a window in which to swap in a symlink.
 	if now, err := f.sftp.RealPath(name); err != nil || now != name {
 		return nil, errors.Join(fmt.Errorf("%s: %w", name, ErrChanged), err)
 	}
@@ -193,9 +193,8 @@ func (f *Files) CheckDir(ctx context.Context, name string) error {
 	})
 }
 
-// privateModeWriter makes each file that an SFTP client creates start with mode
-// 0600. The library sends no mode, and setting one afterwards is too late for
-// whoever has opened the file by then.
+// privateModeWriter rewrites SFTP open packets so that new files start with mode 0600. The library
+// sends no mode, and a later chmod would not stop someone who had already opened the file.
 type privateModeWriter struct {
 	io.WriteCloser
 	pending []byte

@@ -74,13 +74,13 @@ func (r Resolver) Resolve(ctx context.Context, words []guard.Word) ([][]guard.Pl
 		fmt.Fprintf(&script, "for p in %s; do case $p in /*) ;; *) p=$PWD/$p;; esac; place \"$p\"; done; printf '\\0\\0'\n", shellText(word))
 	}
 	text := script.String()
-	if r.Shell.Bash { // It reads [^a], classes and "?" in its own way.
+	if r.Shell.Bash { // Bash expands [^a], classes and "?" differently from sh.
 		text = "set -- " + shell.Quote("{ "+text+"} </dev/null") + `; if command -v bash >/dev/null; then printf %s "$1" | bash --norc; else eval "$1"; fi`
 	}
 	places := make([][]guard.Place, len(words))
 	seen := map[int]map[guard.Place]bool{}
 	for _, dir := range r.Dirs {
-		// The shell itself goes there, as it will for the command, and not only a subshell.
+		// Change directory in the shell itself, as it will for the command, and not in a subshell.
 		enter := "CDPATH= cd -- " + shellText(guard.Word{Path: dir}) + " 2>/dev/null; "
 		records, err := r.Shell.exchange(ctx, enter+subshell(text)+"; cd -- "+shell.Quote(r.Shell.Dir)+" || exit")
 		if errors.Is(err, errTooManyRecords) {

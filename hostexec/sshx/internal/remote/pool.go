@@ -65,7 +65,7 @@ func (l *Lease) Warnings() []string { return l.conn.warnings }
 // Alive reports whether the connection is still open, as far as is known.
 func (l *Lease) Alive() bool { return l.conn.alive() }
 
-// Share returns a lease that is good until l is released, whatever its own Release.
+// Share returns a lease that is valid until l is released. Its own Release does nothing.
 func (l *Lease) Share() *Lease { return &Lease{Reused: true, conn: l.conn, release: func() {}} }
 
 // Release gives the connection back. Calling it again does nothing.
@@ -80,7 +80,7 @@ func (p *Pool) Get(ctx context.Context, endpoint *Endpoint) (*Lease, error) {
 	return &Lease{Reused: reused, conn: e.conn, release: sync.OnceFunc(func() { p.drop(e, &e.leases) })}, nil
 }
 
-// hold returns a connected entry with one of its two counters raised.
+// hold returns a connected entry, and increments its leases or tunnels, as counter selects.
 func (p *Pool) hold(ctx context.Context, endpoint *Endpoint, counter func(*entry) *int) (e *entry, reused bool, err error) {
 	for {
 		if e, reused, err = p.reserve(endpoint, counter); err != nil {
@@ -102,7 +102,7 @@ func (p *Pool) hold(ctx context.Context, endpoint *Endpoint, counter func(*entry
 		if err != nil {
 			return nil, false, err
 		}
-		// Another caller's attempt failed, perhaps only of its own deadline.
+		// Another caller's dial failed, perhaps only because of that caller's deadline, so try again.
 	}
 }
 
@@ -200,7 +200,7 @@ func (p *Pool) drop(e *entry, counter *int) {
 	p.startIdleTimer(e)
 }
 
-// startIdleTimer starts the idle time of an entry that has just lost a user.
+// startIdleTimer runs when an entry loses a user. It closes a retired entry once that is idle.
 func (p *Pool) startIdleTimer(e *entry) {
 	e.lastUsed = time.Now()
 	switch {

@@ -41,8 +41,8 @@ type Change struct {
 	prefix string // of the hidden files beside Path
 }
 
-// The hidden files. Their names end unlike any that a server's "include *.conf"
-// would take in, and do not grow with the file's.
+// The suffixes of the temporary files. They do not match a server's "include
+// *.conf", and the names have a fixed length, however long the target's name is.
 const (
 	stagedFile = ".new"
 	undoFile   = ".old"
@@ -98,7 +98,7 @@ func (c *Change) backUp(f *Files) error {
 	return fmt.Errorf("no free name for the backup %s", base)
 }
 
-// create writes a new file, private until it is whole, with the owner of like.
+// create writes a new file with the same owner as like. The file is private until it is complete.
 func (f *Files) create(name string, content []byte, mode uint32, like *File) (*File, error) {
 	handle, err := f.sftp.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err != nil {
@@ -106,9 +106,9 @@ func (f *Files) create(name string, content []byte, mode uint32, like *File) (*F
 	}
 	_, err = handle.Write(content)
 	if err == nil && like != nil && handle.Chown(int(like.UID), int(like.GID)) != nil {
-		mode &^= 0o6000 // it would grant this account's rights
+		mode &^= 0o6000 // set-ID bits would grant this account's privileges
 		if handle.Chown(-1, int(like.GID)) != nil {
-			mode &^= 0o070 &^ (mode << 3) // another group gets no more than anyone
+			mode &^= 0o070 &^ (mode << 3) // the wrong group gets no more access than others
 		}
 	}
 	if err == nil {
@@ -151,8 +151,8 @@ func (c *Change) Commit(ctx context.Context, f *Files) error {
 	})
 }
 
-// Committed settles a Commit that failed. It removes the staged file, so that a
-// rename which is still on its way can no longer take place.
+// Committed reports whether a Commit that returned an error took effect. It removes
+// the staged file, so that a rename that is still in flight can no longer succeed.
 func (c *Change) Committed(ctx context.Context, f *Files) (committed bool, err error) {
 	err = f.do(ctx, func() error {
 		err := f.sftp.Remove(c.prefix + stagedFile)
@@ -194,7 +194,7 @@ func (c *Change) UndoCopy() string {
 	return c.prefix + undoFile
 }
 
-// Finish removes the hidden files, and the backup too unless the change stands.
+// Finish removes the temporary files. It also removes the backup, unless the change was committed.
 func (c *Change) Finish(ctx context.Context, f *Files, committed bool) error {
 	if c.prefix == "" {
 		return nil // nothing was staged

@@ -22,8 +22,8 @@ const (
 	// maxRecords and maxAnswerBytes bound one answer, which may give two records for each path.
 	maxRecords     = 3 * guard.MaxEntries
 	maxAnswerBytes = 64 << 20
-	// lingerTime is how long output must be quiet, after a command has exited,
-	// for what holds it open to be taken as a background process.
+	// lingerTime is how long output must be quiet after a command exits. Whatever
+	// still holds the stream open after that is assumed to be a background process.
 	lingerTime = 300 * time.Millisecond
 	// drainTime bounds the wait for the last output of a command that has ended.
 	drainTime = 10 * time.Second
@@ -39,7 +39,7 @@ var errTooManyRecords = errors.New("the remote shell's answer is too long")
 type Shell struct {
 	// Dir is the working directory, normally the account's home.
 	Dir string
-	// Bash has bash, if the host has it, expand the words and run the command.
+	// Bash makes bash expand the words and run the command, if the host has it.
 	Bash bool
 
 	conn    *conn
@@ -49,7 +49,7 @@ type Shell struct {
 	pid     int    // also the process group's and session's id, under sshd
 }
 
-// Shell starts a shell. Nothing of the caller's has run if it fails.
+// Shell starts a shell. If it fails, none of the caller's commands has run.
 func (l *Lease) Shell(ctx context.Context) (*Shell, error) { return l.conn.shell(ctx) }
 
 func (c *conn) shell(ctx context.Context) (*Shell, error) {
@@ -74,7 +74,7 @@ func (c *conn) shell(ctx context.Context) (*Shell, error) {
 	return nil, errors.Join(errors.New("the account cannot run a POSIX sh: check its login shell and any forced command"), err)
 }
 
-// Close ends a shell that has not run a command, and lets go of one that has.
+// Close ends a shell that has not run a command, and detaches from one that has.
 func (sh *Shell) Close() { go sh.session.Close() }
 
 // query runs script in a subshell and returns the NUL-terminated records that it
@@ -85,7 +85,7 @@ func (sh *Shell) query(ctx context.Context, script string) ([]string, error) {
 
 func subshell(script string) string { return "(" + script + "\n) </dev/null 2>/dev/null" }
 
-// exchange is ask for text that the shell itself runs.
+// exchange is like query, but runs text in the shell itself.
 func (sh *Shell) exchange(ctx context.Context, text string) ([]string, error) {
 	defer sh.conn.closeOnCancel(ctx, sh.session)()
 	if _, err := fmt.Fprintf(sh.session, "%s; printf '%%s\\0' %s\n", text, sh.mark); err != nil {
@@ -111,7 +111,7 @@ type Command struct {
 	Text string
 	// Sweep ends whatever the command leaves in the background.
 	Sweep bool
-	// Stdout and Stderr are never written at once, or after Run returns.
+	// Stdout and Stderr are never written concurrently, or after Run returns.
 	Stdout, Stderr io.Writer
 }
 
@@ -170,7 +170,7 @@ func (sh *Shell) drain(out *output) bool {
 			return true
 		case <-time.After(lingerTime):
 		}
-		// The answer to a ping comes behind all that the server has sent.
+		// The reply to a ping arrives after all the output that the server has already sent.
 		if !sh.conn.ping() {
 			return false
 		}

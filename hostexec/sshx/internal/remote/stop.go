@@ -33,9 +33,9 @@ fi`
 
 type process struct{ pid, parent, group, session int }
 
-// stop ends the process leader, its group, its session and their descendants,
-// and returns nil once it has seen that they are gone. SSH's own signal request
-// would not do: sshd ignores it for root, and never says what came of it.
+// stop kills the process leader, its group, its session and their descendants, and
+// returns nil once it has seen that they are gone. It does not use SSH's signal
+// request, because sshd ignores that for root and never reports the result.
 func (c *conn) stop(ctx context.Context, leader int) error {
 	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()

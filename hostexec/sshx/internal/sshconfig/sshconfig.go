@@ -82,7 +82,7 @@ type match int
 
 const (
 	yes   match = iota
-	maybe       // only running a program, or knowing more, would tell
+	maybe       // it depends on a Match criterion that we cannot evaluate
 	no
 )
 
@@ -129,7 +129,7 @@ func (r *reader) read(outer match, file string) error {
 		}
 		if err != nil {
 			if r.files > maxFiles {
-				return err // one place for each turn of a loop would be noise
+				return err // do not add a position for every level of an include loop
 			}
 			return fmt.Errorf("%s:%d: %w", file, i+1, err)
 		}
@@ -214,7 +214,7 @@ func (r *reader) matchCriteria(args []string) match {
 	return result
 }
 
-// matchAny ignores case, unlike ssh, because names come here in one spelling.
+// matchAny ignores case, unlike ssh, because host names have been normalised by now.
 func matchAny(patterns []string, names ...string) match {
 	var host ssh_config.Host
 	for _, text := range patterns {
