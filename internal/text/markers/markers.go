@@ -4,6 +4,7 @@ package markers
 
 import (
 	"bytes"
+	"hash/maphash"
 	"io"
 	"slices"
 	"strings"
@@ -60,24 +61,33 @@ func (s Set) Count(text string) int {
 }
 
 // Tally says how many markers a text holds as it is, and as a read shows it.
-type Tally struct{ Raw, Shown int }
+type Tally struct {
+	Raw, Shown int
+	changed    bool // masking altered the text
+}
 
 // Tally returns the tally of text.
-func (s Set) Tally(text string) Tally { return Tally{s.Count(text), s.Count(s.String(text))} }
+func (s Set) Tally(text string) Tally {
+	shown := s.String(text)
+	return Tally{s.Count(text), s.Count(shown), shown != text}
+}
 
 // Copy masks src into dst.
 func (s Set) Copy(dst io.Writer, src io.Reader) (Tally, error) {
 	raw, shown := &counter{markers: s.markers}, &counter{markers: s.markers}
-	masked := s.NewWriter(io.MultiWriter(dst, shown))
-	_, err := io.Copy(io.MultiWriter(masked, raw), src)
+	var rawHash, shownHash maphash.Hash
+	shownHash.SetSeed(rawHash.Seed())
+	masked := s.NewWriter(io.MultiWriter(dst, shown, &shownHash))
+	_, err := io.Copy(io.MultiWriter(masked, raw, &rawHash), src)
 	if err == nil {
 		err = masked.Close()
 	}
-	return Tally{raw.n, shown.n}, err
+	return Tally{raw.n, shown.n, rawHash.Sum64() != shownHash.Sum64()}, err
 }
 
-// Hides reports whether a read of the text masks any of it.
-func (t Tally) Hides() bool { return t.Shown != t.Raw }
+// Hides reports whether a read of the text masks any of it. The counts alone
+// cannot tell, because a masked value may itself contain a marker.
+func (t Tally) Hides() bool { return t.Shown != t.Raw || t.Shown > 0 && t.changed }
 
 // Overwritten reports whether new content with this many markers may replace a real value with
 // one. Markers that were in the old text cannot be told from new ones, so any marker counts.
