@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// questionTTL is how long a human has to answer, and then the caller to use the answer.
-	questionTTL          = 10 * time.Minute
+	// questionLife is how long a human has to answer, and then the caller to use the answer.
+	questionLife         = 10 * time.Minute
 	maxGrant             = 24 * time.Hour
 	maxQuestions         = 64
 	maxQuestionsOfCaller = 16
@@ -211,7 +211,7 @@ func (c *Call) postQuestion(ctx context.Context, q *question, decision policy.De
 	asked := Question{
 		ID: q.id, Caller: c.caller.Name, Client: c.caller.Client, Tool: c.tool.info.Name,
 		Arguments: c.redactedArgs(), Requests: c.plan.Requests, Preview: c.plan.Preview,
-		Rule: decision.Rule, Reason: decision.Reason, Expires: time.Now().Add(questionTTL),
+		Rule: decision.Rule, Reason: decision.Reason, Expires: time.Now().Add(questionLife),
 	}
 	g.work.Go(func() {
 		ctx, release := c.backgroundContext(ctx)
@@ -224,7 +224,7 @@ func (c *Call) postQuestion(ctx context.Context, q *question, decision policy.De
 			return err
 		})
 		answer.For = min(max(answer.For, 0), maxGrant)
-		ttl := questionTTL
+		ttl := questionLife
 		event.Result, event.Details.Notes = audit.Denied, map[string]string{"by": answer.By}
 		switch {
 		case err != nil:

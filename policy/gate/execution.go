@@ -117,7 +117,7 @@ func (e outcome) exitCode() *int {
 func (e *Execution) snapshot(cursor uint64, maxBytes int) Snapshot {
 	end, duration := e.status()
 	if e.unread != nil && end.state == JobRunning {
-		e.unread.Reset(unreadStreamTTL)
+		e.unread.Reset(unreadStreamLife)
 	}
 	s := e.output.after(cursor, maxBytes)
 	s.ExecutionID, s.State, s.ExitCode, s.DurationMS = e.id, end.state, end.exitCode(), duration.Milliseconds()
