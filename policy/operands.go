@@ -77,11 +77,15 @@ func (j *judgement) listedDirectory(glob string) string {
 	return cmp.Or(strings.TrimRight(dir, "/"), "/")
 }
 
+// leftToGuard reports whether a word is probably text, and the command guard will
+// see whether it is a file. Host scripts and plugins have no such guard.
+func (j *judgement) leftToGuard(use operandUse) bool { return use.file.Text && j.traits().needsRule }
+
 // namedPaths returns the canonical paths that c may touch.
 func (j *judgement) namedPaths(c *command) []string {
 	var paths []string
 	for _, use := range j.uses(c, c.reach.Files) {
-		if !use.file.Text {
+		if !j.leftToGuard(use) {
 			paths = append(paths, canonical(use.Path))
 		}
 	}
@@ -110,7 +114,7 @@ func (j *judgement) withPaths(d Decision, uses []operandUse) Decision {
 		if action.site() == siteContainer && (use.file.NamesOnly || use.file.Recursive) {
 			action = FileList
 		}
-		if refusal, blocked := j.blocked(action, use.PathUse); blocked && !use.file.Text {
+		if refusal, blocked := j.blocked(action, use.PathUse); blocked && !j.leftToGuard(use) {
 			return refusal
 		}
 		if d.Effect != Deny {

@@ -61,3 +61,15 @@ func TestAPluginsPathsObeyBlockedPaths(t *testing.T) {
 		}
 	}
 }
+
+func TestPathRulesSeeEveryArgumentOfAHostScript(t *testing.T) {
+	e := evaluatorFor(t, `
+host_access: {host_tools: {enabled: true}}
+security: {rules: [{effect: deny, action: host.tool, path: "my secret.txt"}]}`)
+	for argument, denied := range map[string]bool{"my secret.txt": true, "my notes.txt": false} {
+		d := e.Evaluate(policy.Request{Action: policy.HostTool, Target: "show.sh", Command: []string{"show.sh", argument}})
+		if (d.Effect == policy.Deny) != denied {
+			t.Errorf("%s: %s", argument, d.Reason)
+		}
+	}
+}
