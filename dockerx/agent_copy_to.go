@@ -53,7 +53,7 @@ func (b *Backend) useDestination(ctx context.Context, t *target, use func(destin
 			return err
 		}
 	}
-	uploader, err := containerfs.NewUploader(ctx, b.engine, t.Container)
+	uploader, err := containerfs.NewUploader(ctx, t.Container)
 	if err != nil {
 		return err
 	}

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/fit"
 	"github.com/hostmcp/hostmcp/internal/guard"
 	"github.com/hostmcp/hostmcp/internal/shell"
@@ -46,9 +46,9 @@ func (b *Backend) resolveScript(ctx context.Context, call *gate.Call, ref string
 		return nil, invalid(err)
 	}
 	if argv, ok := plainRead(script); ok {
-		return &execution{target: t, cmd: engine.Command{Argv: argv}}, nil
+		return &execution{target: t, cmd: runtime.Command{Argv: argv}}, nil
 	}
-	return &execution{target: t, cmd: engine.Command{Argv: process.BestShell(script.Text)}, needsShell: true}, nil
+	return &execution{target: t, cmd: runtime.Command{Argv: process.BestShell(script.Text)}, needsShell: true}, nil
 }
 
 // plainRead returns the argv of a script that only prints files and needs no

@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/mounts"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
-	"github.com/hostmcp/hostmcp/dockerx/internal/stats"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime/docker"
 	"github.com/hostmcp/hostmcp/dockerx/internal/terminal"
 	"github.com/hostmcp/hostmcp/internal/lifetime"
 	"github.com/hostmcp/hostmcp/policy"
@@ -28,7 +28,7 @@ import (
 const closeWait = time.Minute
 
 // ErrUnavailable means that no engine answered. The next call tries again.
-var ErrUnavailable = engine.ErrUnavailable
+var ErrUnavailable = runtime.ErrUnavailable
 
 // Config says which engine to use and which tools to offer. What the tools may
 // do is for [policy.Config] to say. Set Host, or set Getenv to [os.Getenv]
@@ -65,16 +65,15 @@ type Config struct {
 // one with [New]. It is safe for concurrent use.
 type Backend struct {
 	config    Config
-	engine    *engine.Engine
+	runtime   runtime.Runtime // finds containers; each then carries its own
 	runner    *process.Runner
 	files     *containerfs.Pool
-	sampler   *stats.Sampler
 	terminals terminal.Table
 
 	links        []mounts.Link
-	verifiedRuns runMemory[[]engine.Bind] // what each really has mounted
-	watchedRuns  runMemory[struct{}]      // those whose sources stayed still while we started them
-	logTrusts    sync.Map                 // a *logTrust for each ID of a container with a guarded source
+	verifiedRuns runMemory[[]runtime.Bind] // what each really has mounted
+	watchedRuns  runMemory[struct{}]       // those whose sources stayed still while we started them
+	logTrusts    sync.Map                  // a *logTrust for each ID of a container with a guarded source
 
 	commands *lifetime.Group
 }
@@ -83,10 +82,18 @@ type Backend struct {
 // again whenever it has gone away, so it need not be running yet.
 func New(config Config) (*Backend, error) {
 	if config.Host != "" {
-		if err := engine.CheckHost(config.Host); err != nil {
+		if err := docker.CheckHost(config.Host); err != nil {
 			return nil, fmt.Errorf("docker.host: %w", err)
 		}
 	}
+	discovery := docker.Discovery{Host: config.Host, Getenv: config.Getenv, Sockets: slices.Clone(config.Sockets)}
+	if discovery.Sockets == nil && discovery.Getenv != nil {
+		discovery.Sockets = docker.UsualSockets(discovery.Getenv)
+	}
+	return newBackend(config, docker.New(discovery))
+}
+
+func newBackend(config Config, r runtime.Runtime) (*Backend, error) {
 	var links []mounts.Link
 	for i, link := range config.LinkedSources {
 		if link.Path == "" || link.To == "" {
@@ -94,20 +101,15 @@ func New(config Config) (*Backend, error) {
 		}
 		links = append(links, mounts.Link(link))
 	}
-	discovery := engine.Discovery{Host: config.Host, Getenv: config.Getenv, Sockets: slices.Clone(config.Sockets)}
-	if discovery.Sockets == nil && discovery.Getenv != nil {
-		discovery.Sockets = engine.UsualSockets(discovery.Getenv)
-	}
-	readerLife := containerfs.DefaultIdleTime
+	shellIdleTime := containerfs.DefaultIdleTime
 	if config.NoPersistentReader {
-		readerLife = 0
+		shellIdleTime = 0
 	}
 
 	config.ProtectedPaths = slices.Clone(config.ProtectedPaths)
-	b := &Backend{config: config, engine: engine.New(discovery), links: links, commands: lifetime.New()}
-	b.runner = process.NewRunner(b.engine, gate.CancelSignal)
-	b.files = containerfs.NewPool(b.engine, b.runner, readerLife)
-	b.sampler = stats.NewSampler(b.engine, stats.DefaultIdleTime)
+	b := &Backend{config: config, runtime: r, links: links, commands: lifetime.New()}
+	b.runner = process.NewRunner(gate.CancelSignal)
+	b.files = containerfs.NewPool(b.runner, shellIdleTime)
 	return b, nil
 }
 
@@ -129,8 +131,9 @@ func (b *Backend) Tools() []gate.Tool {
 func (b *Backend) Close() error {
 	ended := b.commands.Close(gate.ErrClosed, closeWait)
 	b.files.Close()
-	b.sampler.Close()
-	b.engine.Close()
+	if connection, ok := b.runtime.(runtime.Connection); ok {
+		connection.Close()
+	}
 	if !ended {
 		return fmt.Errorf("a command was still running %s after it was cancelled", closeWait)
 	}
@@ -150,7 +153,11 @@ type Status struct {
 // Status checks that the engine answers, cheaply enough for a health check. An
 // error says what was tried.
 func (b *Backend) Status(ctx context.Context) (Status, error) {
-	info, err := b.engine.Info(ctx)
+	connection, err := runtime.As[runtime.Connection](b.runtime, "report its status")
+	if err != nil {
+		return Status{}, err
+	}
+	info, err := connection.Info(ctx)
 	return Status(info), err
 }
 
@@ -164,7 +171,7 @@ type Census struct {
 
 // Census is for the person on the host: an agent is never told what is hidden.
 func (b *Backend) Census(ctx context.Context, rules *policy.Evaluator) (Census, error) {
-	all, err := b.engine.List(ctx, true)
+	all, err := b.runtime.List(ctx, true)
 	var census Census
 	for _, c := range all {
 		if rules.Visible(describe(c.Name, c.Labels, b.survey(rules, c.Binds, c.Labels))) {

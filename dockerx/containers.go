@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -53,14 +53,14 @@ func (b *Backend) listContainers() gate.Tool {
 }
 
 func (b *Backend) list(ctx context.Context, call *gate.Call, in listArgs) ([]listedContainer, error) {
-	found, err := b.engine.List(ctx, in.All)
+	found, err := b.runtime.List(ctx, in.All)
 	if err != nil {
 		return nil, err
 	}
-	found = slices.DeleteFunc(found, func(c engine.Summary) bool {
+	found = slices.DeleteFunc(found, func(c runtime.Summary) bool {
 		return call.Check(describe(c.Name, c.Labels, b.survey(call.Policy(), c.Binds, c.Labels))) != nil
 	})
-	if err := b.learnSecrets(ctx, call.Masker(), found); err != nil {
+	if err := learnSecrets(ctx, call.Masker(), found); err != nil {
 		return nil, err
 	}
 	listed := make([]listedContainer, len(found))
@@ -82,7 +82,7 @@ func (b *Backend) list(ctx context.Context, call *gate.Call, in listArgs) ([]lis
 
 // learnSecrets reads the environments, which a listing lacks and a label may
 // repeat. A container that has gone meanwhile loses its labels instead.
-func (b *Backend) learnSecrets(ctx context.Context, masker *masking.Masker, containers []engine.Summary) error {
+func learnSecrets(ctx context.Context, masker *masking.Masker, containers []runtime.Summary) error {
 	var inspections errgroup.Group
 	inspections.SetLimit(parallelInspections)
 	for i, c := range containers {
@@ -90,8 +90,8 @@ func (b *Backend) learnSecrets(ctx context.Context, masker *masking.Masker, cont
 			continue
 		}
 		inspections.Go(func() error {
-			details, err := b.engine.Inspect(ctx, c.ID)
-			if errors.Is(err, engine.ErrNotFound) {
+			details, err := c.Runtime.Inspect(ctx, c.ID)
+			if errors.Is(err, runtime.ErrNotFound) {
 				containers[i].Labels = nil
 				return nil
 			} else if err == nil {
@@ -119,7 +119,7 @@ func (b *Backend) inspectContainer() gate.Tool {
 		}
 		plan := t.plan()
 		plan.Output, plan.MaxBytes, plan.More = masking.Inspect, in.limit(call), "Pass a larger max_bytes."
-		plan.Run = func(context.Context) (gate.Result, error) { return gate.Result{Data: t.Raw}, nil }
+		plan.Run = func(context.Context) (gate.Result, error) { return gate.Result{Data: t.Details}, nil }
 		return plan, nil
 	})
 }
@@ -133,9 +133,13 @@ func (b *Backend) getStats() gate.Tool {
 		if err != nil {
 			return gate.Plan{}, err
 		}
+		reader, err := runtime.As[runtime.StatsReader](t.Runtime, "report resource usage")
+		if err != nil {
+			return gate.Plan{}, err
+		}
 		plan := t.plan()
 		plan.Run = func(ctx context.Context) (gate.Result, error) {
-			sample, err := b.sampler.Sample(ctx, t.Container)
+			sample, err := reader.Stats(ctx, t.Container)
 			return gate.Result{Data: sample}, err
 		}
 		return plan, nil

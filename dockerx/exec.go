@@ -7,8 +7,8 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/guard"
 	"github.com/hostmcp/hostmcp/internal/shell"
 	"github.com/hostmcp/hostmcp/masking"
@@ -48,7 +48,7 @@ func (b *Backend) execCommand() gate.Tool {
 		if err != nil {
 			return gate.Plan{}, err
 		}
-		x := &execution{target: t, cmd: engine.Command{Argv: guard.Argv(argv)}}
+		x := &execution{target: t, cmd: runtime.Command{Argv: guard.Argv(argv)}}
 		plan, err := b.planExecution(ctx, x, "")
 		if err != nil {
 			return gate.Plan{}, err

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/hostmcp/hostmcp/dockerx"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/enginetest"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -38,6 +39,7 @@ type setup struct {
 	workspace string
 	docker    dockerx.Config
 	gate      gate.Options
+	runtime   runtime.Runtime // nil is the test engine
 }
 
 func newAgent(t testing.TB, policyYAML string) *agent {
@@ -52,11 +54,15 @@ func (s setup) start(t testing.TB) *agent {
 	config.Workspace = s.workspace
 	s.gate.Policy, err = policy.New(config)
 	must(t, err)
-	if s.docker.Host == "" {
-		s.docker.Host = enginetest.Host(t)
-	}
 	a := &agent{t: t}
-	a.backend, err = dockerx.New(s.docker)
+	if s.runtime != nil {
+		a.backend, err = dockerx.NewOnRuntime(s.docker, s.runtime)
+	} else {
+		if s.docker.Host == "" {
+			s.docker.Host = enginetest.Host(t)
+		}
+		a.backend, err = dockerx.New(s.docker)
+	}
 	must(t, err)
 	a.gate, err = gate.New(s.gate)
 	must(t, err)

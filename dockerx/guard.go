@@ -7,8 +7,8 @@ import (
 	"path"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/guard"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -17,7 +17,7 @@ import (
 // execution is a command that the policy has not denied, in its container.
 type execution struct {
 	*target
-	cmd engine.Command
+	cmd runtime.Command
 	// needsShell is set if cmd gives shell text to a shell.
 	needsShell bool
 	// review is what a human is shown of its words, if one is asked.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -77,7 +78,7 @@ func (b *Backend) dockerControl() gate.Tool {
 		plan, err := b.planChange(ctx, call, in.Name, change(in.Action), new(controlGraceSeconds), func(ctx context.Context, t *target) (gate.Result, error) {
 			result := controlResult{Action: in.Action, Container: t.Name, Status: "unknown"}
 			// The change was made, even if the container has since removed itself.
-			if now, err := b.engine.Inspect(ctx, t.ID); err == nil {
+			if now, err := t.Reinspect(ctx); err == nil {
 				result.Status = now.State
 			}
 			return gate.Result{Data: result}, nil
@@ -97,6 +98,10 @@ func (b *Backend) planChange(
 	if err != nil {
 		return gate.Plan{}, err
 	}
+	control, err := runtime.As[runtime.Lifecycle](t.Runtime, "start, stop or restart containers")
+	if err != nil {
+		return gate.Plan{}, err
+	}
 	if err := t.survey.Check(); err != nil && c != changeStop {
 		return gate.Plan{}, refuseMount(err)
 	}
@@ -109,11 +114,11 @@ func (b *Backend) planChange(
 		var err error
 		switch c {
 		case changeStart:
-			err = b.start(ctx, t)
+			err = b.start(ctx, control, t)
 		case changeStop:
-			err = b.engine.Stop(ctx, t.ID, graceSeconds)
+			err = control.Stop(ctx, t.Container, graceSeconds)
 		case changeRestart:
-			err = b.restart(ctx, t, graceSeconds)
+			err = b.restart(ctx, control, t, graceSeconds)
 		}
 		if err != nil {
 			return gate.Result{}, fmt.Errorf("cannot %s container %s: %w", c, t.Name, refuseMount(err))

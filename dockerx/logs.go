@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/logs"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/fit"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
@@ -57,7 +57,7 @@ func (b *Backend) getLogs() gate.Tool {
 		plan := t.plan()
 		plan.Output = masking.Logs
 		if in.Stream || in.Follow {
-			plan.Job = streamLog(b.logSource(t, access), window, in.Follow, access.notice())
+			plan.Job = streamLog(logSource(t, access), window, in.Follow, access.notice())
 			return plan, nil
 		}
 		plan.MaxBytes = in.limit(call)
@@ -66,25 +66,21 @@ func (b *Backend) getLogs() gate.Tool {
 			if notice := access.notice(); notice != "" {
 				heading += "[" + notice + "]\n"
 			}
-			text, err := newestLines(ctx, b.logSource(t, access), window, heading, plan.MaxBytes)
+			text, err := newestLines(ctx, logSource(t, access), window, heading, plan.MaxBytes)
 			return gate.Result{Text: text}, err
 		}
 		return plan, nil
 	})
 }
 
-func (b *Backend) logSource(t *target, access logAccess) logs.Source {
+func logSource(t *target, access logAccess) logs.Source {
 	return logs.Source{
-		Terminal: t.TTY, Podman: t.Podman, Masker: t.call.Masker().For(masking.Logs),
-		Open: func(ctx context.Context, q engine.LogQuery) (io.ReadCloser, error) {
+		Seekable: t.SeekableLog, Masker: t.call.Masker().For(masking.Logs), Confirm: access.confirm,
+		Open: func(ctx context.Context, q runtime.LogQuery) (runtime.Log, error) {
 			if q.Since.Before(access.since) {
 				q.Since = access.since
 			}
-			log, err := b.engine.Logs(ctx, t.ID, q)
-			if err != nil {
-				return nil, err
-			}
-			return access.guard(log), nil
+			return t.Runtime.Logs(ctx, t.Container, q)
 		},
 	}
 }
@@ -93,10 +89,10 @@ func (b *Backend) logSource(t *target, access logAccess) logs.Source {
 func newestLines(ctx context.Context, source logs.Source, window logs.Window, heading string, limit int) (string, error) {
 	notice := fmt.Sprintf(olderLinesCut, limit)
 	newest := logs.Newest{MaxBytes: max(limit-len(heading)-len(notice), 2*minLineBytes), MaxLines: window.Tail}
-	if tooMany := newest.MaxBytes/minLineBytes + 1; !window.Until.IsZero() || source.Podman {
-		window.Tail = logs.All // the engine's tail is of no use
+	if tooMany := newest.MaxBytes/minLineBytes + 1; !window.Until.IsZero() || !source.Seekable {
+		window.Tail = logs.All // the runtime's tail would not be the window's
 	} else if window.Tail == logs.All || window.Tail > tooMany {
-		window.Tail = tooMany // spares the engine from reading a long log from its start
+		window.Tail = tooMany // spares the runtime from reading a long log from its start
 	}
 	if _, err := source.Read(ctx, window, newest.Add); err != nil {
 		return "", err
@@ -193,7 +189,7 @@ func (b *Backend) searchLogs() gate.Tool {
 			plan.Timeout = searchTimeout
 		}
 		plan.Run = func(ctx context.Context) (gate.Result, error) {
-			older, err := b.logSource(t, access).Read(ctx, window, search.Add)
+			older, err := logSource(t, access).Read(ctx, window, search.Add)
 			if err != nil {
 				return gate.Result{}, err
 			}

@@ -9,9 +9,9 @@ import (
 	"sync"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/mounts"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -31,7 +31,7 @@ type LinkedSource struct {
 	To string `config:"to"`
 }
 
-func (b *Backend) survey(rules *policy.Evaluator, binds []engine.Bind, labels map[string]string) *mounts.Survey {
+func (b *Backend) survey(rules *policy.Evaluator, binds []runtime.Bind, labels map[string]string) *mounts.Survey {
 	if len(binds) == 0 {
 		return &mounts.Survey{}
 	}
@@ -60,7 +60,7 @@ func refuseMount(err error) error {
 }
 
 // withGuard returns c such that the engine follows no planted symlink for it.
-func withGuard(c *engine.Container, survey *mounts.Survey) *engine.Container {
+func withGuard(c *runtime.Container, survey *mounts.Survey) *runtime.Container {
 	if !survey.Plantable() && !survey.Movable() {
 		return c
 	}
@@ -98,14 +98,14 @@ func (m *runMemory[T]) put(key string, value T) {
 }
 
 // runKey includes the workspace, because callers may have policies of their own.
-func runKey(rules *policy.Evaluator, c *engine.Container) string {
+func runKey(rules *policy.Evaluator, c *runtime.Container) string {
 	return c.Run() + " " + rules.Config().Workspace
 }
 
 // realMounts returns the host's files that a container has mounted, whatever
 // their sources are called now. It looks once for each run. Unless forCommand is
 // set, the caller only uses files.
-func (b *Backend) realMounts(ctx context.Context, rules *policy.Evaluator, c *engine.Container, survey *mounts.Survey, forCommand bool) ([]engine.Bind, error) {
+func (b *Backend) realMounts(ctx context.Context, rules *policy.Evaluator, c *runtime.Container, survey *mounts.Survey, forCommand bool) ([]runtime.Bind, error) {
 	if !survey.Plantable() || !c.Running() && c.State != "paused" {
 		return nil, nil
 	}
@@ -117,7 +117,7 @@ func (b *Backend) realMounts(ctx context.Context, rules *policy.Evaluator, c *en
 	if err != nil {
 		return nil, err
 	}
-	var binds []engine.Bind
+	var binds []runtime.Bind
 	if table != nil {
 		binds, err = survey.Verify(c, table)
 	} else {
@@ -130,7 +130,7 @@ func (b *Backend) realMounts(ctx context.Context, rules *policy.Evaluator, c *en
 		// Without our own kernel's word, the history of the sources can still vouch for them.
 		if _, watched := b.watchedRuns.get(key); watched || survey.OlderThan(c.LastDown) {
 			err = nil
-		} else if table == nil && !forCommand && !c.Podman {
+		} else if table == nil && !forCommand && c.ArchiveRemounts {
 			return nil, nil // only the archive API is left, which mounts the sources afresh
 		}
 	}
@@ -141,7 +141,7 @@ func (b *Backend) realMounts(ctx context.Context, rules *policy.Evaluator, c *en
 }
 
 // mountTable returns nil if neither this machine nor a shell in c can tell.
-func (b *Backend) mountTable(ctx context.Context, c *engine.Container) (*mounts.Table, error) {
+func (b *Backend) mountTable(ctx context.Context, c *runtime.Container) (*mounts.Table, error) {
 	if table := mounts.LocalTable(c); table != nil || !c.Running() {
 		return table, nil
 	}
@@ -174,9 +174,10 @@ func (b *Backend) verifyMounts(ctx context.Context, t *target) error {
 	}
 	forCommand := t.need.Action == policy.ContainerExec
 	binds, err := b.realMounts(ctx, t.call.Policy(), t.Container, t.survey, forCommand)
-	if err != nil && !forCommand && ctx.Err() == nil {
+	if err != nil && !forCommand && t.ArchiveRemounts && ctx.Err() == nil {
 		// The files of a container that keeps crashing can be read as those of a stopped one.
-		if now, gone := b.engine.Inspect(ctx, t.ID); gone == nil && (now.PID == 0 || now.Run() != t.Run()) && !t.Podman {
+		now, inspectErr := t.Reinspect(ctx)
+		if inspectErr == nil && (now.PID == 0 || now.Run() != t.Run()) {
 			stopped := *t.Container
 			stopped.State, t.Container, err = "restarting", &stopped, nil
 		}
@@ -207,11 +208,11 @@ type MountProblem struct {
 // CheckMounts examines the mounts of the containers that a policy allows. Like
 // [Backend.Census], it is for the person on the host.
 func (b *Backend) CheckMounts(ctx context.Context, rules *policy.Evaluator) ([]MountProblem, error) {
-	all, err := b.engine.List(ctx, true)
+	all, err := b.runtime.List(ctx, true)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(all, func(a, b engine.Summary) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(all, func(a, b runtime.Summary) int { return strings.Compare(a.Name, b.Name) })
 	var problems []MountProblem
 	for _, listed := range all {
 		survey := b.survey(rules, listed.Binds, listed.Labels)
@@ -219,13 +220,13 @@ func (b *Backend) CheckMounts(ctx context.Context, rules *policy.Evaluator) ([]M
 			continue
 		}
 		doubts := survey.Doubts()
-		c, err := b.engine.Inspect(ctx, listed.ID)
+		c, err := listed.Runtime.Inspect(ctx, listed.ID)
 		if err == nil {
 			_, err = b.realMounts(ctx, rules, withGuard(c, survey), survey, true)
 		}
 		if problem, ok := errors.AsType[*mounts.Problem](err); ok {
 			doubts = append(doubts, problem)
-		} else if err != nil && !errors.Is(err, engine.ErrNotFound) {
+		} else if err != nil && !errors.Is(err, runtime.ErrNotFound) {
 			doubts = append(doubts, &mounts.Problem{Cause: err.Error(), Remedy: "Check again once the container is running steadily."})
 		}
 		for _, doubt := range doubts {

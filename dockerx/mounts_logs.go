@@ -3,15 +3,14 @@ package dockerx
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/mounts"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -40,7 +39,7 @@ func (b *Backend) logTrustOf(id string) *logTrust {
 }
 
 // startTime returns the zero time for a container that has never run.
-func startTime(c *engine.Container) time.Time {
+func startTime(c *runtime.Container) time.Time {
 	started, _ := time.Parse(time.RFC3339Nano, c.StartedAt)
 	return started
 }
@@ -90,10 +89,10 @@ func (b *Backend) examineRun(ctx context.Context, t *target) {
 
 // checkStandIns fails if a place in the workspace that holds a blocked file is
 // mounted in place of a source. Any other may well be the source, since renamed.
-func checkStandIns(rules *policy.Evaluator, survey *mounts.Survey, mounted []engine.Bind) error {
+func checkStandIns(rules *policy.Evaluator, survey *mounts.Survey, mounted []runtime.Bind) error {
 	standIns, replaced := slices.Clone(mounted), false
 	for _, source := range survey.Sources {
-		isSource := func(bind engine.Bind) bool { return bind.Source == source.Real }
+		isSource := func(bind runtime.Bind) bool { return bind.Source == source.Real }
 		standIns, replaced = slices.DeleteFunc(standIns, isSource), replaced || !slices.ContainsFunc(mounted, isSource)
 	}
 	var err error
@@ -153,28 +152,18 @@ func (a logAccess) notice() string {
 		"The user can read them with docker logs."
 }
 
-// guard returns log such that it fails, rather than pass on the lines of a run
-// that starts while it is read and turns out to be suspect.
-func (a logAccess) guard(log io.ReadCloser) io.ReadCloser {
+// confirm waits for a start that is under way, and fails if a run has become
+// suspect since access was given. The lines just read may be that run's.
+func (a logAccess) confirm() error {
 	if a.trust == nil {
-		return log
+		return nil
 	}
-	return guardedLog{log, a}
-}
-
-type guardedLog struct {
-	io.ReadCloser
-	logAccess
-}
-
-func (g guardedLog) Read(p []byte) (int, error) {
-	n, err := g.ReadCloser.Read(p)
-	g.trust.starting.Lock()
-	defer g.trust.starting.Unlock()
-	g.trust.mu.Lock()
-	defer g.trust.mu.Unlock()
-	if g.trust.suspicion != g.suspicion {
-		return 0, g.trust.refusal()
+	a.trust.starting.Lock()
+	defer a.trust.starting.Unlock()
+	a.trust.mu.Lock()
+	defer a.trust.mu.Unlock()
+	if a.trust.suspicion != a.suspicion {
+		return a.trust.refusal()
 	}
-	return n, err
+	return nil
 }

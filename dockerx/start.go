@@ -7,31 +7,31 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/mounts"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
-func (b *Backend) start(ctx context.Context, t *target) error {
+func (b *Backend) start(ctx context.Context, control runtime.Lifecycle, t *target) error {
 	if !t.survey.Plantable() {
-		return b.engine.Start(ctx, t.ID)
+		return control.Start(ctx, t.Container)
 	}
-	return b.startWatched(ctx, t, func(ctx context.Context) error { return b.engine.Start(ctx, t.ID) })
+	return b.startWatched(ctx, control, t, func(ctx context.Context) error { return control.Start(ctx, t.Container) })
 }
 
-func (b *Backend) restart(ctx context.Context, t *target, graceSeconds *int) error {
-	restart := func(ctx context.Context) error { return b.engine.Restart(ctx, t.ID, graceSeconds) }
+func (b *Backend) restart(ctx context.Context, control runtime.Lifecycle, t *target, graceSeconds *int) error {
+	restart := func(ctx context.Context) error { return control.Restart(ctx, t.Container, graceSeconds) }
 	switch {
 	case !t.survey.Plantable():
 		return restart(ctx)
 	case t.AutoRemove: // a stop would remove it
-		return b.startWatched(ctx, t, restart)
+		return b.startWatched(ctx, control, t, restart)
 	}
 	// The grace period would leave plenty of time to plant a symlink, so the
 	// sources are checked again after it.
-	if err := b.engine.Stop(ctx, t.ID, graceSeconds); err != nil {
+	if err := control.Stop(ctx, t.Container, graceSeconds); err != nil {
 		return err
 	}
-	return withOutcome(b.start(ctx, t), "the container was stopped, and is not running now")
+	return withOutcome(b.start(ctx, control, t), "the container was stopped, and is not running now")
 }
 
 // withOutcome adds what became of the container to the error of a start. A
@@ -47,11 +47,11 @@ func withOutcome(err error, outcome string) error {
 
 // startWatched calls start while it watches t's sources. Nothing can keep them
 // still, so a container that may have got anything else is killed at once.
-func (b *Backend) startWatched(ctx context.Context, t *target, start func(context.Context) error) error {
+func (b *Backend) startWatched(ctx context.Context, control runtime.Lifecycle, t *target, start func(context.Context) error) error {
 	if t.survey.Missing() {
 		// Any request of the archive API makes the engine create a missing source.
 		// During the start, that would look like a swap.
-		_, _ = b.engine.StatPath(ctx, t.Container, "/")
+		_, _ = t.StatPath(ctx, "/")
 	}
 	trust := b.logTrustOf(t.ID)
 	trust.starting.Lock()
@@ -60,7 +60,7 @@ func (b *Backend) startWatched(ctx context.Context, t *target, start func(contex
 	if err != nil {
 		return err
 	}
-	before, err := b.engine.Inspect(ctx, t.ID)
+	before, err := t.Reinspect(ctx)
 	if err != nil {
 		return err
 	}
@@ -69,10 +69,10 @@ func (b *Backend) startWatched(ctx context.Context, t *target, start func(contex
 	ctx, cancel := withoutCancel(ctx)
 	defer cancel()
 	startErr := start(ctx)
-	after, err := b.engine.Inspect(ctx, t.ID)
+	after, err := t.Reinspect(ctx)
 	changed := confirm()
 	switch {
-	case errors.Is(err, engine.ErrNotFound): // it has finished, and removed itself
+	case errors.Is(err, runtime.ErrNotFound): // it has finished, and removed itself
 		return cmp.Or(changed, startErr)
 	case err == nil && after.Run() == before.Run() && after.PID != 0: // it was running already
 		return startErr
@@ -90,21 +90,21 @@ func (b *Backend) startWatched(ctx context.Context, t *target, start func(contex
 	// The engine's own error is dropped: it may describe what a symlink led to.
 	stopCtx, cancelStop := context.WithTimeout(context.WithoutCancel(ctx), lifecycleTimeout)
 	defer cancelStop()
-	stopErr := b.engine.Stop(stopCtx, t.ID, new(0))
+	stopErr := control.Stop(stopCtx, t.Container, new(0))
 	// Its restart policy may have begun another run since the last inspection.
-	if last, err := b.engine.Inspect(stopCtx, t.ID); err != nil {
+	if last, err := t.Reinspect(stopCtx); err != nil {
 		trust.suspect(time.Now(), changed)
 	} else if last.Run() != before.Run() {
 		trust.suspect(startTime(last), changed)
 	}
-	if stopErr != nil && !errors.Is(stopErr, engine.ErrNotFound) {
+	if stopErr != nil && !errors.Is(stopErr, runtime.ErrNotFound) {
 		return withOutcome(changed, "the container could not be killed, and the user should stop it: "+stopErr.Error())
 	}
 	return withOutcome(changed, "the start was undone")
 }
 
 // hasOwnSources reports whether c is shown to have mounted what it should.
-func (b *Backend) hasOwnSources(ctx context.Context, c *engine.Container, survey *mounts.Survey) bool {
+func (b *Backend) hasOwnSources(ctx context.Context, c *runtime.Container, survey *mounts.Survey) bool {
 	table, err := b.mountTable(ctx, withGuard(c, survey))
 	return err == nil && table != nil && survey.Matches(table)
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/mounts"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -46,7 +46,7 @@ func (a sizeArg) limit(call *gate.Call) int {
 
 // target is a container that the caller may see, as it was a moment ago.
 type target struct {
-	*engine.Container
+	*runtime.Container
 	call   *gate.Call
 	survey *mounts.Survey
 	// need is what the call asks of the container, and decision is its answer.
@@ -89,11 +89,10 @@ func (b *Backend) resolve(ctx context.Context, call *gate.Call, ref string, need
 
 // lookUp inspects a visible container, and teaches the masker its secrets.
 func (b *Backend) lookUp(ctx context.Context, call *gate.Call, ref string) (*target, policy.Request, error) {
-	if err := engine.CheckName(ref); err != nil {
-		return nil, policy.Request{}, gate.Refuse(err.Error(), "")
-	}
-	c, err := b.engine.Inspect(ctx, ref)
-	if errors.Is(err, engine.ErrNotFound) {
+	c, err := b.runtime.Inspect(ctx, ref)
+	if errors.Is(err, runtime.ErrInvalidName) {
+		err = gate.Refuse(err.Error(), "")
+	} else if errors.Is(err, runtime.ErrNotFound) {
 		err = noContainer(ref)
 	}
 	if err != nil {

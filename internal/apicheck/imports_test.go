@@ -6,6 +6,7 @@ import (
 	"go/ast"
 	"go/doc"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -29,6 +30,9 @@ func floorOf(name string) int {
 	return floors[name]
 }
 
+// dockerAdapter is the one package that speaks to Docker.
+const dockerAdapter = "dockerx/internal/runtime/docker"
+
 var (
 	docker   = []string{"github.com/docker", "github.com/moby", "github.com/containerd"}
 	sdk      = []string{"github.com/modelcontextprotocol/go-sdk"}
@@ -50,7 +54,7 @@ type fence struct {
 }
 
 var fences = []fence{
-	{around: docker, only: []string{"dockerx", "internal/enginetest"},
+	{around: docker, only: []string{dockerAdapter, "internal/enginetest"},
 		reason: "the Docker client stays behind one adapter, so that it can be replaced"},
 	{around: sdk, only: []string{"mcpserver", "cmd/hostmcp/cli/internal/remote", "examples/sdkserver", "examples/internal/agent"},
 		reason: "tools are defined apart from the protocol, so that every way in passes the same gate"},
@@ -113,6 +117,7 @@ func TestImportRulesCatchABreach(t *testing.T) {
 	const m = gotool.Module + "/"
 	for want, p := range map[string]pkg{
 		"behind one adapter":   {ImportPath: gotool.Module, Imports: []string{"github.com/docker/docker/client"}},
+		"can be replaced":      {ImportPath: m + "dockerx/internal/logs", Imports: []string{"github.com/docker/docker/client"}},
 		"apart from the proto": {ImportPath: m + "cmd/hostmcp/cli", Imports: []string{sdk[0] + "/mcp"}},
 		"build the MCP SDK":    {ImportPath: m + "policy/policytest", Deps: []string{sdk[0] + "/mcp"}},
 		"build Docker's":       {ImportPath: m + "policy/policytest", Deps: []string{"github.com/docker/docker/client"}},
@@ -122,6 +127,21 @@ func TestImportRulesCatchABreach(t *testing.T) {
 	} {
 		if got := violations(p); len(got) != 1 || !strings.Contains(got[0], want) {
 			t.Errorf("%s: got %q, want one violation with %q", p.ImportPath, got, want)
+		}
+	}
+}
+
+// The rest of dockerx sees only the interfaces of package runtime.
+func TestOnlyTheConstructorNamesTheDockerAdapter(t *testing.T) {
+	quoted := strconv.Quote(gotool.Module + "/" + dockerAdapter)
+	for _, p := range list(t, gotool.InCheckout(t), "./dockerx/...") {
+		names := slices.Concat(p.GoFiles, p.IgnoredGoFiles)
+		for i, file := range p.parse(t, names) {
+			name := short(p.ImportPath) + "/" + names[i]
+			imports := slices.ContainsFunc(file.Imports, func(spec *ast.ImportSpec) bool { return spec.Path.Value == quoted })
+			if imports && name != "dockerx/backend.go" && !strings.HasSuffix(name, "_test.go") {
+				t.Errorf("%s imports the Docker adapter: use the container's own runtime, which may be another", name)
+			}
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
 // maxScanBytes bounds a listing or a walk: the archive API cannot name a
@@ -22,23 +22,22 @@ const maxScanBytes = 1 << 30
 var errTooLarge = fmt.Errorf("it holds more than %d MiB, the most that is looked through "+
 	"in a container that is stopped or has no shell; name a smaller directory", maxScanBytes>>20)
 
-// Archive is a container's file system as the engine's archive API shows it.
+// Archive is a container's file system as a [runtime.Archiver] shows it.
 // That API has root's rights, and reads what lies beneath a tmpfs, so every
 // path under one is [Hidden]. It remembers what it saw: use it for one call.
 type Archive struct {
-	engine    *engine.Engine
-	container *engine.Container
+	container *runtime.Container
 	hidden    []string
-	seen      map[string]engine.PathInfo
+	seen      map[string]runtime.PathInfo
 }
 
 // NewArchive reads c, which need not be running.
-func NewArchive(ctx context.Context, e *engine.Engine, c *engine.Container) (*Archive, error) {
-	a := &Archive{engine: e, container: c, hidden: []string{"/proc", "/sys", "/dev"}, seen: map[string]engine.PathInfo{}}
+func NewArchive(ctx context.Context, c *runtime.Container) (*Archive, error) {
+	a := &Archive{container: c, hidden: []string{"/proc", "/sys", "/dev"}, seen: map[string]runtime.PathInfo{}}
 	// Outer mounts first, and each by its real place: /var/run/x may be /run/x.
 	for _, covered := range slices.Sorted(slices.Values(c.Covered)) {
 		node, err := a.Resolve(ctx, covered)
-		if err != nil && c.Podman { // it cannot look at a mounted /dev/null, only at the directory
+		if err != nil && c.StatFailsOnCovered {
 			node, err = a.Resolve(ctx, path.Dir(covered))
 			node.Path = path.Join(node.Path, path.Base(covered))
 		}
@@ -67,7 +66,7 @@ func (a *Archive) look(ctx context.Context, path string) (Type, string, error) {
 	info, known := a.seen[path]
 	if !known {
 		var err error
-		if info, err = a.engine.StatPath(ctx, a.container, path); errors.Is(err, engine.ErrNotFound) {
+		if info, err = a.container.StatPath(ctx, path); errors.Is(err, runtime.ErrNotFound) {
 			return Missing, "", nil
 		} else if err != nil {
 			return Missing, "", err
@@ -93,7 +92,7 @@ func typeOf(mode fs.FileMode) Type {
 }
 
 // Binds implements [FS].
-func (a *Archive) Binds(ctx context.Context) ([]engine.Bind, error) {
+func (a *Archive) Binds(ctx context.Context) ([]runtime.Bind, error) {
 	return realBinds(ctx, a, a.container.Binds)
 }
 
@@ -120,10 +119,10 @@ func (a *Archive) judged(ctx context.Context, path string, judge Judge) (Node, e
 // Scan visits root, which must come from Resolve, and everything below it.
 // What a mount covers is visited as [Hidden], and what lies below that is not.
 // If Scan fails, whatever visit saw must be thrown away. Visit may end the scan
-// early with [fs.SkipAll]. It must not call the engine, which has locked the container.
+// early with [fs.SkipAll]. It must not call the runtime, which may have locked the container.
 func (a *Archive) Scan(ctx context.Context, root Node, visit func(Node, *tar.Header, io.Reader) error) error {
-	stream, err := a.engine.Archive(ctx, a.container, root.Path)
-	if errors.Is(err, engine.ErrNotFound) {
+	stream, err := a.container.Archive(ctx, root.Path)
+	if errors.Is(err, runtime.ErrNotFound) {
 		return ErrChanged
 	} else if err != nil {
 		return err
@@ -172,8 +171,8 @@ func (a *Archive) scan(entries *tar.Reader, root Node, visit func(Node, *tar.Hea
 func (a *Archive) confirm(ctx context.Context, node Node) error {
 	for dir := node.Path; path.Dir(dir) != "/"; {
 		dir = path.Dir(dir)
-		now, err := a.engine.StatPath(ctx, a.container, dir)
-		if err != nil && !errors.Is(err, engine.ErrNotFound) {
+		now, err := a.container.StatPath(ctx, dir)
+		if err != nil && !errors.Is(err, runtime.ErrNotFound) {
 			return err
 		}
 		if before := a.seen[dir]; err != nil || now.Mode != before.Mode || !now.ModTime.Equal(before.ModTime) {
@@ -192,7 +191,8 @@ func (a *Archive) Walk(ctx context.Context, dir string, visit func(Node) error) 
 	}
 	var entries, size int64
 	return a.Scan(ctx, Node{dir, Dir}, func(node Node, header *tar.Header, _ io.Reader) error {
-		switch entries, size = entries+1, size+header.Size; {
+		entries, size = entries+1, size+header.Size
+		switch {
 		case entries > MaxWalkEntries:
 			return ErrTooMany
 		case size > maxScanBytes:
@@ -231,7 +231,8 @@ func (a *Archive) List(ctx context.Context, p string, judge Judge, opts ListOpti
 			text.WriteString(describe(header, path.Base(node.Path), opts))
 		}
 		size += header.Size
-		if cut = root.Type == Dir && (size > maxScanBytes || text.Len() > maxListingBytes || time.Now().After(deadline)); cut {
+		cut = root.Type == Dir && (size > maxScanBytes || text.Len() > maxListingBytes || time.Now().After(deadline))
+		if cut {
 			return fs.SkipAll
 		}
 		return nil

@@ -13,8 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime/docker"
 	"github.com/hostmcp/hostmcp/internal/enginetest"
 	"github.com/hostmcp/hostmcp/internal/testenv"
 )
@@ -22,17 +23,17 @@ import (
 type fixture struct {
 	*Pool
 	started   *enginetest.Container
-	container *engine.Container
+	container *runtime.Container
 }
 
 func start(t *testing.T, idleTime time.Duration, options enginetest.Options) fixture {
 	t.Helper()
 	t.Parallel()
 	started := enginetest.Start(t, options)
-	e := engine.New(engine.Discovery{Host: enginetest.Host(t)})
+	e := docker.New(docker.Discovery{Host: enginetest.Host(t)})
 	c, err := e.Inspect(t.Context(), started.ID)
 	must(t, err)
-	pool := NewPool(e, process.NewRunner(e, func(context.Context) string { return "" }), idleTime)
+	pool := NewPool(process.NewRunner(func(context.Context) string { return "" }), idleTime)
 	t.Cleanup(func() {
 		pool.Close()
 		e.Close()
@@ -160,7 +161,7 @@ func TestASwapAfterTheJudgementGainsNothing(t *testing.T) {
 	}))
 
 	reset()
-	archive, err := NewArchive(t.Context(), f.engine, f.container)
+	archive, err := NewArchive(t.Context(), f.container)
 	must(t, err)
 	swapBack := func(io.Reader) error { return errors.Join(os.Remove(sub), os.Rename(sub+".old", sub)) }
 	if err := archive.Read(t.Context(), "/app/sub/file", swap, swapBack); !errors.Is(err, ErrChanged) {
@@ -185,7 +186,7 @@ func TestWalksAndGlobs(t *testing.T) {
 		}
 		return err
 	}
-	archive, err := NewArchive(t.Context(), f.engine, f.container)
+	archive, err := NewArchive(t.Context(), f.container)
 	must(t, err)
 	must(t, errors.Join(walk(archive), f.Use(t.Context(), f.container, walk)))
 

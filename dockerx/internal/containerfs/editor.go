@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
 const (
@@ -53,7 +53,7 @@ type Editor struct {
 }
 
 // Edit calls use with an Editor for c. The error may be [process.ErrNoShell].
-func (p *Pool) Edit(ctx context.Context, c *engine.Container, use func(*Editor) error) error {
+func (p *Pool) Edit(ctx context.Context, c *runtime.Container, use func(*Editor) error) error {
 	if !c.Running() {
 		return fmt.Errorf("container %s is not running (it is %s); start it to change its files", c.Name, c.State)
 	}
@@ -273,7 +273,7 @@ func (e *Editor) print(ctx context.Context, content io.Reader) error {
 // whatever a failed write left unread would be run as commands.
 func (e *Editor) stream(ctx context.Context, content io.Reader) error {
 	file := fmt.Sprintf("/proc/%d/fd/%d", e.shell.PID(), fileDescriptor)
-	p, err := e.runner.Start(ctx, e.container, engine.Command{Argv: []string{"/bin/sh", "-c", receiveCommand, "sh", file}, Dir: "/", Stdin: true})
+	p, err := e.runner.Start(ctx, e.container, runtime.Command{Argv: []string{"/bin/sh", "-c", receiveCommand, "sh", file}, Dir: "/", Stdin: true})
 	if err != nil {
 		return err
 	}

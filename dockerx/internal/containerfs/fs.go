@@ -3,7 +3,7 @@
 // [Judge]. Start with [Pool.Use].
 //
 // A running container is read through a shell, which opens a file before it is
-// judged and so leaves no race. Other containers are read through the engine's
+// judged and so leaves no race. Other containers are read through the runtime's
 // archive API, one path element at a time.
 package containerfs
 
@@ -16,7 +16,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/guard"
 )
 
@@ -66,7 +66,7 @@ type FS interface {
 	Walk(ctx context.Context, dir string, visit func(Node) error) error
 	// Binds returns the container's bind mounts, and each again under its real
 	// target where that differs.
-	Binds(ctx context.Context) ([]engine.Bind, error)
+	Binds(ctx context.Context) ([]runtime.Bind, error)
 
 	// look is a [lookFunc].
 	look(ctx context.Context, path string) (Type, string, error)
@@ -155,7 +155,8 @@ func resolve(ctx context.Context, p string, look lookFunc) (Node, error) {
 		}
 		name := rest[0]
 		next := path.Join(at.Path, name)
-		if rest = rest[1:]; name == "" || name == "." || name == ".." {
+		rest = rest[1:]
+		if name == "" || name == "." || name == ".." {
 			at.Path = next
 			continue
 		}
@@ -167,10 +168,12 @@ func resolve(ctx context.Context, p string, look lookFunc) (Node, error) {
 			at = Node{next, kind}
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return Node{}, ErrLoop
 		}
-		if rest = append(strings.Split(target, "/"), rest...); path.IsAbs(target) {
+		rest = append(strings.Split(target, "/"), rest...)
+		if path.IsAbs(target) {
 			at.Path = "/"
 		}
 	}
@@ -179,14 +182,15 @@ func resolve(ctx context.Context, p string, look lookFunc) (Node, error) {
 
 // realBinds serves [FS.Binds]. A mount at /var/run/x is really at /run/x, and
 // rules that reach in through the mount must hold there too.
-func realBinds(ctx context.Context, files FS, binds []engine.Bind) ([]engine.Bind, error) {
-	all := make([]engine.Bind, 0, len(binds))
+func realBinds(ctx context.Context, files FS, binds []runtime.Bind) ([]runtime.Bind, error) {
+	all := make([]runtime.Bind, 0, len(binds))
 	for _, bind := range binds {
 		target, err := files.Resolve(ctx, bind.Target)
 		if err != nil {
 			return nil, fmt.Errorf("find the mount at %s: %w", bind.Target, err)
 		}
-		if all = append(all, bind); target.Path != bind.Target {
+		all = append(all, bind)
+		if target.Path != bind.Target {
 			bind.Target = target.Path
 			all = append(all, bind)
 		}

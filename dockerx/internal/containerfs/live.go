@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
 const (
@@ -76,13 +76,13 @@ var (
 // Live is the file system of a running container, as its own user sees it.
 type Live struct {
 	shell     *process.Shell
-	container *engine.Container
-	binds     []engine.Bind // mounts do not move during a run
-	held      int           // how many files Hold has opened in the present shell
+	container *runtime.Container
+	binds     []runtime.Bind // mounts do not move during a run
+	held      int            // how many files Hold has opened in the present shell
 }
 
 // NewLive reads c through a shell that was started in it.
-func NewLive(c *engine.Container, shell *process.Shell) *Live {
+func NewLive(c *runtime.Container, shell *process.Shell) *Live {
 	return &Live{shell: shell, container: c}
 }
 
@@ -128,7 +128,7 @@ func (l *Live) look(ctx context.Context, path string) (Type, string, error) {
 }
 
 // Binds implements [FS].
-func (l *Live) Binds(ctx context.Context) (_ []engine.Bind, err error) {
+func (l *Live) Binds(ctx context.Context) (_ []runtime.Bind, err error) {
 	if l.binds == nil {
 		l.binds, err = realBinds(ctx, l, l.container.Binds)
 	}

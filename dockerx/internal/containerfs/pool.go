@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
 const (
@@ -19,9 +19,9 @@ const (
 	readersPerContainer = 4
 	// maxIdleReaders bounds the unused shells of all containers together.
 	maxIdleReaders = 32
-	// maxTurnWait is how long a caller waits for one of a container's busy
+	// maxSlotWait is how long a caller waits for one of a container's busy
 	// shells before starting another. It is about what starting one costs.
-	maxTurnWait = 100 * time.Millisecond
+	maxSlotWait = 100 * time.Millisecond
 )
 
 var errNotStarted = errors.New("cannot start a shell")
@@ -30,14 +30,13 @@ var errNotStarted = errors.New("cannot start a shell")
 // shell holds no knowledge of files, so keeping one cannot make a judgement
 // stale. It is safe for concurrent use.
 type Pool struct {
-	engine   *engine.Engine
 	runner   *process.Runner
 	idleTime time.Duration
 	kills    sync.WaitGroup
 
 	mu     sync.Mutex
-	idle   []*reader                // least recently used first
-	turns  map[string]*containerUse // by run
+	idle   []*reader              // least recently used first
+	limits map[string]*shellLimit // by run
 	closed bool
 }
 
@@ -46,29 +45,29 @@ type reader struct {
 	expiry *time.Timer
 }
 
-// containerUse makes callers share a few shells while reads are quick.
-type containerUse struct {
+// shellLimit makes callers share a few shells while reads are quick.
+type shellLimit struct {
 	slots   chan struct{}
 	callers int
 }
 
-// NewPool returns a Pool whose shells last for idleTime. Zero keeps none.
-func NewPool(e *engine.Engine, runner *process.Runner, idleTime time.Duration) *Pool {
-	return &Pool{engine: e, runner: runner, idleTime: idleTime, turns: map[string]*containerUse{}}
+// NewPool relimits a Pool whose shells last for idleTime. Zero keeps none.
+func NewPool(runner *process.Runner, idleTime time.Duration) *Pool {
+	return &Pool{runner: runner, idleTime: idleTime, limits: map[string]*shellLimit{}}
 }
 
 // Use calls use with the file system of c: a [*Live] one if c is running and
-// has a shell, else an [*Archive]. If one turns out to be of no use, or a path
+// has a shell, else an [*Archive]. If one limits out to be of no use, or a path
 // changed under it, use is called again, so it must start afresh each time.
-func (p *Pool) Use(ctx context.Context, c *engine.Container, use func(FS) error) error {
+func (p *Pool) Use(ctx context.Context, c *runtime.Container, use func(FS) error) error {
 	if c.Running() {
 		err := p.UseLive(ctx, c, func(live *Live) error { return use(live) })
-		if !p.callsForArchive(ctx, c, err) {
+		if !needsArchive(ctx, c, err) {
 			return err
 		}
 	}
 	for attempt := 1; ; attempt++ {
-		archive, err := NewArchive(ctx, p.engine, c)
+		archive, err := NewArchive(ctx, c)
 		if err != nil {
 			return err
 		}
@@ -78,24 +77,25 @@ func (p *Pool) Use(ctx context.Context, c *engine.Container, use func(FS) error)
 	}
 }
 
-// callsForArchive reports whether err shows that c has no shell to be read with.
-// One that keeps crashing may have stopped since it was inspected.
-func (p *Pool) callsForArchive(ctx context.Context, c *engine.Container, err error) bool {
+// needsArchive reports whether err shows that c has no shell to be read with.
+// A container that keeps crashing may have stopped since it was inspected.
+func needsArchive(ctx context.Context, c *runtime.Container, err error) bool {
 	if errors.Is(err, process.ErrNoShell) || errors.Is(err, errNoTools) {
 		return true
 	}
 	if !errors.Is(err, errNotStarted) {
 		return false
 	}
-	now, err := p.engine.Inspect(ctx, c.ID)
+	now, err := c.Reinspect(ctx)
 	return err == nil && (!now.Running() || now.Run() != c.Run())
 }
 
-// UseLive calls use with a shell of its own. If a kept shell has died unseen,
+// UseLive calls use with a shell of its own. If a kept shell turns out to have exited,
 // use is called again with a new one. The error may be [process.ErrNoShell].
-func (p *Pool) UseLive(ctx context.Context, c *engine.Container, use func(*Live) error) error {
+func (p *Pool) UseLive(ctx context.Context, c *runtime.Container, use func(*Live) error) error {
 	if p.idleTime > 0 {
-		defer p.takeTurn(ctx, c.Run())()
+		release := p.waitForSlot(ctx, c.Run())
+		defer release()
 	}
 	if live := p.take(c.Run()); live != nil {
 		before := live.shell.Replies()
@@ -104,38 +104,39 @@ func (p *Pool) UseLive(ctx context.Context, c *engine.Container, use func(*Live)
 			return err
 		}
 	}
-	shell, err := p.runner.StartShell(ctx, c, engine.Command{Dir: "/"})
+	shell, err := p.runner.StartShell(ctx, c, runtime.Command{Dir: "/"})
 	if err != nil {
 		return fmt.Errorf("%w: %w", errNotStarted, err)
 	}
 	return p.lend(NewLive(c, shell), use)
 }
 
-func (p *Pool) takeTurn(ctx context.Context, run string) (end func()) {
+func (p *Pool) waitForSlot(ctx context.Context, run string) (release func()) {
 	p.mu.Lock()
-	use := p.turns[run]
-	if use == nil {
-		use = &containerUse{slots: make(chan struct{}, readersPerContainer)}
-		p.turns[run] = use
+	limit := p.limits[run]
+	if limit == nil {
+		limit = &shellLimit{slots: make(chan struct{}, readersPerContainer)}
+		p.limits[run] = limit
 	}
-	use.callers++
+	limit.callers++
 	p.mu.Unlock()
 
 	hasSlot := false
 	select {
-	case use.slots <- struct{}{}:
+	case limit.slots <- struct{}{}:
 		hasSlot = true
-	case <-time.After(maxTurnWait):
+	case <-time.After(maxSlotWait):
 	case <-ctx.Done():
 	}
 	return func() {
 		if hasSlot {
-			<-use.slots
+			<-limit.slots
 		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if use.callers--; use.callers == 0 {
-			delete(p.turns, run)
+		limit.callers--
+		if limit.callers == 0 {
+			delete(p.limits, run)
 		}
 	}
 }
@@ -159,7 +160,8 @@ func (p *Pool) lend(live *Live, use func(*Live) error) error {
 }
 
 func (p *Pool) giveBack(live *Live) {
-	if !p.keep(live) {
+	kept := p.keep(live)
+	if !kept {
 		if live.shell.Broken() {
 			_ = live.shell.Kill() // nothing more can be done, and the caller has its error
 		}
@@ -212,7 +214,8 @@ func (p *Pool) drop(r *reader) {
 // Close ends the kept shells. One that is in use ends with its call.
 func (p *Pool) Close() {
 	p.mu.Lock()
-	for p.closed = true; len(p.idle) > 0; {
+	p.closed = true
+	for len(p.idle) > 0 {
 		p.drop(p.idle[0])
 	}
 	p.mu.Unlock()

@@ -33,13 +33,13 @@ func Place(name string, node Node) guard.Place {
 
 // Resolve implements [guard.Resolver].
 func (r Resolver) Resolve(ctx context.Context, words []guard.Word) ([][]guard.Place, error) {
-	look := remembering(r.Files.look)
+	look := cachedLook(r.Files.look)
 	places := make([][]guard.Place, len(words))
 	for i, word := range words {
 		names, err := r.expand(ctx, word)
 		for j := 0; j < len(names) && err == nil; j++ {
 			var place guard.Place
-			place, err = foresee(ctx, names[j], look)
+			place, err = resolveAfterMkdir(ctx, names[j], look)
 			places[i] = append(places[i], place)
 		}
 		if errors.Is(err, ErrTooMany) {
@@ -51,8 +51,8 @@ func (r Resolver) Resolve(ctx context.Context, words []guard.Word) ([][]guard.Pl
 	return places, nil
 }
 
-// remembering saves asking again about the directories that many paths share.
-func remembering(look lookFunc) lookFunc {
+// cachedLook saves asking again about the directories that many paths share.
+func cachedLook(look lookFunc) lookFunc {
 	type answer struct {
 		kind   Type
 		target string
@@ -70,14 +70,14 @@ func remembering(look lookFunc) lookFunc {
 	}
 }
 
-// foresee follows a path as the kernel would once the command has made the
-// directories that are missing from it, so that "new/../link" leads on.
-func foresee(ctx context.Context, name string, look lookFunc) (guard.Place, error) {
-	passed := map[string]Type{} // what has been taken for a directory, and is none now
+// resolveAfterMkdir follows a path as the kernel would once the command has made
+// the directories that are missing from it, so that "new/../link" reaches link.
+func resolveAfterMkdir(ctx context.Context, name string, look lookFunc) (guard.Place, error) {
+	assumedDirs := map[string]Type{} // the real type of each path that was treated as a directory
 	throughDescriptor, hidden := false, false
 	node, err := resolve(ctx, name, func(ctx context.Context, at string) (kind Type, target string, err error) {
 		throughDescriptor = throughDescriptor || descriptorLink.MatchString(at)
-		if parent, ok := passed[path.Dir(at)]; ok && parent != Denied {
+		if parent, ok := assumedDirs[path.Dir(at)]; ok && parent != Denied {
 			kind = Missing
 		} else if kind, target, err = look(ctx, at); err != nil || kind == Dir || kind == Link {
 			return kind, target, err
@@ -85,23 +85,23 @@ func foresee(ctx context.Context, name string, look lookFunc) (guard.Place, erro
 		if kind == Missing && processLink.MatchString(at) {
 			return kind, "", ErrUnforeseeable
 		}
-		passed[at], hidden = kind, hidden || kind == Hidden
+		assumedDirs[at], hidden = kind, hidden || kind == Hidden
 		return Dir, "", nil
 	})
-	if kind, ok := passed[node.Path]; ok {
+	if kind, ok := assumedDirs[node.Path]; ok {
 		node.Type = kind
-		delete(passed, node.Path)
+		delete(assumedDirs, node.Path)
 	}
 	switch {
 	case errors.Is(err, ErrLoop):
 		return guard.Place{Name: name}, nil // It leads nowhere for the command either.
-	case err == nil && throughDescriptor && len(passed) > 0:
+	case err == nil && throughDescriptor && len(assumedDirs) > 0:
 		err = ErrUnforeseeable
 	case hidden:
 		node.Type = Hidden
 	}
 	place := Place(name, node)
-	place.Pending = len(passed) > 0 && node.Type == Dir
+	place.Pending = len(assumedDirs) > 0 && node.Type == Dir
 	return place, err
 }
 

@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
 const (
@@ -132,8 +132,8 @@ func (a *Archive) gather(ctx context.Context, root Node) (items []Item, err erro
 	return items, err
 }
 
-func inBind(binds []engine.Bind, realPath string) bool {
-	return slices.ContainsFunc(binds, func(b engine.Bind) bool { return Within(b.Target, realPath) })
+func inBind(binds []runtime.Bind, realPath string) bool {
+	return slices.ContainsFunc(binds, func(b runtime.Bind) bool { return Within(b.Target, realPath) })
 }
 
 // describeAll returns a copy of batch with what a walk does not tell.

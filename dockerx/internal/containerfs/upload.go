@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
 // Uploader adds files through the archive API, where there can be no [Editor].
@@ -20,21 +20,21 @@ import (
 // be swapped for a link from outside. Its writes are not atomic.
 type Uploader struct {
 	*Archive
-	binds []engine.Bind
+	binds []runtime.Bind
 }
 
 // NewUploader writes to c, which need not be running.
-func NewUploader(ctx context.Context, e *engine.Engine, c *engine.Container) (*Uploader, error) {
+func NewUploader(ctx context.Context, c *runtime.Container) (*Uploader, error) {
 	if user, _, _ := strings.Cut(c.User, ":"); user != "" && user != "0" && user != "root" {
 		return nil, fmt.Errorf("to write with the rights of its user, %s, the container must be running and have a shell", user)
 	}
 	for _, inner := range c.Binds {
-		nested := slices.ContainsFunc(c.Binds, func(outer engine.Bind) bool { return outer != inner && Within(outer.Target, inner.Target) })
+		nested := slices.ContainsFunc(c.Binds, func(outer runtime.Bind) bool { return outer != inner && Within(outer.Target, inner.Target) })
 		if nested && c.Guard != nil { // a symlink swapped in for its mount point would move it under the upload
 			return nil, fmt.Errorf("the mount at %s lies in another bind mount, so the container must be running and have a shell", inner.Target)
 		}
 	}
-	archive, err := NewArchive(ctx, e, c)
+	archive, err := NewArchive(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -105,5 +105,5 @@ func (u *Uploader) upload(ctx context.Context, realPath string, header *tar.Head
 	}()
 	delete(u.seen, realPath)
 	delete(u.seen, path.Dir(realPath)) // its time changes
-	return u.engine.Upload(ctx, u.container, dir, r)
+	return u.container.Upload(ctx, dir, r)
 }

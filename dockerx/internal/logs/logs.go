@@ -10,7 +10,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/masking"
 )
 
@@ -26,27 +26,26 @@ type Line struct {
 	TextStart int
 }
 
-// Opener opens a container's log.
-type Opener func(context.Context, engine.LogQuery) (io.ReadCloser, error)
-
 // Source is one container's log.
 type Source struct {
-	Open     Opener
-	Terminal bool
-	Masker   *masking.Masker
-	// Podman is set if that is the engine.
-	Podman bool
+	Open   func(context.Context, runtime.LogQuery) (runtime.Log, error)
+	Masker *masking.Masker
+	// Seekable is [runtime.Traits.SeekableLog].
+	Seekable bool
+	// Confirm, if set, is called after each batch of lines has been read and before
+	// any of them is passed on. Its error ends the reading.
+	Confirm func() error
 }
 
 // Read passes each line of the window to use, oldest first. It reports whether
 // the tail left older lines out.
 func (s Source) Read(ctx context.Context, w Window, use func(Line) error) (older bool, err error) {
 	r := s.newReading(w, use)
-	if s.Podman {
-		err := r.byCounting(ctx, w, nil)
+	if !s.Seekable {
+		err := r.readFromStart(ctx, w, nil)
 		return r.older, err
 	}
-	if err := r.window(ctx, w); err != nil {
+	if err := r.readWindow(ctx, w); err != nil {
 		return false, err
 	}
 	return r.older, r.lines.close()
@@ -56,10 +55,10 @@ func (s Source) Read(ctx context.Context, w Window, use func(Line) error) (older
 // passes or ctx ends. It calls caughtUp whenever it has to wait for more.
 func (s Source) Follow(ctx context.Context, w Window, use func(Line) error, caughtUp func() error) error {
 	r := s.newReading(w, use)
-	if s.Podman {
-		return errors.Join(r.byCounting(ctx, w, caughtUp), caughtUp())
+	if !s.Seekable {
+		return errors.Join(r.readFromStart(ctx, w, caughtUp), caughtUp())
 	}
-	if err := r.window(ctx, w); err != nil {
+	if err := r.readWindow(ctx, w); err != nil {
 		return err
 	}
 	if err := r.catchUp(caughtUp); err != nil {
@@ -77,8 +76,8 @@ func (s Source) Follow(ctx context.Context, w Window, use func(Line) error, caug
 	return caughtUp()
 }
 
-func (w Window) query(tail int) engine.LogQuery {
-	q := engine.LogQuery{Tail: tail, Until: w.Until}
+func (w Window) query(tail int) runtime.LogQuery {
+	q := runtime.LogQuery{Tail: tail, Until: w.Until}
 	if !w.Since.IsZero() {
 		q.Since = w.Since.Add(-leadTime)
 	}
@@ -96,10 +95,10 @@ type reading struct {
 }
 
 func (s Source) newReading(w Window, use func(Line) error) *reading {
-	return &reading{Source: s, lines: newMaskedLines(s.Masker, use), since: w.Since}
+	return &reading{Source: s, lines: &maskedLines{masker: s.Masker, confirm: s.Confirm, use: use}, since: w.Since}
 }
 
-func (r *reading) window(ctx context.Context, w Window) error {
+func (r *reading) readWindow(ctx context.Context, w Window) error {
 	f, err := r.openWindow(ctx, w)
 	if err != nil {
 		return err
@@ -107,12 +106,12 @@ func (r *reading) window(ctx context.Context, w Window) error {
 	defer f.Close()
 	r.lines.expect(f.head)
 	for i, line := range f.head {
-		if err := r.add(line, i >= f.lead && !line.doubtful); err != nil {
+		if err := r.add(line, i >= f.skip && !line.Partial); err != nil {
 			return err
 		}
 	}
 	f.head = nil
-	return r.rest(ctx, f, nil)
+	return r.readToEnd(ctx, f.Log, nil)
 }
 
 // resume reads on from the last line that was seen.
@@ -122,24 +121,24 @@ func (r *reading) resume(ctx context.Context, w Window, follow bool, caughtUp fu
 		query.Since = last.Add(time.Nanosecond)
 	}
 	query.Follow = follow
-	f, err := r.fetch(ctx, query)
+	f, err := r.Open(ctx, query)
 	if err != nil && !follow && ctx.Err() == nil {
 		return nil // the container removed itself on stopping
 	} else if err != nil {
 		return err
 	}
 	defer f.Close()
-	return r.rest(ctx, f, caughtUp)
+	return r.readToEnd(ctx, f, caughtUp)
 }
 
-func (r *reading) rest(ctx context.Context, f *fetch, caughtUp func() error) error {
+func (r *reading) readToEnd(ctx context.Context, f runtime.Log, caughtUp func() error) error {
 	for {
-		if caughtUp != nil && f.drained() {
+		if caughtUp != nil && f.Drained() {
 			if err := r.catchUp(caughtUp); err != nil {
 				return err
 			}
 		}
-		line, err := f.next()
+		line, err := f.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
@@ -158,16 +157,16 @@ func (r *reading) catchUp(then func() error) error {
 	return then()
 }
 
-func (r *reading) add(line rawLine, inTail bool) error {
+func (r *reading) add(line runtime.Line, inTail bool) error {
 	if r.toSkip > 0 {
 		r.toSkip--
 		return r.lines.add(line, false)
 	}
-	if bytes.Compare(line.stamp, r.lastStamp) > 0 { // the two streams are not quite in order
-		r.lastStamp = append(r.lastStamp[:0], line.stamp...)
+	if bytes.Compare(line.Stamp, r.lastStamp) > 0 { // the two streams are not quite in order
+		r.lastStamp = append(r.lastStamp[:0], line.Stamp...)
 	}
 	if !r.since.IsZero() {
-		if at, err := parseStamp(line.stamp); err == nil && at.Before(r.since) {
+		if at, err := parseStamp(line.Stamp); err == nil && at.Before(r.since) {
 			return r.lines.add(line, false)
 		}
 		r.since = time.Time{}

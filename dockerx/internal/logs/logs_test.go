@@ -16,13 +16,24 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime/docker"
 	"github.com/hostmcp/hostmcp/masking"
 )
 
 func TestMain(m *testing.M) {
 	_, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")
 	m.Run()
+}
+
+const cutNotice = " [line cut at 16 MiB]"
+
+// served returns the log that the Docker adapter decodes from what open returns.
+func served(masker *masking.Masker, format docker.LogFormat, open func(runtime.LogQuery) (io.ReadCloser, error)) Source {
+	return Source{Masker: masker, Seekable: !format.Podman, Open: func(_ context.Context, q runtime.LogQuery) (runtime.Log, error) {
+		body, err := open(q)
+		return format.Decode(body, q), err
+	}}
 }
 
 // stored serves lines as Docker does, each split into entries of 16 KiB that
@@ -42,13 +53,13 @@ func stored(t testing.TB, lines []string, terminal bool) Source {
 			entries = append(entries, slices.Concat(entry, []byte(stamp), piece))
 		}
 	}
-	return Source{Terminal: terminal, Masker: newMasker(t), Open: func(_ context.Context, q engine.LogQuery) (io.ReadCloser, error) {
+	return served(newMasker(t), docker.LogFormat{Terminal: terminal}, func(q runtime.LogQuery) (io.ReadCloser, error) {
 		from := 0
 		if q.Tail >= 0 {
 			from = max(0, len(entries)-q.Tail)
 		}
 		return io.NopCloser(bytes.NewReader(slices.Concat(entries[from:]...))), nil
-	}}
+	})
 }
 
 func newMasker(t testing.TB) *masking.Masker {
@@ -84,6 +95,18 @@ func TestATailIsTheEndOfTheWholeLog(t *testing.T) {
 	})
 }
 
+func TestNoLineIsPassedOnBeforeItIsConfirmed(t *testing.T) {
+	withheld := errors.New("withheld")
+	for _, source := range []Source{stored(t, []string{"a", "b"}, false), storedByPodman(t, false, "a\nb\n")} {
+		source.Confirm = func() error { return withheld }
+		for _, tail := range []int{All, 1} {
+			if got, _, err := readAll(source, tail); got != nil || !errors.Is(err, withheld) {
+				t.Errorf("tail %d gave %q, %v", tail, got, err)
+			}
+		}
+	}
+}
+
 func TestTheOtherStreamDoesNotBreakAKeyUp(t *testing.T) {
 	body := strings.Repeat("aB3/", 16)
 	got, _, err := readAll(stored(t, []string{"-----BEGIN " + "PRIVATE KEY-----", body, "!in between, and so on", body}, false), 2)
@@ -99,9 +122,9 @@ func TestAnEntryWithNoNewline(t *testing.T) {
 			entry := fmt.Sprintf("2026-01-02T15:04:0%d.000000000Z %s", i, text)
 			log = append(append(log, 1, 0, 0, 0, 0, 0, 0, byte(len(entry))), entry...)
 		}
-		got, _, err := readAll(Source{Podman: podman, Masker: newMasker(t), Open: func(context.Context, engine.LogQuery) (io.ReadCloser, error) {
+		got, _, err := readAll(served(newMasker(t), docker.LogFormat{Podman: podman}, func(runtime.LogQuery) (io.ReadCloser, error) {
 			return io.NopCloser(bytes.NewReader(log)), nil
-		}}, All)
+		}), All)
 		if err != nil || !slices.Equal(got, want) {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
@@ -191,9 +214,9 @@ func FuzzRead(f *testing.F) {
 		if err != nil {
 			return
 		}
-		source := Source{Terminal: terminal, Masker: masker, Open: func(context.Context, engine.LogQuery) (io.ReadCloser, error) {
+		source := served(masker, docker.LogFormat{Terminal: terminal}, func(runtime.LogQuery) (io.ReadCloser, error) {
 			return io.NopCloser(bytes.NewReader(data)), nil
-		}}
+		})
 		lines := 0
 		_, err = source.Read(t.Context(), w, func(line Line) error {
 			if lines++; bytes.Contains(line.Bytes, []byte("\n")) || w.Tail != All && lines > w.Tail {
@@ -210,14 +233,15 @@ func FuzzRead(f *testing.F) {
 // storedByPodman serves a log that was split anywhere, each piece stamped with a
 // whole second. Any Until falls after the first piece.
 func storedByPodman(t testing.TB, terminal bool, pieces ...string) Source {
-	return Source{Podman: true, Terminal: terminal, Masker: newMasker(t), Open: func(_ context.Context, q engine.LogQuery) (io.ReadCloser, error) {
+	format := docker.LogFormat{Podman: true, Terminal: terminal}
+	return served(newMasker(t), format, func(q runtime.LogQuery) (io.ReadCloser, error) {
 		if q.Tail != All {
 			return nil, errors.New("asked for Podman's own tail")
 		}
 		var out []byte
 		for second, piece := range pieces {
 			for entry := range strings.Lines(piece) {
-				if !q.NoStamps {
+				if format.Stamped() {
 					entry = fmt.Sprintf("2026-01-02T15:04:0%dZ %s", second, entry)
 				}
 				if !terminal {
@@ -230,7 +254,7 @@ func storedByPodman(t testing.TB, terminal bool, pieces ...string) Source {
 			}
 		}
 		return io.NopCloser(bytes.NewReader(out)), nil
-	}}
+	})
 }
 
 func TestPodmansPiecesNeverPartASecret(t *testing.T) {

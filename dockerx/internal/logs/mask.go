@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/masking"
 )
 
@@ -17,6 +17,7 @@ const batchBytes = 64 << 10
 // This relies on masking never changing the number of lines.
 type maskedLines struct {
 	masker  *masking.Masker
+	confirm func() error // may be nil
 	use     func(Line) error
 	streams [2]maskedStream
 	waiting []waitingLine
@@ -31,25 +32,21 @@ type maskedStream struct {
 }
 
 type waitingLine struct {
-	stream    engine.Stream
+	stream    runtime.Stream
 	stampSize int
 	shown     bool
 }
 
-func newMaskedLines(masker *masking.Masker, use func(Line) error) *maskedLines {
-	return &maskedLines{masker: masker, use: use}
-}
-
 // expect makes room for lines that are about to be added, up to a batch.
-func (m *maskedLines) expect(lines []rawLine) {
+func (m *maskedLines) expect(lines []runtime.Line) {
 	var text [2]int
 	var stamps, count int
 	for _, line := range lines {
-		if text[0]+text[1]+stamps+len(line.text) > batchBytes {
+		if text[0]+text[1]+stamps+len(line.Text) > batchBytes {
 			break
 		}
-		text[line.stream] += len(line.text) + 1
-		stamps, count = stamps+len(line.stamp), count+1
+		text[line.Stream] += len(line.Text) + 1
+		stamps, count = stamps+len(line.Stamp), count+1
 	}
 	for i, size := range text {
 		m.streams[i].plain = slices.Grow(m.streams[i].plain, size)
@@ -58,21 +55,21 @@ func (m *maskedLines) expect(lines []rawLine) {
 }
 
 // add takes a line. One that is not shown is still context for those after it.
-func (m *maskedLines) add(line rawLine, shown bool) error {
-	s := &m.streams[line.stream]
-	s.plain = append(append(s.plain, line.text...), '\n')
-	m.stamps = append(m.stamps, line.stamp...)
-	m.waiting = append(m.waiting, waitingLine{line.stream, len(line.stamp), shown})
+func (m *maskedLines) add(line runtime.Line, shown bool) error {
+	s := &m.streams[line.Stream]
+	s.plain = append(append(s.plain, line.Text...), '\n')
+	m.stamps = append(m.stamps, line.Stamp...)
+	m.waiting = append(m.waiting, waitingLine{line.Stream, len(line.Stamp), shown})
 	if len(s.plain)+len(m.stamps) < batchBytes {
 		return nil
 	}
 	return m.flush()
 }
 
-func (m *maskedLines) flush() error { return m.pass((*masking.Writer).Flush) }
+func (m *maskedLines) flush() error { return m.maskBatch((*masking.Writer).Flush) }
 
 func (m *maskedLines) close() error {
-	if err := m.pass((*masking.Writer).Close); err != nil {
+	if err := m.maskBatch((*masking.Writer).Close); err != nil {
 		return err
 	}
 	if len(m.waiting) > 0 {
@@ -81,7 +78,12 @@ func (m *maskedLines) close() error {
 	return nil
 }
 
-func (m *maskedLines) pass(release func(*masking.Writer) error) error {
+func (m *maskedLines) maskBatch(release func(*masking.Writer) error) error {
+	if m.confirm != nil {
+		if err := m.confirm(); err != nil {
+			return err
+		}
+	}
 	for i := range m.streams {
 		s := &m.streams[i]
 		if s.writer == nil {
@@ -109,10 +111,12 @@ func (m *maskedLines) deliver() error {
 			break // the masker is holding it back
 		}
 		stamp, text := stamps[:line.stampSize], masked.Next(end + 1)[:end]
-		if stamps = stamps[line.stampSize:]; !line.shown {
+		stamps = stamps[line.stampSize:]
+		if !line.shown {
 			continue
 		}
-		if m.scratch = append(m.scratch[:0], stamp...); len(stamp) > 0 {
+		m.scratch = append(m.scratch[:0], stamp...)
+		if len(stamp) > 0 {
 			m.scratch = append(m.scratch, ' ')
 		}
 		start := len(m.scratch)

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
 func must(t *testing.T, err error) {
@@ -61,7 +61,7 @@ func TestWhichSymlinksAreFollowed(t *testing.T) {
 		{"ws/loop", "ws/loop", true, "cannot be followed"},
 		{"ws/" + strings.Repeat("x", 300), "ws/" + strings.Repeat("x", 300), true, "cannot be checked"},
 	} {
-		s := host.Survey([]engine.Bind{{Source: root + "/" + c.source, Target: "/t"}}, nil)
+		s := host.Survey([]runtime.Bind{{Source: root + "/" + c.source, Target: "/t"}}, nil)
 		err := s.Check()
 		if s.Sources[0].Real != root+"/"+c.real || s.Plantable() != c.plantable || (err == nil) != (c.problem == "") || err != nil && !strings.Contains(err.Error(), c.problem) {
 			t.Errorf("%s: leads to %s, plantable %v, problem %v", c.source, s.Sources[0].Real, s.Plantable(), err)
@@ -71,7 +71,7 @@ func TestWhichSymlinksAreFollowed(t *testing.T) {
 
 func TestWatchTellsASwapFromAnEdit(t *testing.T) {
 	ws := tree(t, "a/b")
-	s := Host{Workspace: ws}.Survey([]engine.Bind{{Source: ws + "/a/b", Target: "/t"}}, nil)
+	s := Host{Workspace: ws}.Survey([]runtime.Bind{{Source: ws + "/a/b", Target: "/t"}}, nil)
 	for _, name := range []string{"/a", "/a/b"} {
 		confirm, err := s.Watch(t.Context())
 		must(t, err)
@@ -94,7 +94,7 @@ func TestWatchTellsASwapFromAnEdit(t *testing.T) {
 
 func TestWhichMountPointsAreGuarded(t *testing.T) {
 	ws := tree(t, "dir", "link -> dir")
-	for inner, refused := range map[engine.Bind]bool{
+	for inner, refused := range map[runtime.Bind]bool{
 		{Source: "/srv", Target: "/app/link"}:                        true,
 		{Source: "/srv", Target: "/app/link/below"}:                  true,
 		{Source: "/srv", Target: "/app/dir"}:                         false,
@@ -103,7 +103,7 @@ func TestWhichMountPointsAreGuarded(t *testing.T) {
 		{Source: "/dev/null", Target: "/app/link"}:                   false,
 		{Source: "/srv", Target: "/app/" + strings.Repeat("x", 300)}: false, // it cannot be looked at
 	} {
-		s := Host{Workspace: ws}.Survey([]engine.Bind{{Source: ws, Target: "/app"}, inner}, nil)
+		s := Host{Workspace: ws}.Survey([]runtime.Bind{{Source: ws, Target: "/app"}, inner}, nil)
 		if _, err := s.WatchWithMountPoints(t.Context()); (err != nil) != refused {
 			t.Errorf("%+v: got %v", inner, err)
 		}
@@ -119,7 +119,7 @@ const desktopTable = `1 0 0:900 / / rw - overlay overlay rw
 
 func TestTableOfAVirtualMachine(t *testing.T) {
 	ws := tree(t, "me/my shop/src") + "/me/my shop"
-	s := Host{Workspace: ws}.Survey([]engine.Bind{{Source: "/host_mnt" + ws + "/src", Target: "/data", Writable: true}}, nil)
+	s := Host{Workspace: ws}.Survey([]runtime.Bind{{Source: "/host_mnt" + ws + "/src", Target: "/data", Writable: true}}, nil)
 	for line, want := range map[string]string{
 		`/me/my\040shop/src /data rw - fakeowner /run/host_mark/Users rw`: ws + "/src",
 		`/my\040shop/src//deleted /data rw shared:1 - virtiofs mount0 rw`: ws + "/src",
@@ -131,8 +131,8 @@ func TestTableOfAVirtualMachine(t *testing.T) {
 		`/me /dev/x rw - virtiofs mount0 rw`:                              "",
 		`/me/.netrc /etc/hosts rw - virtiofs mount0 rw`:                   "",
 	} {
-		binds, err := s.Verify(&engine.Container{}, ParseTable(desktopTable+"6 1 0:904 "+line+"\n"))
-		if (err != nil) != (want == "") || err == nil && !slices.Equal(binds, []engine.Bind{{Source: want, Target: "/data"}}) {
+		binds, err := s.Verify(&runtime.Container{}, ParseTable(desktopTable+"6 1 0:904 "+line+"\n"))
+		if (err != nil) != (want == "") || err == nil && !slices.Equal(binds, []runtime.Bind{{Source: want, Target: "/data"}}) {
 			t.Errorf("%s: got %v, %v", line, binds, err)
 		}
 	}
@@ -143,7 +143,7 @@ func TestTableOfAVirtualMachine(t *testing.T) {
 
 func TestLabelsAreMatchedToTheirBinds(t *testing.T) {
 	const proxy = "/run/desktop/mnt/host/wsl/docker-desktop-bind-mounts/Ubuntu/"
-	s := Host{}.Survey([]engine.Bind{{Source: proxy + "1", Target: "/app"}, {Source: proxy + "2", Target: "/data"}, {Source: "/", Target: "/host"}}, map[string]string{
+	s := Host{}.Survey([]runtime.Bind{{Source: proxy + "1", Target: "/app"}, {Source: proxy + "2", Target: "/data"}, {Source: "/", Target: "/host"}}, map[string]string{
 		"desktop.docker.io/binds/0/Source": "/", "desktop.docker.io/binds/0/Target": "/app",
 		"desktop.docker.io/binds/1/Source": "/forged", "desktop.docker.io/binds/1/Target": "/host",
 	})
@@ -158,10 +158,10 @@ func TestLabelsAreMatchedToTheirBinds(t *testing.T) {
 func FuzzParseTable(f *testing.F) {
 	f.Add(desktopTable, "/a b\\040\n")
 	escape := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`)
-	s := Host{Workspace: f.TempDir()}.Survey([]engine.Bind{{Source: "/srv", Target: "/srv"}}, nil)
+	s := Host{Workspace: f.TempDir()}.Survey([]runtime.Bind{{Source: "/srv", Target: "/srv"}}, nil)
 	f.Fuzz(func(t *testing.T, text, name string) {
 		if table := ParseTable(text); table != nil {
-			_, _ = s.Verify(&engine.Container{}, table)
+			_, _ = s.Verify(&runtime.Container{}, table)
 		}
 		name = filepath.Clean("/" + name)
 		got := parseMounts("1 0 8:1 " + escape.Replace(name) + " " + escape.Replace(name) + " ro - ext4 /dev/sda rw\n")

@@ -11,11 +11,11 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"runtime"
+	goruntime "runtime"
 	"slices"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/hostpath"
 	"github.com/hostmcp/hostmcp/internal/realpath"
 )
@@ -47,7 +47,7 @@ func (p *Problem) Error() string { return p.Cause + ". " + p.Remedy }
 
 // Source is the host's side of a bind mount.
 type Source struct {
-	engine.Bind
+	runtime.Bind
 	// Path is the source as this machine spells it.
 	Path string
 	// Real is Path with its symlinks followed, as far as they may be.
@@ -79,17 +79,17 @@ type Survey struct {
 
 	host      Host
 	workspace string // its real path
-	binds     []engine.Bind
+	binds     []runtime.Bind
 	labels    map[string]string
 }
 
 // Survey finds the host path behind each bind. It asks nothing of the engine.
-func (h Host) Survey(binds []engine.Bind, labels map[string]string) *Survey {
+func (h Host) Survey(binds []runtime.Bind, labels map[string]string) *Survey {
 	return h.survey(binds, labels, nil)
 }
 
 // survey traces mountPoints too, and lists them after the sources.
-func (h Host) survey(binds []engine.Bind, labels map[string]string, mountPoints []Source) *Survey {
+func (h Host) survey(binds []runtime.Bind, labels map[string]string, mountPoints []Source) *Survey {
 	s := &Survey{host: h, binds: binds, labels: labels}
 	if len(binds) == 0 {
 		return s
@@ -116,13 +116,13 @@ func (h Host) survey(binds []engine.Bind, labels map[string]string, mountPoints 
 
 // hostPaths is the one place where the engine's name for a source becomes a path
 // on this machine. Labels that do not say which bind they describe count for all.
-func hostPaths(bind engine.Bind, labels map[string]string) []Source {
+func hostPaths(bind runtime.Bind, labels map[string]string) []Source {
 	var sources []Source
 	if isProxy(bind.Source) {
 		for key, path := range labels {
 			prefix, isSource := strings.CutSuffix(key, "/Source")
 			if isSource && strings.HasPrefix(key, desktopLabel) && cmp.Or(labels[prefix+"/Target"], bind.Target) == bind.Target {
-				sources = append(sources, Source{Bind: bind, Path: hostpath.Local(path, runtime.GOOS), Labelled: true})
+				sources = append(sources, Source{Bind: bind, Path: hostpath.Local(path, goruntime.GOOS), Labelled: true})
 			}
 		}
 		slices.SortFunc(sources, func(a, b Source) int { return strings.Compare(a.Path, b.Path) })
@@ -130,7 +130,7 @@ func hostPaths(bind engine.Bind, labels map[string]string) []Source {
 	if len(sources) > 0 {
 		return sources
 	}
-	return []Source{{Bind: bind, Path: hostpath.Local(bind.Source, runtime.GOOS)}}
+	return []Source{{Bind: bind, Path: hostpath.Local(bind.Source, goruntime.GOOS)}}
 }
 
 func isProxy(source string) bool { return strings.Contains(source, wslProxy) }
@@ -161,7 +161,7 @@ func (s *Survey) mountPoints() (points []Source) {
 		for _, inner := range s.binds {
 			rest, found := below(outer.Target, inner.Target)
 			if found && rest != "" && inner.Source != "/dev/null" && (outer.Writable || within(s.workspace, outer.Real)) {
-				points = append(points, Source{Bind: engine.Bind{Target: inner.Target}, Path: filepath.Join(outer.Real, rest), isMountPoint: true})
+				points = append(points, Source{Bind: runtime.Bind{Target: inner.Target}, Path: filepath.Join(outer.Real, rest), isMountPoint: true})
 			}
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
 // MaxTableBytes bounds the text of a mount table.
@@ -35,7 +35,7 @@ type Table struct {
 
 // LocalTable reads the table of a container's main process. It returns nil if
 // that is not a process of this machine.
-func LocalTable(c *engine.Container) *Table {
+func LocalTable(c *runtime.Container) *Table {
 	dir := "/proc/" + strconv.Itoa(c.PID)
 	table := ParseTable(readProc(dir + "/mountinfo"))
 	if table == nil || !strings.Contains(readProc(dir+"/cgroup"), c.ID) {

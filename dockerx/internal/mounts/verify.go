@@ -6,15 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/hostpath"
 )
 
-// enginePoints are where engines mount things of their own.
-var enginePoints = []string{
-	"/", "/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/dev/shm", "/dev/mqueue", "/dev/console",
-	"/sbin/docker-init", "/usr/sbin/docker-init", "/run/podman-init", "/run/.containerenv",
-}
+// standardPoints are where every runtime mounts files of its own.
+var standardPoints = []string{"/", "/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/dev/shm", "/dev/mqueue", "/dev/console"}
 
 // located is a mount of the container, with the host paths of what it shows.
 type located struct {
@@ -49,20 +46,20 @@ func (s *Survey) matches(mounts []located) bool {
 // Verify returns the host's files that c really has mounted, for policy to judge.
 // A source may since have been renamed or deleted, so any place in the workspace
 // is accepted. Anything else that c was not configured with is a [*Problem].
-func (s *Survey) Verify(c *engine.Container, table *Table) ([]engine.Bind, error) {
+func (s *Survey) Verify(c *runtime.Container, table *Table) ([]runtime.Bind, error) {
 	mounts := s.locate(table, c.Volumes...)
 	matches, expected := s.matches(mounts), s.expected(c)
-	var binds []engine.Bind
+	var binds []runtime.Bind
 	for _, m := range mounts {
 		inWorkspace := false
 		for _, p := range m.paths {
 			inside := within(s.workspace, p)
 			if inside || slices.ContainsFunc(s.Sources, func(source Source) bool { return source.Real == p }) {
-				binds = append(binds, engine.Bind{Source: p, Target: m.point})
+				binds = append(binds, runtime.Bind{Source: p, Target: m.point})
 			}
 			inWorkspace = inWorkspace || inside
 		}
-		if matches || inWorkspace || m.isKernels(c.Covered) || s.isSubmount(m) {
+		if matches || inWorkspace || m.isVirtual(c.Covered) || s.isSubmount(m) {
 			continue
 		}
 		i := slices.IndexFunc(expected, m.is)
@@ -81,13 +78,13 @@ func (s *Survey) Verify(c *engine.Container, table *Table) ([]engine.Bind, error
 // expected lists the mounts from outside the workspace, each of which accounts
 // for one line of the table. Target is empty where the agent could have put
 // something else there, and Source where the engine does not tell.
-func (s *Survey) expected(c *engine.Container) []engine.Bind {
+func (s *Survey) expected(c *runtime.Container) []runtime.Bind {
 	all := slices.Clone(c.Volumes)
-	for _, point := range enginePoints {
-		all = append(all, engine.Bind{Target: point, Writable: true})
+	for _, point := range slices.Concat(standardPoints, c.OwnMountPoints) {
+		all = append(all, runtime.Bind{Target: point, Writable: true})
 	}
 	for _, source := range s.Sources {
-		bind := engine.Bind{Source: source.Real, Target: source.Target, Writable: source.Writable}
+		bind := runtime.Bind{Source: source.Real, Target: source.Target, Writable: source.Writable}
 		if source.plantable() {
 			bind.Target = ""
 		}
@@ -107,7 +104,7 @@ func (s *Survey) expected(c *engine.Container) []engine.Bind {
 	return all
 }
 
-func (m located) is(bind engine.Bind) bool {
+func (m located) is(bind runtime.Bind) bool {
 	return (bind.Writable || !m.writable) && (m.point == bind.Target || m.shows(bind.Source))
 }
 
@@ -115,8 +112,8 @@ func (m located) shows(hostPath string) bool {
 	return hostPath != "" && slices.Contains(m.paths, filepath.Clean(hostPath))
 }
 
-// isKernels reports whether m is a virtual file system that was made for the container.
-func (m located) isKernels(covered []string) bool {
+// isVirtual reports whether m is a virtual file system that was made for the container.
+func (m located) isVirtual(covered []string) bool {
 	under := func(dir string) bool { return within(dir, m.point) }
 	switch m.fsType {
 	case "sysfs", "cgroup", "cgroup2":
@@ -139,7 +136,7 @@ func (s *Survey) isSubmount(m located) bool {
 
 // locate finds the host paths of each mount: by device and path where the kernel
 // is ours, and otherwise by path alone.
-func (s *Survey) locate(table *Table, volumes ...engine.Bind) []located {
+func (s *Survey) locate(table *Table, volumes ...runtime.Bind) []located {
 	anchors := []string{s.workspace}
 	for _, source := range s.Sources {
 		if !within(s.workspace, source.Real) {

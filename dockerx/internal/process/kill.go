@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
 // killTimeout bounds a whole kill. The script gives up after about 3 seconds.
@@ -20,7 +20,7 @@ const killTimeout = 20 * time.Second
 //go:embed kill.sh
 var killScript string
 
-// Kill ends the command and all that it started, and hangs up. It returns
+// Kill ends the command and all that it started, and disconnects. It returns
 // [ErrStillRunning] unless they are known to be gone.
 func (p *Process) Kill() error {
 	defer p.Close()
@@ -52,23 +52,23 @@ func (p *Process) signal(first string) error {
 			return nil // and its PIDs may be another run's by now
 		}
 		argv := []string{shellPath, "-c", killScript, "sh", pid, markVariable + "=" + p.mark, first}
-		if err = p.runKiller(ctx, engine.Command{Argv: argv, User: user, Dir: "/"}); err == nil {
+		if err = p.runKiller(ctx, runtime.Command{Argv: argv, User: user, Dir: "/"}); err == nil {
 			return nil
 		}
 	}
-	return fmt.Errorf("%w: %s", ErrStillRunning, err.Error()) // wrapped, a timeout would pass for the command's own
+	return fmt.Errorf("%w: %s", ErrStillRunning, err.Error()) // not wrapped, so that a timeout is not taken for the command's own
 }
 
 func (p *Process) containerEnded(ctx context.Context) bool {
-	now, err := p.runner.engine.Inspect(ctx, p.container.ID)
+	now, err := p.container.Reinspect(ctx)
 	if err != nil {
-		return errors.Is(err, engine.ErrNotFound)
+		return errors.Is(err, runtime.ErrNotFound)
 	}
 	return now.Run() != p.container.Run() || now.State == "exited"
 }
 
-func (p *Process) runKiller(ctx context.Context, cmd engine.Command) error {
-	exec, err := p.runner.engine.Exec(ctx, p.container.ID, cmd)
+func (p *Process) runKiller(ctx context.Context, cmd runtime.Command) error {
+	exec, err := p.container.Runtime.Exec(ctx, p.container, cmd)
 	if err != nil {
 		return err
 	}

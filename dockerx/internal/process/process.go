@@ -1,5 +1,5 @@
-// Package process runs commands in containers so that they can be ended. The
-// engine cannot end an exec, so each one is marked when it starts, and a second
+// Package process runs commands in containers so that they can be ended. A
+// runtime cannot end an exec, so each one is marked when it starts, and a second
 // exec finds and signals everything that descends from it.
 package process
 
@@ -18,7 +18,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
 const (
@@ -49,37 +49,36 @@ var (
 
 // Runner starts processes. It is safe for concurrent use.
 type Runner struct {
-	engine      *engine.Engine
 	firstSignal func(context.Context) string
 
 	mu        sync.Mutex
 	shellless map[string]bool // by run
 }
 
-// NewRunner returns a Runner that uses e. Given the context whose end stops a
+// NewRunner returns a Runner. Given the context whose end stops a
 // command, firstSignal may name a signal to send in place of SIGTERM.
-func NewRunner(e *engine.Engine, firstSignal func(context.Context) string) *Runner {
-	return &Runner{engine: e, firstSignal: firstSignal, shellless: map[string]bool{}}
+func NewRunner(firstSignal func(context.Context) string) *Runner {
+	return &Runner{firstSignal: firstSignal, shellless: map[string]bool{}}
 }
 
 // Process is a started command. Call Wait, or else Kill or Close.
 type Process struct {
 	runner    *Runner
-	container *engine.Container
-	command   engine.Command
-	exec      *engine.Exec
+	container *runtime.Container
+	command   runtime.Command
+	exec      runtime.Exec
 	mark      string
 	pid       int     // 0 when unknown
 	unread    []piece // output that arrived with the announcement
 }
 
 type piece struct {
-	stream engine.Stream
+	stream runtime.Stream
 	data   []byte
 }
 
 // Start starts a command, with or without a shell in the container.
-func (r *Runner) Start(ctx context.Context, c *engine.Container, cmd engine.Command) (*Process, error) {
+func (r *Runner) Start(ctx context.Context, c *runtime.Container, cmd runtime.Command) (*Process, error) {
 	if err := CheckArgv(cmd.Argv); err != nil {
 		return nil, err
 	}
@@ -91,10 +90,10 @@ func (r *Runner) Start(ctx context.Context, c *engine.Container, cmd engine.Comm
 	return r.start(ctx, c, cmd, nil)
 }
 
-// ShellKeepsEnv reports whether c's environment survives a shell, some of which
+// ShellKeepsEnv reports whether c's environment killErr a shell, some of which
 // drop variables such as "discovery.type". If not, Start starts a command
 // directly, and finds it again by its mark alone.
-func ShellKeepsEnv(c *engine.Container) bool {
+func ShellKeepsEnv(c *runtime.Container) bool {
 	return !slices.ContainsFunc(c.Env, func(v string) bool { return !shellAssignment.MatchString(v) })
 }
 
@@ -113,7 +112,7 @@ func CheckArgv(argv []string) error {
 
 func hasNUL(s string) bool { return strings.Contains(s, "\x00") }
 
-func (r *Runner) start(ctx context.Context, c *engine.Container, cmd engine.Command, wrapper []string) (*Process, error) {
+func (r *Runner) start(ctx context.Context, c *runtime.Container, cmd runtime.Command, wrapper []string) (*Process, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -128,10 +127,10 @@ func (r *Runner) start(ctx context.Context, c *engine.Container, cmd engine.Comm
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), startTimeout)
 	defer cancel()
 	var err error
-	if p.exec, err = r.engine.Exec(ctx, c.ID, cmd); err != nil {
+	if p.exec, err = c.Runtime.Exec(ctx, c, cmd); err != nil {
 		return nil, err
 	}
-	if err := r.checkSameRun(ctx, c); err != nil {
+	if err := checkSameRun(ctx, c); err != nil {
 		_ = p.Kill() // the caller's error matters more
 		return nil, err
 	}
@@ -140,18 +139,18 @@ func (r *Runner) start(ctx context.Context, c *engine.Container, cmd engine.Comm
 
 // checkSameRun fails if a container with untrusted bind sources has restarted
 // since it was inspected. Only the mounts of the earlier run were verified.
-func (r *Runner) checkSameRun(ctx context.Context, c *engine.Container) error {
+func checkSameRun(ctx context.Context, c *runtime.Container) error {
 	if c.Guard == nil {
 		return nil
 	}
-	now, err := r.engine.Inspect(ctx, c.ID)
+	now, err := c.Reinspect(ctx)
 	if err == nil && now.Run() != c.Run() {
 		return fmt.Errorf("container %s restarted during the call; try again", c.Name)
 	}
 	return err
 }
 
-func (r *Runner) startAnnounced(ctx context.Context, c *engine.Container, cmd engine.Command) (*Process, error) {
+func (r *Runner) startAnnounced(ctx context.Context, c *runtime.Container, cmd runtime.Command) (*Process, error) {
 	if r.knownShellless(c) {
 		return nil, ErrNoShell
 	}
@@ -162,12 +161,12 @@ func (r *Runner) startAnnounced(ctx context.Context, c *engine.Container, cmd en
 		}
 		p.Close()
 	}
-	// Engines word a missing program in many ways, so look for ourselves.
+	// Runtimes report a missing program in many ways, so check whether the shell exists.
 	if c.Running() {
 		if r.lacksShell(ctx, c) {
 			return nil, ErrNoShell
 		}
-		if c.Guard != nil { // it may be what kept us from looking
+		if c.Guard != nil { // the guard may be why that check failed
 			_, refused := c.Guard(ctx)
 			err = cmp.Or(refused, err)
 		}
@@ -178,34 +177,34 @@ func (r *Runner) startAnnounced(ctx context.Context, c *engine.Container, cmd en
 func (p *Process) readAnnouncement() (pid int, err error) {
 	defer time.AfterFunc(startTimeout, p.Close).Stop()
 	var output [2][]byte
-	for len(output[engine.Stdout])+len(output[engine.Stderr]) < maxPreambleBytes {
+	for len(output[runtime.Stdout])+len(output[runtime.Stderr]) < maxPreambleBytes {
 		stream, data, err := p.exec.Next()
 		if err != nil {
 			break
 		}
 		output[stream] = append(output[stream], data...)
-		before, after, _ := bytes.Cut(output[engine.Stdout], []byte(p.mark+" "))
+		before, after, _ := bytes.Cut(output[runtime.Stdout], []byte(p.mark+" "))
 		if number, rest, found := bytes.Cut(after, []byte("\n")); found {
 			pid, _ = strconv.Atoi(string(bytes.TrimSpace(number)))
-			p.unread = []piece{{engine.Stderr, output[engine.Stderr]}, {engine.Stdout, slices.Concat(before, rest)}}
+			p.unread = []piece{{runtime.Stderr, output[runtime.Stderr]}, {runtime.Stdout, slices.Concat(before, rest)}}
 			return pid, nil
 		}
 	}
 	return 0, fmt.Errorf("the command did not start: %.500s", bytes.TrimSpace(slices.Concat(output[:]...)))
 }
 
-func (r *Runner) knownShellless(c *engine.Container) bool {
+func (r *Runner) knownShellless(c *runtime.Container) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.shellless[c.Run()]
 }
 
-func (r *Runner) lacksShell(ctx context.Context, c *engine.Container) bool {
-	info, err := r.engine.StatPath(ctx, c, shellPath)
+func (r *Runner) lacksShell(ctx context.Context, c *runtime.Container) bool {
+	info, err := c.StatPath(ctx, shellPath)
 	if err == nil && info.LinkTarget != "" {
-		_, err = r.engine.StatPath(ctx, c, info.LinkTarget)
+		_, err = c.StatPath(ctx, info.LinkTarget)
 	}
-	if !errors.Is(err, engine.ErrNotFound) {
+	if !errors.Is(err, runtime.ErrNotFound) {
 		return false
 	}
 	r.mu.Lock()
@@ -223,13 +222,14 @@ func (p *Process) Write(data []byte) (int, error) { return p.exec.Write(data) }
 // CloseWrite ends the command's input.
 func (p *Process) CloseWrite() error { return p.exec.CloseWrite() }
 
-// Close hangs up. The command sees the end of its input, and may go on running.
+// Close disconnects. The command sees the end of its input, and may go on running.
 func (p *Process) Close() { p.exec.Close() }
 
-func (p *Process) next() (engine.Stream, []byte, error) {
+func (p *Process) next() (runtime.Stream, []byte, error) {
 	for len(p.unread) > 0 {
 		first := p.unread[0]
-		if p.unread = p.unread[1:]; len(first.data) > 0 {
+		p.unread = p.unread[1:]
+		if len(first.data) > 0 {
 			return first.stream, first.data, nil
 		}
 	}
@@ -257,27 +257,27 @@ func (p *Process) Wait(ctx context.Context, stdout, stderr io.Writer) (exitCode 
 			return exitCode, nil
 		}
 		if ctx.Err() == nil {
-			survives := p.signal("")
-			if errors.Is(err, engine.ErrUnavailable) && survives != nil {
-				survives = ErrStillRunning // for the reason that err gives
+			killErr := p.signal("")
+			if errors.Is(err, runtime.ErrUnavailable) && killErr != nil {
+				killErr = ErrStillRunning // err already gives the reason
 			}
-			return -1, errors.Join(err, survives)
+			return -1, errors.Join(err, killErr)
 		}
 		return -1, cmp.Or(p.signal(p.runner.firstSignal(ctx)), context.Cause(ctx))
 	case <-ctx.Done():
-		survives := p.signal(p.runner.firstSignal(ctx))
+		killErr := p.signal(p.runner.firstSignal(ctx))
 		select {
 		case <-copied:
 		case <-time.After(drainTimeout):
 		}
 		p.Close()
 		<-done
-		return -1, cmp.Or(survives, context.Cause(ctx))
+		return -1, cmp.Or(killErr, context.Cause(ctx))
 	}
 }
 
 func (p *Process) copyOutput(stdout, stderr io.Writer) error {
-	writers := [...]io.Writer{engine.Stdout: stdout, engine.Stderr: stderr}
+	writers := [...]io.Writer{runtime.Stdout: stdout, runtime.Stderr: stderr}
 	for {
 		stream, data, err := p.next()
 		if errors.Is(err, io.EOF) {

@@ -10,19 +10,20 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime/docker"
 	"github.com/hostmcp/hostmcp/internal/enginetest"
 )
 
-func start(t *testing.T, options enginetest.Options) (*process.Runner, *engine.Container) {
+func start(t *testing.T, options enginetest.Options) (*process.Runner, *runtime.Container) {
 	t.Helper()
 	id := enginetest.Start(t, options).ID
-	e := engine.New(engine.Discovery{Host: enginetest.Host(t)})
+	e := docker.New(docker.Discovery{Host: enginetest.Host(t)})
 	t.Cleanup(e.Close)
 	c, err := e.Inspect(t.Context(), id)
 	must(t, err)
-	return process.NewRunner(e, func(context.Context) string { return "SIGINT" }), c
+	return process.NewRunner(func(context.Context) string { return "SIGINT" }), c
 }
 
 func must(t *testing.T, err error) {
@@ -46,7 +47,7 @@ func TestArgumentsReachAScriptAsData(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			runner, c := start(t, options)
-			shell, err := runner.StartShell(t.Context(), c, engine.Command{})
+			shell, err := runner.StartShell(t.Context(), c, runtime.Command{})
 			must(t, err)
 			defer shell.Close()
 			rapid.Check(t, func(r *rapid.T) {
@@ -63,7 +64,7 @@ func TestArgumentsReachAScriptAsData(t *testing.T) {
 
 func TestAShellBecomesACommandWithItsInputAndFiles(t *testing.T) {
 	runner, c := start(t, enginetest.Options{Files: map[string]string{"/f": "held "}})
-	shell, err := runner.StartShell(t.Context(), c, engine.Command{})
+	shell, err := runner.StartShell(t.Context(), c, runtime.Command{})
 	must(t, err)
 	must(t, shell.Send("exec 3</f"))
 	p, err := shell.Become(t.Context(), []string{"cat", "/proc/self/fd/3", "-"}, true)
@@ -85,7 +86,7 @@ func (f writerFunc) Write(p []byte) (int, error) {
 
 func TestTheChosenSignalComesFirstAndLastWordsAreKept(t *testing.T) {
 	runner, c := start(t, enginetest.Options{})
-	p, err := runner.Start(t.Context(), c, engine.Command{Argv: []string{"sh", "-c", "trap 'echo interrupted; exit' INT; echo up; while :; do sleep 1; done"}})
+	p, err := runner.Start(t.Context(), c, runtime.Command{Argv: []string{"sh", "-c", "trap 'echo interrupted; exit' INT; echo up; while :; do sleep 1; done"}})
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -98,7 +99,7 @@ func TestTheChosenSignalComesFirstAndLastWordsAreKept(t *testing.T) {
 
 func TestABadDirectoryIsNotTakenForAMissingShell(t *testing.T) {
 	runner, c := start(t, enginetest.Options{})
-	_, err := runner.StartShell(t.Context(), c, engine.Command{Dir: "/missing"})
+	_, err := runner.StartShell(t.Context(), c, runtime.Command{Dir: "/missing"})
 	if err == nil || errors.Is(err, process.ErrNoShell) || !strings.Contains(err.Error(), "/missing") {
 		t.Errorf("got %v", err)
 	}

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/shell"
 )
 
@@ -60,7 +60,7 @@ type Reply struct {
 
 // StartShell starts a shell with the directory, environment and user of cmd.
 // The error is [ErrNoShell] if there is none.
-func (r *Runner) StartShell(ctx context.Context, c *engine.Container, cmd engine.Command) (*Shell, error) {
+func (r *Runner) StartShell(ctx context.Context, c *runtime.Container, cmd runtime.Command) (*Shell, error) {
 	cmd.Argv, cmd.Stdin, cmd.TTY = []string{shellPath}, true, false
 	p, err := r.startAnnounced(ctx, c, cmd)
 	if err != nil {
@@ -148,8 +148,8 @@ func (s *Shell) exchange(stdout io.Writer, script Script, args []string) (Reply,
 		return Reply{}, err
 	}
 	stderr := &Buffer{Limit: maxStderrBytes}
-	streams := [...]delimited{engine.Stdout: {out: stdout, end: end}, engine.Stderr: {out: stderr, end: end}}
-	for !streams[engine.Stdout].ended() || !streams[engine.Stderr].ended() {
+	streams := [...]delimited{runtime.Stdout: {out: stdout, end: end}, runtime.Stderr: {out: stderr, end: end}}
+	for !streams[runtime.Stdout].ended() || !streams[runtime.Stderr].ended() {
 		stream, data, err := s.next()
 		if err != nil {
 			return Reply{}, fmt.Errorf("%w: %w", ErrShellGone, err)
@@ -158,7 +158,7 @@ func (s *Shell) exchange(stdout io.Writer, script Script, args []string) (Reply,
 			return Reply{}, err
 		}
 	}
-	status, err := strconv.Atoi(string(streams[engine.Stdout].held[len(end):][:3]))
+	status, err := strconv.Atoi(string(streams[runtime.Stdout].held[len(end):][:3]))
 	return Reply{Status: status - 100, Stderr: string(bytes.TrimSpace(stderr.Bytes))}, err
 }
 

@@ -1,11 +1,10 @@
-package stats
+package docker
 
 import (
 	"encoding/json"
 	"testing"
 	"time"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
 	"github.com/hostmcp/hostmcp/internal/enginetest"
 	"github.com/hostmcp/hostmcp/internal/testenv"
 )
@@ -31,9 +30,9 @@ func TestCPUPercentCountsCores(t *testing.T) {
 
 func TestAnUnusedStreamEnds(t *testing.T) {
 	id := enginetest.Start(t, enginetest.Options{}).ID
-	e := engine.New(engine.Discovery{Host: enginetest.Host(t)})
+	e := New(Discovery{Host: enginetest.Host(t)})
 	defer e.Close()
-	s := NewSampler(e, time.Millisecond)
+	s := newSampler(e, time.Millisecond)
 	defer s.Close()
 	c, err := e.Inspect(t.Context(), id)
 	if err == nil {

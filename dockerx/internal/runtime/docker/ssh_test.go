@@ -1,6 +1,6 @@
 //go:build unix
 
-package engine
+package docker
 
 import (
 	"fmt"
@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/enginetest"
 	"github.com/hostmcp/hostmcp/internal/shell"
 	"github.com/hostmcp/hostmcp/internal/sshtest"
@@ -35,7 +36,7 @@ func TestAnEngineIsReachedOverSSH(t *testing.T) {
 		return fmt.Sprintf("ssh://%s@%s:%d%s", user, sshtest.Host, server.Port, socket)
 	}
 
-	x, err := open(t, Discovery{Host: address(server.User)}, nil).Exec(t.Context(), c.ID, Command{Argv: []string{"cat"}, Stdin: true})
+	x, err := open(t, Discovery{Host: address(server.User)}, nil).Exec(t.Context(), &runtime.Container{ID: c.ID}, runtime.Command{Argv: []string{"cat"}, Stdin: true})
 	if err != nil {
 		t.Fatal(err)
 	}

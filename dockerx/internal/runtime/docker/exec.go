@@ -1,4 +1,4 @@
-package engine
+package docker
 
 import (
 	"context"
@@ -6,38 +6,26 @@ import (
 
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/container"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
 // maxExitPoll is the longest pause between two looks at an exec's state.
 const maxExitPoll = 250 * time.Millisecond
 
-// Command is a process to start in a container.
-type Command struct {
-	Argv []string
-	// Env holds NAME=VALUE entries to add to the container's own.
-	Env []string
-	// Dir and User default to the container's own.
-	Dir, User string
-	// Stdin keeps standard input open for writing.
-	Stdin bool
-	// TTY gives the process a terminal of Rows by Columns.
-	TTY           bool
-	Rows, Columns uint
-}
-
-// Exec is an attachment to a started process. Nothing in the engine's API
+// attachedExec implements [runtime.Exec]. Nothing in the engine's API
 // ends the process: closing the attachment only closes its input.
-type Exec struct {
-	*Frames
+type attachedExec struct {
+	*frameReader
 	engine     *Engine
 	id         string
 	attachment types.HijackedResponse
 }
 
-// Exec starts a process. The context governs only the start.
-func (e *Engine) Exec(ctx context.Context, id string, cmd Command) (*Exec, error) {
-	return call(ctx, e, func(c *connection) (*Exec, error) {
-		created, err := c.ContainerExecCreate(ctx, id, container.ExecOptions{
+// Exec implements [runtime.Runtime].
+func (e *Engine) Exec(ctx context.Context, target *runtime.Container, cmd runtime.Command) (runtime.Exec, error) {
+	return call(ctx, e, func(c *connection) (runtime.Exec, error) {
+		created, err := c.ContainerExecCreate(ctx, target.ID, container.ExecOptions{
 			Cmd: cmd.Argv, Env: cmd.Env, WorkingDir: cmd.Dir, User: cmd.User, Tty: cmd.TTY,
 			AttachStdin: cmd.Stdin, AttachStdout: true, AttachStderr: true,
 		})
@@ -52,7 +40,7 @@ func (e *Engine) Exec(ctx context.Context, id string, cmd Command) (*Exec, error
 			// This fails if the process has already ended, which Next will tell.
 			_ = c.ContainerExecResize(ctx, created.ID, container.ResizeOptions{Height: cmd.Rows, Width: cmd.Columns})
 		}
-		return &Exec{NewFrames(attachment.Reader, cmd.TTY), e, created.ID, attachment}, nil
+		return &attachedExec{newFrameReader(attachment.Reader, cmd.TTY), e, created.ID, attachment}, nil
 	})
 }
 
@@ -81,17 +69,13 @@ func (c *connection) attach(ctx context.Context, id string, tty bool) (types.Hij
 	}
 }
 
-// Write sends input to the process.
-func (x *Exec) Write(p []byte) (int, error) { return x.attachment.Conn.Write(p) }
+func (x *attachedExec) Write(p []byte) (int, error) { return x.attachment.Conn.Write(p) }
 
-// CloseWrite ends the process's input.
-func (x *Exec) CloseWrite() error { return x.attachment.CloseWrite() }
+func (x *attachedExec) CloseWrite() error { return x.attachment.CloseWrite() }
 
-// Close hangs up, which interrupts Next and Write. It may be called twice.
-func (x *Exec) Close() { x.attachment.Close() }
+func (x *attachedExec) Close() { x.attachment.Close() }
 
-// ExitCode waits for the process to end. Call it when its output has ended.
-func (x *Exec) ExitCode(ctx context.Context) (int, error) {
+func (x *attachedExec) ExitCode(ctx context.Context) (int, error) {
 	for pause := time.Millisecond; ; pause = min(2*pause, maxExitPoll) {
 		state, err := query(ctx, x.engine, func(c *connection) (container.ExecInspect, error) {
 			return c.ContainerExecInspect(ctx, x.id)

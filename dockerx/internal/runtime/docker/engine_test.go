@@ -1,4 +1,4 @@
-package engine
+package docker
 
 import (
 	"bytes"
@@ -21,6 +21,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/testenv"
 )
 
@@ -94,7 +95,7 @@ func addContext(t *testing.T, home, name, host string) string {
 
 func wantError(t *testing.T, e *Engine, text string) {
 	t.Helper()
-	if _, err := e.Info(t.Context()); !errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), text) {
+	if _, err := e.Info(t.Context()); !errors.Is(err, runtime.ErrUnavailable) || !strings.Contains(err.Error(), text) {
 		t.Errorf("got %v, want an unavailable engine and %q", err, text)
 	}
 }
@@ -146,7 +147,7 @@ func TestTheVersionIsNegotiatedAgainAfterAnUpgrade(t *testing.T) {
 		}
 	}
 	wantError(t, open(t, Discovery{Host: m.host()}, map[string]string{"DOCKER_API_VERSION": "1.41"}), "too old")
-	if _, err := e.Inspect(t.Context(), "a"); !errors.Is(err, ErrNotFound) {
+	if _, err := e.Inspect(t.Context(), "a"); !errors.Is(err, runtime.ErrNotFound) {
 		t.Errorf("an ambiguous prefix gave %v", err)
 	}
 }
@@ -198,7 +199,7 @@ func TestBadAddressesAndNames(t *testing.T) {
 		}
 	}
 	for _, name := range []string{"", "a/../b", "/a", "-a", ".", "a b", "a?x", "a%2f", "é", strings.Repeat("a", 256)} {
-		if CheckName(name) == nil {
+		if checkName(name) == nil {
 			t.Errorf("name %q passed", name)
 		}
 	}
@@ -208,7 +209,7 @@ func FuzzFrames(f *testing.F) {
 	f.Add([]byte("\x01\x00\x00\x00\x00\x00\x00\x02hi\x02\x00\x00\x00\x00\x00\x00\x00\x02\x00\x00\x00\x00\x00\x00\x01!"))
 	f.Add([]byte("\x01\x00\x00\x00\x00\x00\x00\x09cut"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		frames, total := NewFrames(bytes.NewReader(data), false), 0
+		frames, total := newFrameReader(bytes.NewReader(data), false), 0
 		for {
 			_, payload, err := frames.Next()
 			if errors.Is(err, io.EOF) && (len(data)-total)%frameHeaderSize != 0 {

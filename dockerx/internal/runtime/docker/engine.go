@@ -1,7 +1,7 @@
-// Package engine is the one adapter over Docker's client library. It finds an
-// engine, connects on first use and again after a failure, and speaks in types
-// of its own. It knows nothing of policy.
-package engine
+// Package docker is the adapter for Docker and Podman, and the only package that
+// uses Docker's client library. It finds an engine, and connects on first use
+// and again after a failure.
+package docker
 
 import (
 	"context"
@@ -18,19 +18,22 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/client"
 	"golang.org/x/sync/singleflight"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
 // connectTimeout bounds the first exchange with each endpoint.
 const connectTimeout = 15 * time.Second
 
-var (
-	// ErrUnavailable means that no engine answered. The next call tries again.
-	ErrUnavailable = errors.New("the Docker engine is not reachable")
-	// ErrNotFound means that the engine knows no such container or path.
-	ErrNotFound = errors.New("not found")
+var errClosed = fmt.Errorf("%w: the server is shutting down", runtime.ErrUnavailable)
 
-	errClosed = fmt.Errorf("%w: the server is shutting down", ErrUnavailable)
-)
+var _ interface {
+	runtime.Runtime
+	runtime.Archiver
+	runtime.Lifecycle
+	runtime.StatsReader
+	runtime.Connection
+} = (*Engine)(nil)
 
 // Engine is a connection to a container engine. It is safe for concurrent use.
 type Engine struct {
@@ -38,6 +41,7 @@ type Engine struct {
 	connects    singleflight.Group
 	inspections batcher
 	devices     volumeDevices
+	sampler     *sampler
 	lifetime    context.Context
 	end         context.CancelFunc
 
@@ -57,39 +61,33 @@ type connection struct {
 // New returns an Engine that has not yet looked for anything.
 func New(discovery Discovery) *Engine {
 	lifetime, end := context.WithCancel(context.Background())
-	return &Engine{discovery: discovery, lifetime: lifetime, end: end}
+	e := &Engine{discovery: discovery, lifetime: lifetime, end: end}
+	e.sampler = newSampler(e, statsIdleTime)
+	return e
 }
 
-// Close drops idle connections and refuses further calls. Open streams stay
-// their owners' to close.
+// Close implements [runtime.Connection].
 func (e *Engine) Close() {
+	e.sampler.Close()
 	e.end()
 	e.replace(nil)
 }
 
-// Info describes a connected engine.
-type Info struct {
-	Host       string
-	Source     string
-	Version    string
-	APIVersion string
-}
-
-// Info checks that the engine answers, and says what it is. The version is asked
-// once for each connection, since the engine runs programs to answer that.
-func (e *Engine) Info(ctx context.Context) (Info, error) {
-	return query(ctx, e, func(c *connection) (Info, error) {
+// Info implements [runtime.Connection]. It asks for the version only once for
+// each connection, since the engine runs programs to answer that.
+func (e *Engine) Info(ctx context.Context) (runtime.Info, error) {
+	return query(ctx, e, func(c *connection) (runtime.Info, error) {
 		if _, err := c.Ping(ctx); err != nil {
-			return Info{}, err
+			return runtime.Info{}, err
 		}
 		if c.version.Load() == nil {
 			server, err := c.ServerVersion(ctx)
 			if err != nil {
-				return Info{}, err
+				return runtime.Info{}, err
 			}
 			c.version.Store(&server.Version)
 		}
-		return Info{c.endpoint.host, c.endpoint.source, *c.version.Load(), c.ClientVersion()}, nil
+		return runtime.Info{Host: c.endpoint.host, Source: c.endpoint.source, Version: *c.version.Load(), APIVersion: c.ClientVersion()}, nil
 	})
 }
 
@@ -98,7 +96,7 @@ func (e *Engine) Info(ctx context.Context) (Info, error) {
 func query[T any](ctx context.Context, e *Engine, request func(*connection) (T, error)) (T, error) {
 	established := e.established() != nil
 	result, err := call(ctx, e, request)
-	if established && errors.Is(err, ErrUnavailable) {
+	if established && errors.Is(err, runtime.ErrUnavailable) {
 		return call(ctx, e, request)
 	}
 	return result, err
@@ -118,10 +116,10 @@ func call[T any](ctx context.Context, e *Engine, request func(*connection) (T, e
 	case ctx.Err() != nil:
 		return none, context.Cause(ctx)
 	case errdefs.IsNotFound(err):
-		return none, fmt.Errorf("%w: %w", ErrNotFound, err)
+		return none, fmt.Errorf("%w: %w", runtime.ErrNotFound, err)
 	case isDisconnection(err):
 		e.forget(c)
-		return none, unavailable(c.endpoint.blame(err))
+		return none, unavailable(c.endpoint.withSource(err))
 	default:
 		return none, err
 	}
@@ -142,10 +140,10 @@ func isDisconnection(err error) bool {
 }
 
 func unavailable(cause error) error {
-	return fmt.Errorf("%w: %w. Start it, or set docker.host or DOCKER_HOST; the next call tries again", ErrUnavailable, cause)
+	return fmt.Errorf("%w: %w. Start it, or set docker.host or DOCKER_HOST; the next call tries again", runtime.ErrUnavailable, cause)
 }
 
-func (e endpoint) blame(err error) error {
+func (e endpoint) withSource(err error) error {
 	return fmt.Errorf("%s (from %s)", strings.TrimSuffix(err.Error(), "."), e.source)
 }
 
@@ -184,7 +182,7 @@ func (e *Engine) find() (*connection, error) {
 			e.replace(c)
 			return c, nil
 		}
-		failures = append(failures, endpoint.blame(err))
+		failures = append(failures, endpoint.withSource(err))
 	}
 	return nil, unavailable(errors.Join(failures...))
 }
@@ -208,7 +206,8 @@ func (e *Engine) negotiate(endpoint endpoint) (*connection, error) {
 func (e *Engine) replace(c *connection) {
 	e.mu.Lock()
 	old := e.current
-	if e.current = c; e.lifetime.Err() != nil {
+	e.current = c
+	if e.lifetime.Err() != nil {
 		e.current = nil
 		defer c.close()
 	}

@@ -1,10 +1,12 @@
-package engine
+package docker
 
 import (
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
 func TestASharedInspectionIsNeverOlderThanItsCall(t *testing.T) {
@@ -15,10 +17,10 @@ func TestASharedInspectionIsNeverOlderThanItsCall(t *testing.T) {
 		callers.Go(func() {
 			for range 20 {
 				made := changes.Add(1)
-				c, err := b.do(t.Context(), "web", func() (*Container, error) {
+				c, err := b.do(t.Context(), "web", func() (*runtime.Container, error) {
 					requests.Add(1)
 					defer time.Sleep(time.Millisecond)
-					return &Container{Env: make([]string, changes.Load())}, nil
+					return &runtime.Container{Env: make([]string, changes.Load())}, nil
 				})
 				if err != nil || int64(len(c.Env)) < made {
 					t.Errorf("change %d is missing from the answer: %v", made, err)

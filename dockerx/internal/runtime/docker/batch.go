@@ -1,9 +1,11 @@
-package engine
+package docker
 
 import (
 	"context"
 	"sync"
 	"sync/atomic"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
 // batcher lets callers that wait together share one inspection. It is no cache:
@@ -17,17 +19,17 @@ type batcher struct {
 type queue struct {
 	callers int // guarded by batcher.mu
 	sent    atomic.Uint64
-	turn    chan struct{}
-	latest  *Container // answers request number sent, or is nil; guarded by turn
+	lock    chan struct{}      // held by the caller whose request is under way
+	latest  *runtime.Container // answers request number sent, or is nil; guarded by lock
 }
 
-func (b *batcher) do(ctx context.Context, key string, inspect func() (*Container, error)) (c *Container, err error) {
+func (b *batcher) do(ctx context.Context, key string, inspect func() (*runtime.Container, error)) (c *runtime.Container, err error) {
 	q := b.join(key)
 	defer b.leave(key, q)
 	sentBefore := q.sent.Load()
 	select {
-	case q.turn <- struct{}{}:
-		defer func() { <-q.turn }()
+	case q.lock <- struct{}{}:
+		defer func() { <-q.lock }()
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
@@ -45,7 +47,7 @@ func (b *batcher) join(key string) *queue {
 		b.queues = map[string]*queue{}
 	}
 	if b.queues[key] == nil {
-		b.queues[key] = &queue{turn: make(chan struct{}, 1)}
+		b.queues[key] = &queue{lock: make(chan struct{}, 1)}
 	}
 	b.queues[key].callers++
 	return b.queues[key]

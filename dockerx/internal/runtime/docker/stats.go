@@ -1,7 +1,4 @@
-// Package stats serves containers' resource usage from streams that it keeps
-// open. The engine samples once a second and a CPU percentage needs two
-// samples, so asking afresh takes up to two seconds.
-package stats
+package docker
 
 import (
 	"bytes"
@@ -14,32 +11,47 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/engine"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
 const (
-	// DefaultIdleTime is how long a stream is kept after its last use.
-	DefaultIdleTime = time.Minute
-	// maxStreams bounds the kept streams. Further containers are asked afresh.
-	maxStreams = 32
-	// maxAge is the oldest sample that is served.
-	maxAge = 3 * time.Second
+	// statsIdleTime is how long a stream is kept after its last use.
+	statsIdleTime = time.Minute
+	// maxStatsStreams bounds the kept streams. Further containers get a request each time.
+	maxStatsStreams = 32
+	// maxSampleAge is the oldest sample that is served.
+	maxSampleAge = 3 * time.Second
 )
 
-// Sampler hands out samples. It is safe for concurrent use.
-type Sampler struct {
-	engine   *engine.Engine
+// Stats implements [runtime.StatsReader].
+func (e *Engine) Stats(ctx context.Context, c *runtime.Container) (json.RawMessage, error) {
+	return e.sampler.Sample(ctx, c)
+}
+
+// openStats streams JSON samples, about one a second, or returns just one.
+func (e *Engine) openStats(ctx context.Context, id string, stream bool) (io.ReadCloser, error) {
+	return query(ctx, e, func(c *connection) (io.ReadCloser, error) {
+		response, err := c.ContainerStats(ctx, id, stream)
+		return response.Body, err
+	})
+}
+
+// sampler serves samples from streams that it keeps open. The engine samples once
+// a second and a CPU percentage needs two samples, so a new request takes up to
+// two seconds. It is safe for concurrent use.
+type sampler struct {
+	engine   *Engine
 	idleTime time.Duration
 	lifetime context.Context
 	end      context.CancelFunc
 	watchers sync.WaitGroup
 
 	mu      sync.Mutex
-	streams map[string]*stream
+	streams map[string]*statsStream
 }
 
-// stream is guarded by its Sampler's mutex.
-type stream struct {
+// statsStream is guarded by its sampler's mutex.
+type statsStream struct {
 	latest   sample
 	err      error
 	changed  chan struct{} // closed and replaced on each sample, closed at the end
@@ -51,14 +63,13 @@ type sample struct {
 	at  time.Time
 }
 
-// NewSampler returns a Sampler whose streams last for idleTime.
-func NewSampler(e *engine.Engine, idleTime time.Duration) *Sampler {
+func newSampler(e *Engine, idleTime time.Duration) *sampler {
 	lifetime, end := context.WithCancel(context.Background())
-	return &Sampler{engine: e, idleTime: idleTime, lifetime: lifetime, end: end, streams: map[string]*stream{}}
+	return &sampler{engine: e, idleTime: idleTime, lifetime: lifetime, end: end, streams: map[string]*statsStream{}}
 }
 
 // Close ends the streams.
-func (s *Sampler) Close() {
+func (s *sampler) Close() {
 	s.mu.Lock()
 	s.end()
 	s.mu.Unlock()
@@ -67,7 +78,7 @@ func (s *Sampler) Close() {
 
 // Sample returns the engine's stats object, with cpu_percent (100 is one core)
 // and sample_age_ms in front.
-func (s *Sampler) Sample(ctx context.Context, c *engine.Container) (json.RawMessage, error) {
+func (s *sampler) Sample(ctx context.Context, c *runtime.Container) (json.RawMessage, error) {
 	st := s.stream(c)
 	for st != nil {
 		s.mu.Lock()
@@ -76,7 +87,7 @@ func (s *Sampler) Sample(ctx context.Context, c *engine.Container) (json.RawMess
 		if err != nil {
 			break
 		}
-		if time.Since(latest.at) <= maxAge {
+		if time.Since(latest.at) <= maxSampleAge {
 			return latest.annotate()
 		}
 		select {
@@ -86,7 +97,7 @@ func (s *Sampler) Sample(ctx context.Context, c *engine.Container) (json.RawMess
 		}
 	}
 
-	body, err := s.engine.Stats(ctx, c.ID, false)
+	body, err := s.engine.openStats(ctx, c.ID, false)
 	if err != nil {
 		return nil, err
 	}
@@ -99,16 +110,16 @@ func (s *Sampler) Sample(ctx context.Context, c *engine.Container) (json.RawMess
 }
 
 // stream returns the stream of c, or nil if it cannot have one.
-func (s *Sampler) stream(c *engine.Container) *stream {
+func (s *sampler) stream(c *runtime.Container) *statsStream {
 	key := c.Run() + " " + c.Name // samples carry the name that the stream began with
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	st := s.streams[key]
-	if !c.Running() || s.lifetime.Err() != nil || st == nil && len(s.streams) >= maxStreams {
+	if !c.Running() || s.lifetime.Err() != nil || st == nil && len(s.streams) >= maxStatsStreams {
 		return nil
 	}
 	if st == nil {
-		st = &stream{changed: make(chan struct{})}
+		st = &statsStream{changed: make(chan struct{})}
 		s.streams[key] = st
 		s.watchers.Go(func() {
 			err := s.watch(c.ID, st)
@@ -124,12 +135,12 @@ func (s *Sampler) stream(c *engine.Container) *stream {
 }
 
 // watch returns why the stream ended, which is never nil.
-func (s *Sampler) watch(id string, st *stream) error {
+func (s *sampler) watch(id string, st *statsStream) error {
 	ctx, cancel := context.WithCancel(s.lifetime)
 	defer cancel()
-	silence := time.AfterFunc(s.idleTime+maxAge, cancel)
+	silence := time.AfterFunc(s.idleTime+maxSampleAge, cancel)
 	defer silence.Stop()
-	body, err := s.engine.Stats(ctx, id, true)
+	body, err := s.engine.openStats(ctx, id, true)
 	if err != nil {
 		return err
 	}
@@ -140,15 +151,19 @@ func (s *Sampler) watch(id string, st *stream) error {
 		if err := samples.Decode(&raw); err != nil {
 			return err
 		}
-		silence.Reset(s.idleTime + maxAge)
-		if !first && !s.publish(st, raw) { // the first has nothing to be compared with
+		silence.Reset(s.idleTime + maxSampleAge)
+		if first {
+			continue // it has no earlier sample to be compared with
+		}
+		wanted := s.publish(st, raw)
+		if !wanted {
 			return io.EOF
 		}
 	}
 }
 
 // publish reports whether the stream is still wanted.
-func (s *Sampler) publish(st *stream, raw json.RawMessage) bool {
+func (s *sampler) publish(st *statsStream, raw json.RawMessage) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	unused := !st.latest.at.IsZero() && time.Since(st.lastUsed) > s.idleTime

@@ -1,0 +1,4 @@
+package dockerx
+
+// NewOnRuntime lets a test supply the runtime.
+var NewOnRuntime = newBackend

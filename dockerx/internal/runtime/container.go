@@ -1,0 +1,91 @@
+package runtime
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+)
+
+// Container is what one inspection saw. Callers may share one: do not change it.
+type Container struct {
+	// Runtime runs the container. Every later request about it goes there.
+	Runtime Runtime
+	Traits
+
+	// ID is unique across runtimes, and is never given to another container.
+	ID      string
+	Name    string
+	Labels  map[string]string
+	Binds   []Bind
+	Env     []string
+	WorkDir string
+	User    string
+	TTY     bool
+	// State is "running", "paused", "exited" and so on.
+	State string
+	// StartedAt is an RFC 3339 timestamp that tells one run from the next.
+	StartedAt string
+	// LastDown is a time before this run's mounts were made: when the run
+	// before it ended, or else when the container was created.
+	LastDown time.Time
+	// PID is the main process on the runtime's host, or 0.
+	PID int
+	// AutoRemove is set if the runtime removes the container when it stops.
+	AutoRemove bool
+	// Volumes are the volumes that are not among Binds.
+	Volumes []Bind
+	// Covered lists the paths that a tmpfs or /dev/null is mounted over.
+	Covered []string
+	// Details is what inspect_container shows. Only the adapter knows its layout.
+	Details json.RawMessage
+	// Guard is set, on a copy, by a caller who cannot trust the names of the bind sources.
+	Guard MountGuard
+}
+
+// Traits are the ways in which runtimes differ. The zero value is the cautious one.
+type Traits struct {
+	// SeekableLog is set if a tail starts at an entry, and timestamps are precise
+	// enough to resume from. Otherwise the log is always read from its start.
+	SeekableLog bool
+	// ArchiveRemounts is set if the [Archiver] mounts the bind sources again for
+	// each request, and so never shows what an earlier start mounted.
+	ArchiveRemounts bool
+	// StatFailsOnCovered is set if the [Archiver] may fail on a path in Covered,
+	// although it can look at the directory that holds it.
+	StatFailsOnCovered bool
+	// OwnMountPoints are where the runtime may mount files of its own, beyond
+	// those that all runtimes do.
+	OwnMountPoints []string
+}
+
+// Running reports whether a process can be started in the container.
+func (c *Container) Running() bool { return c.State == "running" }
+
+// Run identifies this run of this container. Whatever is remembered about a
+// container is keyed by it, so that nothing outlives a restart or a replacement.
+func (c *Container) Run() string { return c.ID + "@" + c.StartedAt }
+
+// Reinspect returns the container as it is now, with no Guard.
+func (c *Container) Reinspect(ctx context.Context) (*Container, error) {
+	return c.Runtime.Inspect(ctx, c.ID)
+}
+
+// Bind is a path on the runtime's host that is mounted in a container.
+type Bind struct {
+	Source, Target string
+	Writable       bool
+	// VolumeDir is set for a volume that binds Source. The runtime mounts Source
+	// at VolumeDir, and VolumeDir in the container.
+	VolumeDir string
+}
+
+// Summary is a container as a listing shows it.
+type Summary struct {
+	Runtime                        Runtime
+	ID, Name, Image, State, Status string
+	Created                        int64
+	Labels                         map[string]string
+	Binds                          []Bind
+	// Ports holds "IP:PUBLIC->PRIVATE/tcp" or "PRIVATE/tcp".
+	Ports []string
+}

@@ -1,0 +1,76 @@
+package docker
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/mount"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
+)
+
+// maxKnownVolumes bounds how many volumes' devices are remembered.
+const maxKnownVolumes = 4096
+
+// volumeDevices remembers what each local volume binds, or "". A volume cannot be
+// replaced while a container has it, so the key is the container and the volume.
+type volumeDevices struct {
+	mu    sync.Mutex
+	known map[[2]string]string
+}
+
+func (v *volumeDevices) find(ctx context.Context, c *connection, containerID, name string) (string, error) {
+	key := [2]string{containerID, name}
+	v.mu.Lock()
+	device, known := v.known[key]
+	v.mu.Unlock()
+	if known {
+		return device, nil
+	}
+	volume, err := c.VolumeInspect(ctx, name)
+	if err != nil {
+		return "", fmt.Errorf("inspect the volume %s: %w", name, err)
+	}
+	options := strings.Split(volume.Options["o"], ",")
+	if slices.Contains(options, "bind") || slices.Contains(options, "rbind") {
+		device = volume.Options["device"]
+		if !path.IsAbs(device) && !strings.Contains(device, ":") {
+			device = "/" + device // the engine runs in the root directory
+		}
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.known == nil || len(v.known) >= maxKnownVolumes {
+		v.known = map[[2]string]string{}
+	}
+	v.known[key] = device
+	return device, nil
+}
+
+// splitMounts returns a container's binds, including the volumes that only bind a
+// host path, and its other volumes.
+func (e *Engine) splitMounts(ctx context.Context, c *connection, id string, mounts []container.MountPoint) (binds, volumes []runtime.Bind, err error) {
+	for _, m := range mounts {
+		bind, device := runtime.Bind{Source: m.Source, Target: m.Destination, Writable: m.RW}, ""
+		if m.Type == mount.TypeVolume && (m.Driver == "local" || m.Driver == "") {
+			if device, err = e.devices.find(ctx, c, id, m.Name); err != nil {
+				return nil, nil, err
+			}
+		}
+		switch {
+		case device != "":
+			bind.Source, bind.VolumeDir = device, m.Source
+			binds = append(binds, bind)
+		case m.Type == mount.TypeBind:
+			binds = append(binds, bind)
+		case m.Type == mount.TypeVolume:
+			volumes = append(volumes, bind)
+		}
+	}
+	return binds, volumes, nil
+}
