@@ -7,20 +7,19 @@
 package dockerx
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
+	"github.com/hostmcp/hostmcp/dockerx/internal/memo"
 	"github.com/hostmcp/hostmcp/dockerx/internal/mounts"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime/docker"
 	"github.com/hostmcp/hostmcp/dockerx/internal/terminal"
 	"github.com/hostmcp/hostmcp/internal/lifetime"
-	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
@@ -61,6 +60,15 @@ type Config struct {
 	ProtectedPaths []string
 }
 
+// LinkedSource is a symlink that the engine may follow to the source of a bind
+// mount, although the agent could have made it.
+type LinkedSource struct {
+	// Path is the symlink. A relative path starts at the workspace.
+	Path string `config:"path"`
+	// To is the only place that it may lead to. A relative path starts at the workspace.
+	To string `config:"to"`
+}
+
 // Backend is the connection to one engine, and the tools that use it. Make
 // one with [New]. It is safe for concurrent use.
 type Backend struct {
@@ -71,9 +79,9 @@ type Backend struct {
 	terminals terminal.Table
 
 	links        []mounts.Link
-	verifiedRuns runMemory[[]runtime.Bind] // what each really has mounted
-	watchedRuns  runMemory[struct{}]       // those whose sources stayed still while we started them
-	logTrusts    sync.Map                  // a *logTrust for each ID of a container with a guarded source
+	verifiedRuns memo.Map[[]runtime.Bind] // what each run really has mounted
+	watchedRuns  memo.Map[struct{}]       // the runs whose sources did not change while we started them
+	logTrusts    sync.Map                 // a *logTrust for each ID of a container with a guarded source
 
 	commands *lifetime.Group
 }
@@ -138,48 +146,4 @@ func (b *Backend) Close() error {
 		return fmt.Errorf("a command was still running %s after it was cancelled", closeWait)
 	}
 	return nil
-}
-
-// Status describes the engine in use.
-type Status struct {
-	// Host is its address.
-	Host string
-	// Source is what named that address, such as "DOCKER_HOST".
-	Source string
-	// Version is the engine's own, and APIVersion the one that is spoken to it.
-	Version, APIVersion string
-}
-
-// Status checks that the engine answers, cheaply enough for a health check. An
-// error says what was tried.
-func (b *Backend) Status(ctx context.Context) (Status, error) {
-	connection, err := runtime.As[runtime.Connection](b.runtime, "report its status")
-	if err != nil {
-		return Status{}, err
-	}
-	info, err := connection.Info(ctx)
-	return Status(info), err
-}
-
-// Census says how a policy divides the engine's containers, running or not.
-type Census struct {
-	// Shown holds the names of those that the policy allows, sorted.
-	Shown []string
-	// Hidden counts the others.
-	Hidden int
-}
-
-// Census is for the person on the host: an agent is never told what is hidden.
-func (b *Backend) Census(ctx context.Context, rules *policy.Evaluator) (Census, error) {
-	all, err := b.runtime.List(ctx, true)
-	var census Census
-	for _, c := range all {
-		if rules.Visible(describe(c.Name, c.Labels, b.survey(rules, c.Binds, c.Labels))) {
-			census.Shown = append(census.Shown, c.Name)
-		} else {
-			census.Hidden++
-		}
-	}
-	slices.Sort(census.Shown)
-	return census, err
 }

@@ -16,6 +16,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/guard"
 )
@@ -44,6 +45,11 @@ var (
 	// ErrLoop means that a path's links never end.
 	ErrLoop = errors.New("too many levels of symbolic links")
 )
+
+// IsFatal reports whether err concerns more than one file, and so must end a walk.
+func IsFatal(ctx context.Context, err error) bool {
+	return err != nil && (ctx.Err() != nil || errors.Is(err, process.ErrShellGone) || errors.Is(err, runtime.ErrUnavailable))
+}
 
 // Judge is shown the real location of what is about to be read, whether or not
 // anything is there. Its error ends the access, and is returned as it is. It may

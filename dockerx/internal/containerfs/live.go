@@ -166,7 +166,8 @@ func (l *Live) open(ctx context.Context, descriptor int, path, devices string) (
 			node, err := l.Resolve(ctx, path)
 			return node, false, err
 		}
-		if node = (Node{answer[1:], Type(answer[0])}); node.Type != Link && strings.HasPrefix(node.Path, "/") {
+		node = Node{answer[1:], Type(answer[0])}
+		if node.Type != Link && strings.HasPrefix(node.Path, "/") {
 			return node, true, nil
 		}
 		node = Node{strings.TrimSuffix(node.Path, " (deleted)"), Link} // whose Problem is ErrChanged
@@ -266,7 +267,8 @@ func (f *liveFile) take(out *process.Buffer, reply process.Reply) error {
 		partial, _ := strconv.Atoi(counts[2])
 		ended = whole+partial < f.blocks
 	}
-	if f.blocks = min(2*f.blocks, maxBlocks); ended {
+	f.blocks = min(2*f.blocks, maxBlocks)
+	if ended {
 		return io.EOF
 	}
 	return nil

@@ -100,7 +100,8 @@ func gather(ctx context.Context, files FS, root Node) (items []Item, err error) 
 	if archive, ok := files.(*Archive); ok {
 		return archive.gather(ctx, root)
 	}
-	if items = []Item{{Node: root}}; root.Type == Dir {
+	items = []Item{{Node: root}}
+	if root.Type == Dir {
 		err = files.Walk(ctx, root.Path, func(node Node) error {
 			items = append(items, Item{Node: node})
 			return nil

@@ -15,9 +15,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/hostmcp/hostmcp/dockerx/internal/memo"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
@@ -34,8 +34,6 @@ const (
 	drainTimeout = time.Second
 	// maxPreambleBytes bounds what may be printed before the announcement.
 	maxPreambleBytes = 16 << 10
-	// maxShellless bounds how many containers are remembered to have no shell.
-	maxShellless = 1024
 )
 
 var (
@@ -50,15 +48,13 @@ var (
 // Runner starts processes. It is safe for concurrent use.
 type Runner struct {
 	firstSignal func(context.Context) string
-
-	mu        sync.Mutex
-	shellless map[string]bool // by run
+	shellless   memo.Map[struct{}] // the runs that have no shell
 }
 
 // NewRunner returns a Runner. Given the context whose end stops a
 // command, firstSignal may name a signal to send in place of SIGTERM.
 func NewRunner(firstSignal func(context.Context) string) *Runner {
-	return &Runner{firstSignal: firstSignal, shellless: map[string]bool{}}
+	return &Runner{firstSignal: firstSignal}
 }
 
 // Process is a started command. Call Wait, or else Kill or Close.
@@ -194,9 +190,8 @@ func (p *Process) readAnnouncement() (pid int, err error) {
 }
 
 func (r *Runner) knownShellless(c *runtime.Container) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.shellless[c.Run()]
+	_, known := r.shellless.Get(c.Run())
+	return known
 }
 
 func (r *Runner) lacksShell(ctx context.Context, c *runtime.Container) bool {
@@ -207,12 +202,7 @@ func (r *Runner) lacksShell(ctx context.Context, c *runtime.Container) bool {
 	if !errors.Is(err, runtime.ErrNotFound) {
 		return false
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.shellless) >= maxShellless {
-		clear(r.shellless)
-	}
-	r.shellless[c.Run()] = true
+	r.shellless.Put(c.Run(), struct{}{})
 	return true
 }
 

@@ -56,7 +56,8 @@ func (b *batcher) join(key string) *queue {
 func (b *batcher) leave(key string, q *queue) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if q.callers--; q.callers == 0 {
+	q.callers--
+	if q.callers == 0 {
 		delete(b.queues, key)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/docker/docker/client"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/hostmcp/hostmcp/dockerx/internal/memo"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
@@ -40,7 +41,7 @@ type Engine struct {
 	discovery   Discovery
 	connects    singleflight.Group
 	inspections batcher
-	devices     volumeDevices
+	devices     memo.Map[string]
 	sampler     *sampler
 	lifetime    context.Context
 	end         context.CancelFunc

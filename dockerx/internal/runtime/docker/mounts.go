@@ -6,7 +6,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
@@ -14,21 +13,11 @@ import (
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 )
 
-// maxKnownVolumes bounds how many volumes' devices are remembered.
-const maxKnownVolumes = 4096
-
-// volumeDevices remembers what each local volume binds, or "". A volume cannot be
-// replaced while a container has it, so the key is the container and the volume.
-type volumeDevices struct {
-	mu    sync.Mutex
-	known map[[2]string]string
-}
-
-func (v *volumeDevices) find(ctx context.Context, c *connection, containerID, name string) (string, error) {
-	key := [2]string{containerID, name}
-	v.mu.Lock()
-	device, known := v.known[key]
-	v.mu.Unlock()
+// volumeDevice returns the host path that a local volume binds, or "". A volume
+// cannot be replaced while a container has it, so the answer is kept for the pair.
+func (e *Engine) volumeDevice(ctx context.Context, c *connection, containerID, name string) (string, error) {
+	key := containerID + " " + name
+	device, known := e.devices.Get(key)
 	if known {
 		return device, nil
 	}
@@ -43,12 +32,7 @@ func (v *volumeDevices) find(ctx context.Context, c *connection, containerID, na
 			device = "/" + device // the engine runs in the root directory
 		}
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.known == nil || len(v.known) >= maxKnownVolumes {
-		v.known = map[[2]string]string{}
-	}
-	v.known[key] = device
+	e.devices.Put(key, device)
 	return device, nil
 }
 
@@ -58,7 +42,7 @@ func (e *Engine) splitMounts(ctx context.Context, c *connection, id string, moun
 	for _, m := range mounts {
 		bind, device := runtime.Bind{Source: m.Source, Target: m.Destination, Writable: m.RW}, ""
 		if m.Type == mount.TypeVolume && (m.Driver == "local" || m.Driver == "") {
-			if device, err = e.devices.find(ctx, c, id, m.Name); err != nil {
+			if device, err = e.volumeDevice(ctx, c, id, m.Name); err != nil {
 				return nil, nil, err
 			}
 		}

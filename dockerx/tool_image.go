@@ -2,7 +2,6 @@ package dockerx
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/xml"
 	"errors"
@@ -23,53 +22,6 @@ const (
 )
 
 var errNotImage = errors.New("its content is not a PNG, JPEG, GIF, WebP, BMP or SVG image; read text with docker_read_file")
-
-type agentReadArgs struct {
-	pathArgs
-	Offset int `json:"offset" arg:"default=1,min=0" jsonschema:"First line"`
-	Limit  int `json:"limit" arg:"default=200,min=0" jsonschema:"Number of lines; 0 means all"`
-}
-
-func (b *Backend) dockerReadFile() gate.Tool {
-	return agentTool(b, gate.ToolInfo{
-		Name: "docker_read_file", Action: policy.FileRead, ReadOnly: true, Idempotent: true,
-		Description: "Read lines of a text file in a container. Secrets are masked: edit such a file with docker_apply_patch.",
-	}, func(ctx context.Context, call *gate.Call, in agentReadArgs) (gate.Plan, error) {
-		t, err := b.resolveFile(ctx, call, in.Container, policy.FileRead, in.Path)
-		if err != nil {
-			return gate.Plan{}, err
-		}
-		plan := t.filePlan("read", func(ctx context.Context) (gate.Result, error) {
-			text, err := b.readPage(ctx, t, pageRange{first: in.Offset, lines: in.Limit, bytes: maxTextBytes})
-			return gate.Result{Text: text}, err
-		})
-		plan.Output, plan.MaxBytes = masking.Files, maxTextBytes
-		return plan, nil
-	})
-}
-
-type listDirArgs struct {
-	containerArg
-	Path string `json:"path" arg:"default=."`
-}
-
-func (b *Backend) dockerListDir() gate.Tool {
-	return agentTool(b, gate.ToolInfo{
-		Name: "docker_list_dir", Action: policy.FileList, ReadOnly: true, Idempotent: true,
-		Description: "List a directory in a container, like ls -lAh. Blocked names are marked.",
-	}, func(ctx context.Context, call *gate.Call, in listDirArgs) (gate.Plan, error) {
-		t, err := b.resolveFile(ctx, call, in.Container, policy.FileList, cmp.Or(in.Path, "."))
-		if err != nil {
-			return gate.Plan{}, err
-		}
-		plan := t.filePlan("list", func(ctx context.Context) (gate.Result, error) {
-			text, err := b.listDirectory(ctx, t, containerfs.ListOptions{Brief: true})
-			return gate.Result{Text: text}, err
-		})
-		plan.Output, plan.More = masking.Files, "List a subdirectory, or name a file."
-		return plan, nil
-	})
-}
 
 func (b *Backend) dockerReadImage() gate.Tool {
 	return agentTool(b, gate.ToolInfo{
@@ -93,20 +45,6 @@ func (b *Backend) dockerReadImage() gate.Tool {
 		plan.Output, plan.MaxBytes, plan.More = masking.Files, maxTextBytes, "Read the rest with docker_read_file."
 		return plan, nil
 	})
-}
-
-// readWhole returns a file's unmasked content. limit is a whole number of MiB.
-func readWhole(ctx context.Context, files containerfs.FS, path string, judge containerfs.Judge, limit int) (data []byte, err error) {
-	err = files.Read(ctx, path, judge, func(content io.Reader) (err error) {
-		if data, err = io.ReadAll(io.LimitReader(content, int64(limit)+1)); len(data) > limit {
-			return fmt.Errorf("%w: the file is larger than the limit of %d MiB", gate.ErrLimit, limit>>20)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return data, nil
 }
 
 func showImage(name string, data []byte) (gate.Result, error) {

@@ -5,12 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
-	"github.com/hostmcp/hostmcp/dockerx/internal/workspace"
+	"github.com/hostmcp/hostmcp/dockerx/internal/review"
 	"github.com/hostmcp/hostmcp/internal/text/markers"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -19,59 +18,8 @@ import (
 // appendContextBytes is how much of a file's end an addition is masked with.
 const appendContextBytes = 64 << 10
 
-// changeJudge is a pathJudge that also keeps a change from reaching, through a
-// bind mount, the host's files that decide policy.
-type changeJudge struct {
-	pathJudge
-	protection workspace.Protection
-	review     *review
-}
-
-func (b *Backend) changeJudge(judge pathJudge) changeJudge {
-	return changeJudge{pathJudge: judge, protection: workspace.NewProtection(judge.call.Policy().Config(), b.config.ProtectedPaths)}
-}
-
-func (j changeJudge) check(realPath string) error {
-	if err := j.review.judge(j.pathJudge)(realPath); err != nil {
-		return err
-	}
-	return j.checkMounts(realPath)
-}
-
-func (j changeJudge) checkMounts(realPath string) error {
-	for _, m := range j.need.Mounts {
-		if containerfs.Within(m.Target, realPath) && j.protection.DecidesPolicy(filepath.Join(m.Source, strings.TrimPrefix(realPath, m.Target))) {
-			return protected(realPath, "it decides policy on the host")
-		}
-	}
-	return nil
-}
-
-func protected(name, why string) error {
-	return gate.Refuse(name+" is protected: "+why, "Choose another place, or ask the user to make this change.")
-}
-
-// place returns where a path really leads, once that has been allowed.
-func (j changeJudge) place(ctx context.Context, files containerfs.FS, path string) (containerfs.Node, error) {
-	node, err := files.Resolve(ctx, path)
-	if err != nil {
-		return node, err
-	}
-	if err := j.check(node.Path); err != nil {
-		return node, err
-	}
-	return node, j.review.admitPath(path, node.Path)
-}
-
-// decide is check for what is only looked at, and so needs no human yet.
-func (j pathJudge) decide(realPath string) error {
-	j.need.Path = realPath
-	_, err := j.call.Decide(j.need)
-	return err
-}
-
 // edit is useFiles for changes.
-func (b *Backend) edit(ctx context.Context, t *target, r *review, use func(*containerfs.Editor, changeJudge) error) error {
+func (b *Backend) edit(ctx context.Context, t *target, r *review.Review, use func(*containerfs.Editor, changeJudge) error) error {
 	return b.files.Edit(ctx, t.Container, func(editor *containerfs.Editor) error {
 		judge, err := t.judge(ctx, editor)
 		if err != nil {
@@ -85,8 +33,8 @@ func (b *Backend) edit(ctx context.Context, t *target, r *review, use func(*cont
 
 // editPlan is filePlan for a change that is reported with a fixed text.
 func (b *Backend) editPlan(ctx context.Context, t *target, verb, done string, change func(context.Context, *containerfs.Editor, changeJudge) error) (gate.Plan, error) {
-	r := newReview(t.decision.Effect)
-	return r.rehearse(ctx, t.filePlan(verb, func(ctx context.Context) (gate.Result, error) {
+	r := review.New(t.decision.Effect)
+	return r.Rehearse(ctx, t.filePlan(verb, func(ctx context.Context) (gate.Result, error) {
 		return gate.Result{Text: done}, b.edit(ctx, t, r, func(editor *containerfs.Editor, judge changeJudge) error {
 			return change(ctx, editor, judge)
 		})
@@ -161,7 +109,7 @@ func writeFile(ctx context.Context, editor *containerfs.Editor, judge changeJudg
 			return err
 		}
 	}
-	if err := reviewWrite(ctx, editor, judge, node, in); err != nil || judge.review.rehearsing() {
+	if err := reviewWrite(ctx, editor, judge, node, in); err != nil || judge.review.Rehearsing() {
 		return err
 	}
 	if !in.Append || !exists {
@@ -183,24 +131,24 @@ func reviewWrite(ctx context.Context, editor *containerfs.Editor, judge changeJu
 	if r == nil {
 		return nil
 	}
-	e := fileEffect(node.Path, exists, nil)
+	e := review.FileEffect(node.Path, exists, nil)
 	var old []byte
 	var unreadable error // such a file can still be replaced, but has no diff
 	switch {
 	case exists && in.Append: // what the file holds is not bound, since a log keeps growing
-		e.kind = "added at the end of"
+		e.Kind = "added at the end of"
 	case exists:
-		old, unreadable = readWhole(ctx, editor, node.Path, judge.check, maxDiffBytes)
+		old, unreadable = readWhole(ctx, editor, node.Path, judge.check, review.MaxDiffBytes)
 	}
-	if r.rehearsing() {
-		r.preview.source = in.Content
+	if r.Rehearsing() {
+		r.Preview.Source = in.Content
 		if unreadable == nil {
-			r.preview.addDiff(node.Path, string(old), in.Content)
+			r.Preview.AddDiff(node.Path, string(old), in.Content)
 		} else {
-			r.preview.omitDiff(node.Path)
+			r.Preview.OmitDiff(node.Path)
 		}
 	}
-	return r.admit(e.holding(int64(len(in.Content)), fingerprintOf(string(old))))
+	return r.Admit(e.WithContent(int64(len(in.Content)), review.Fingerprint(string(old))))
 }
 
 func (b *Backend) dockerMkdir() gate.Tool {
@@ -218,7 +166,7 @@ func (b *Backend) dockerMkdir() gate.Tool {
 			if err != nil {
 				return err
 			}
-			return judge.review.perform(effect{kind: kindDirectory, path: node.Path}, func() error { return editor.MakeDirs(ctx, node.Path) })
+			return judge.review.Perform(review.Effect{Kind: review.KindDirectory, Path: node.Path}, func() error { return editor.MakeDirs(ctx, node.Path) })
 		})
 	})
 }
@@ -264,7 +212,7 @@ func deletePath(ctx context.Context, editor *containerfs.Editor, judge changeJud
 	}
 	r := judge.review
 	if err == nil {
-		err = r.admitPath(path, node.Path)
+		err = r.AdmitPath(path, node.Path)
 	}
 	switch {
 	case err != nil, node.Type == containerfs.Missing:
@@ -272,7 +220,7 @@ func deletePath(ctx context.Context, editor *containerfs.Editor, judge changeJud
 	case node.Type == containerfs.Denied:
 		return node.Problem()
 	case node.Type != containerfs.Dir:
-		return r.perform(deletion(node), func() error { return editor.Remove(ctx, node.Path, false) })
+		return r.Perform(deletion(node), func() error { return editor.Remove(ctx, node.Path, false) })
 	case !recursive:
 		return errors.New("it is a directory; pass recursive=true to delete it with all that it holds")
 	}
@@ -293,23 +241,23 @@ func deletePath(ctx context.Context, editor *containerfs.Editor, judge changeJud
 	}
 	slices.SortFunc(tree, func(a, b containerfs.Node) int { return strings.Compare(a.Path, b.Path) })
 	for _, entry := range tree {
-		if err := r.admit(deletion(entry)); err != nil {
+		if err := r.Admit(deletion(entry)); err != nil {
 			return err
 		}
 	}
-	if r.rehearsing() {
+	if r.Rehearsing() {
 		return nil
 	}
 	return editor.Remove(ctx, node.Path, true)
 }
 
-func deletion(node containerfs.Node) effect {
-	e := effect{kind: "deleted file", path: node.Path}
+func deletion(node containerfs.Node) review.Effect {
+	e := review.Effect{Kind: "deleted file", Path: node.Path}
 	switch node.Type {
 	case containerfs.Dir:
-		e.kind = "deleted " + kindDirectory
+		e.Kind = "deleted " + review.KindDirectory
 	case containerfs.Link:
-		e.kind = "deleted " + kindSymlink
+		e.Kind = "deleted " + review.KindSymlink
 	}
 	return e
 }

@@ -1,4 +1,4 @@
-package dockerx
+package pin
 
 import (
 	"math/rand/v2"
@@ -8,7 +8,7 @@ import (
 
 func TestAliasesAreUndoneInAnyChunking(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	aliases := []alias{{newAlias("3"), "a.txt"}, {newAlias("4"), ""}, {newAlias("missing"), "/b"}}
+	aliases := []Alias{{newAlias("3"), "a.txt"}, {newAlias("4"), ""}, {newAlias("missing"), "/b"}}
 	plain := []string{"/", "/proc/self/fd/3", "\n", "text", aliases[0].given[:30] + "x"}
 	for range 300 {
 		var printed, want, got strings.Builder
@@ -17,13 +17,13 @@ func TestAliasesAreUndoneInAnyChunking(t *testing.T) {
 			printed.WriteString(a.given + text)
 			want.WriteString(a.original + text)
 		}
-		u := &unaliaser{out: &got, aliases: aliases}
+		u := NewRestorer(&got, aliases)
 		for rest := printed.String(); rest != ""; {
 			n := min(len(rest), 1+random.IntN(90))
 			_, _ = u.Write([]byte(rest[:n]))
 			rest = rest[n:]
 		}
-		if _ = u.flush(); got.String() != want.String() {
+		if _ = u.Flush(); got.String() != want.String() {
 			t.Fatalf("got %q, want %q", got.String(), want.String())
 		}
 	}

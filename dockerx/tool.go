@@ -1,27 +1,22 @@
 package dockerx
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
-	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
-	"github.com/hostmcp/hostmcp/dockerx/internal/process"
-	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/internal/fit"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
 const (
 	// agentTimeout bounds a docker_* call that takes no timeout of its own.
 	agentTimeout = 30 * time.Second
-	pingTimeout  = 15 * time.Second
 	// maxTextBytes bounds the text that a docker_* call takes or returns.
 	maxTextBytes = 5 << 20
 )
-
-const pingScript process.Script = `tool id -u || echo unknown
-	name=; read -r name </proc/sys/kernel/hostname; printf %s "${name:-unknown}"`
 
 // agentTools returns the docker_* tools, for working inside a container.
 func (b *Backend) agentTools() []gate.Tool {
@@ -42,20 +37,51 @@ func agentTool[In any](b *Backend, info gate.ToolInfo, prepare func(context.Cont
 	return gate.NewTool(info, prepare)
 }
 
+// containerArg is the argument that most tools start with.
+type containerArg struct {
+	Container string `json:"container" jsonschema:"Container name or ID"`
+}
+
+// sizeArg lets a caller choose the size of a result, up to 4 MiB.
+type sizeArg struct {
+	MaxBytes int `json:"max_bytes,omitempty" arg:"min=0,max=4194304,clamp" jsonschema:"Result size limit, up to 4 MiB"`
+}
+
+// hiddenSizeArg is sizeArg for the CLI, which needs a listing whole.
+type hiddenSizeArg struct {
+	MaxBytes int `json:"max_bytes,omitempty" arg:"min=0,max=4194304,clamp,hidden"`
+}
+
+func (a hiddenSizeArg) limit(call *gate.Call) int { return sizeArg(a).limit(call) }
+
+// minResultBytes leaves room for a heading and a notice of what was cut.
+const minResultBytes = 256
+
+func (a sizeArg) limit(call *gate.Call) int {
+	return max(cmp.Or(a.MaxBytes, call.MaxResultBytes()), minResultBytes)
+}
+
+func invalid(err error) error { return fmt.Errorf("%w: %w", gate.ErrInvalid, err) }
+
+func jsonSize(v any) int {
+	encoded, _ := fit.Marshal(v) // our own results always encode
+	return len(encoded)
+}
+
 type pathArgs struct {
 	containerArg
 	Path string `json:"path" jsonschema:"Absolute, or relative to the working directory"`
 }
 
-// filePlan returns a plan that does work on the path that t needs. Its errors
-// say what could not be done to what.
+// filePlan returns a plan that does work on the path of t's request. Its errors
+// name the verb, the container and the path.
 func (t *target) filePlan(verb string, work func(context.Context) (gate.Result, error)) gate.Plan {
 	plan := t.plan()
 	plan.Timeout = agentTimeout
 	plan.Run = func(ctx context.Context) (gate.Result, error) {
 		result, err := work(ctx)
 		if err != nil && !errors.Is(err, gate.ErrDenied) {
-			err = fmt.Errorf("cannot %s %s:%s: %w", verb, t.Name, t.need.Path, err)
+			err = fmt.Errorf("cannot %s %s:%s: %w", verb, t.Name, t.request.Path, err)
 		}
 		return result, err
 	}
@@ -78,30 +104,6 @@ func ownPlan(run func(context.Context) (string, error)) gate.Plan {
 		text, err := run(ctx)
 		return gate.Result{Text: text}, err
 	}}
-}
-
-func (b *Backend) dockerPing() gate.Tool {
-	return agentTool(b, gate.ToolInfo{
-		Name: "docker_ping", Action: policy.ContainerInspect, ReadOnly: true, Idempotent: true,
-		Description: "Check that a container can be worked in. Gives its user's uid and its host name.",
-	}, func(ctx context.Context, call *gate.Call, in containerArg) (gate.Plan, error) {
-		t, err := b.resolve(ctx, call, in.Container, policy.Request{Action: policy.ContainerInspect})
-		if err != nil {
-			return gate.Plan{}, err
-		}
-		plan := t.plan()
-		plan.Timeout = pingTimeout
-		plan.Run = func(ctx context.Context) (gate.Result, error) {
-			out := &process.Buffer{Limit: containerfs.MaxPathBytes}
-			err := b.files.UseLive(ctx, t.Container, func(live *containerfs.Live) error {
-				out.Bytes = nil
-				_, err := live.Shell().Run(ctx, out, pingScript)
-				return err
-			})
-			return gate.Result{Text: string(out.Bytes)}, err
-		}
-		return plan, nil
-	})
 }
 
 func (b *Backend) dockerClose() gate.Tool {

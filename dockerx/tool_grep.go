@@ -14,7 +14,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/grep"
-	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/dockerx/internal/page"
 	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
@@ -67,8 +67,8 @@ func (b *Backend) dockerGrep() gate.Tool {
 			ctx, cancel := context.WithTimeoutCause(ctx, grepTime, errTimeIsUp)
 			defer cancel()
 			err = b.useFiles(ctx, t, func(files containerfs.FS, judge pathJudge) (err error) {
-				s := &treeSearch{search: search, files: files, judge: judge, given: t.need.Path}
-				result, err = s.run(ctx, t.abs(t.need.Path))
+				s := &treeSearch{search: search, files: files, judge: judge, given: t.request.Path}
+				result, err = s.run(ctx, t.abs(t.request.Path))
 				return err
 			})
 			return result, err
@@ -109,25 +109,6 @@ func (s *treeSearch) run(ctx context.Context, start string) (gate.Result, error)
 		return gate.Result{Text: "(no matches)" + notice, IsError: notice != ""}, nil
 	}
 	return gate.Result{Text: strings.TrimSuffix(string(s.matches), "\n") + notice}, nil
-}
-
-// readableRoot resolves and judges the file or directory where a search or a copy starts.
-func readableRoot(ctx context.Context, files containerfs.FS, judge pathJudge, r *review, path string) (containerfs.Node, error) {
-	root, err := files.Resolve(ctx, path)
-	if err == nil {
-		err = judge.checkReadable(r, root)
-	}
-	if err == nil && root.Type != containerfs.File && root.Type != containerfs.Dir {
-		err = root.Problem()
-	}
-	return root, err
-}
-
-func (j pathJudge) checkReadable(r *review, node containerfs.Node) error {
-	if err := r.judge(j)(node.Path); err != nil || node.Type != containerfs.Dir {
-		return err
-	}
-	return r.judge(j.as(policy.FileList))(node.Path)
 }
 
 func isKernelTree(path string) bool { return path == "/proc" || path == "/sys" || path == "/dev" }
@@ -173,18 +154,13 @@ func (s *treeSearch) visit(ctx context.Context, item containerfs.Item) error {
 	default:
 		err = item.Problem()
 	}
-	if item.Path == s.root.Path || endsWalk(ctx, err) {
+	if item.Path == s.root.Path || containerfs.IsFatal(ctx, err) {
 		return err
 	}
-	if err != nil && !errors.Is(err, errBinary) {
+	if err != nil && !errors.Is(err, page.ErrBinary) {
 		s.unreadable.add(name, err)
 	}
 	return nil
-}
-
-// endsWalk reports whether err is more than one file's own problem.
-func endsWalk(ctx context.Context, err error) bool {
-	return err != nil && (ctx.Err() != nil || errors.Is(err, process.ErrShellGone) || errors.Is(err, ErrUnavailable))
 }
 
 func (s *treeSearch) scan(name string, content io.Reader) error {
@@ -192,9 +168,10 @@ func (s *treeSearch) scan(name string, content io.Reader) error {
 	if err != nil {
 		return err
 	} else if binary {
-		return errBinary
+		return page.ErrBinary
 	}
-	if name += ":"; s.root.Type == containerfs.File {
+	name += ":"
+	if s.root.Type == containerfs.File {
 		name = ""
 	}
 	room := s.judge.call.MaxResultBytes() - grepNoticeBytes
@@ -231,7 +208,8 @@ type pathList struct {
 }
 
 func (l *pathList) add(name string, why error) {
-	if l.count++; l.count > maxListedPaths {
+	l.count++
+	if l.count > maxListedPaths {
 		return
 	}
 	name = showName(path.Clean(name))

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
+	"github.com/hostmcp/hostmcp/dockerx/internal/pin"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/fit"
@@ -32,16 +33,16 @@ const (
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // resolveScript is resolve for shell text. The execution runs what was judged.
-func (b *Backend) resolveScript(ctx context.Context, call *gate.Call, ref string, need policy.Request) (*execution, error) {
-	need.Action = policy.ContainerExec
-	if strings.TrimSpace(need.Script) == "" {
+func (b *Backend) resolveScript(ctx context.Context, call *gate.Call, ref string, request policy.Request) (*execution, error) {
+	request.Action = policy.ContainerExec
+	if strings.TrimSpace(request.Script) == "" {
 		return nil, invalid(errors.New("the command is empty"))
 	}
-	t, err := b.resolve(ctx, call, ref, need)
+	t, err := b.resolve(ctx, call, ref, request)
 	if err != nil {
 		return nil, err
 	}
-	script, err := guard.Parse(need.Script)
+	script, err := guard.Parse(request.Script)
 	if err != nil {
 		return nil, invalid(err)
 	}
@@ -52,15 +53,15 @@ func (b *Backend) resolveScript(ctx context.Context, call *gate.Call, ref string
 }
 
 // plainRead returns the argv of a script that only prints files and needs no
-// shell. Run as it is, it is handed the very files that were judged: see [pin].
+// shell. Run as it is, it is handed the very files that were judged: see [pin.Files].
 func plainRead(script *shell.Script) ([]string, bool) {
 	argv, err := shell.Split(strings.TrimSpace(script.Text))
-	if err != nil || len(script.Commands) != 1 || len(script.Unknown) > 0 || len(argv) == 0 || len(argv) > 1+maxPinned {
+	if err != nil || len(script.Commands) != 1 || len(script.Unknown) > 0 || len(argv) == 0 || len(argv) > 1+pin.MaxFiles {
 		return nil, false
 	}
 	command := script.Commands[0]
 	expands := slices.ContainsFunc(command.Words, func(w shell.Word) bool { return w.Glob || w.Tilde || w.Dynamic })
-	return argv, !expands && printsFiles(argv[0]) && slices.Equal(argv, command.Argv())
+	return argv, !expands && pin.PrintsFiles(argv[0]) && slices.Equal(argv, command.Argv())
 }
 
 type agentExecArgs struct {
@@ -92,7 +93,8 @@ func (in agentExecArgs) environment() (names, env []string, err error) {
 			return nil, nil, invalid(fmt.Errorf("env %.80q: a name is a shell identifier, and a value holds no NUL", name))
 		}
 		env = append(env, name+"="+in.Env[name])
-		if size += len(env[len(env)-1]); size >= maxEnvBytes {
+		size += len(env[len(env)-1])
+		if size >= maxEnvBytes {
 			return nil, nil, fmt.Errorf("%w: env is larger than the limit of %d KiB", gate.ErrLimit, maxEnvBytes>>10)
 		}
 	}
@@ -112,8 +114,9 @@ func (b *Backend) dockerExec() gate.Tool {
 		if err != nil {
 			return gate.Plan{}, err
 		}
-		if x.cmd.Env, x.cmd.Stdin = env, in.Stdin != nil; in.Cwd != "" {
-			x.cmd.Dir = x.need.Dir
+		x.cmd.Env, x.cmd.Stdin = env, in.Stdin != nil
+		if in.Cwd != "" {
+			x.cmd.Dir = x.request.Dir
 		}
 		plan, err := b.planExecution(ctx, x, previewExec(env, in.Stdin))
 		if err != nil {
@@ -239,7 +242,8 @@ func (b *Backend) dockerExecResult() gate.Tool {
 
 func renderState(out gate.JobOutput) gate.Result {
 	result := renderStarted(out)
-	if result.Text += "\n"; out.State != gate.JobRunning {
+	result.Text += "\n"
+	if out.State != gate.JobRunning {
 		result.Text += fmt.Sprintf("exit_code=%d\n", out.ExitCode)
 	}
 	if out.State == gate.JobFailed && out.Err != nil {

@@ -7,6 +7,7 @@ import (
 	"path"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
+	"github.com/hostmcp/hostmcp/dockerx/internal/pin"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/guard"
@@ -24,9 +25,9 @@ type execution struct {
 	review *guard.Review
 }
 
-// guarded returns x for the guard, whose places judge will judge.
-func (b *Backend) guarded(x *execution, judge pathJudge) guard.Command {
-	return guard.Command{Call: x.call, Request: judge.need, Decision: x.decision, Protect: func(use policy.PathUse, place guard.Place) error {
+// guardCommand describes x to the command guard. The paths that it finds go to judge.
+func (b *Backend) guardCommand(x *execution, judge pathJudge) guard.Command {
+	return guard.Command{Call: x.call, Request: judge.request, Decision: x.decision, Protect: func(use policy.PathUse, place guard.Place) error {
 		list := judge.as(policy.FileList)
 		switch {
 		case place.Kind == guard.Unseen && place.Real != "/dev/null":
@@ -41,12 +42,12 @@ func (b *Backend) guarded(x *execution, judge pathJudge) guard.Command {
 	}}
 }
 
-// planExecution returns the start of x's plan, in which a human who is asked
-// reads preview, and then where the command's symlinks lead.
+// planExecution returns the start of x's plan. If a human is asked, they are shown
+// preview, followed by where the command's symlinks lead.
 func (b *Backend) planExecution(ctx context.Context, x *execution, preview string) (plan gate.Plan, err error) {
-	if command := b.guarded(x, pathJudge{call: x.call, need: x.need}); command.MayAsk() && command.NeedsCheck() && x.Running() {
+	if command := b.guardCommand(x, pathJudge{call: x.call, request: x.request}); command.MayAsk() && command.NeedsCheck() && x.Running() {
 		err = b.useFiles(ctx, x.target, func(files containerfs.FS, judge pathJudge) (err error) {
-			x.review, err = b.guarded(x, judge).Review(ctx, containerfs.Resolver{Files: files})
+			x.review, err = b.guardCommand(x, judge).Review(ctx, containerfs.Resolver{Files: files})
 			return err
 		})
 	} else if x.decision.Effect == policy.Ask {
@@ -59,12 +60,12 @@ func (b *Backend) planExecution(ctx context.Context, x *execution, preview strin
 
 // startGuarded starts a shell, checks the command's paths with it, and lets the
 // command take its place. That costs no second exec, and the command inherits
-// the very files that were judged: see [pin].
-func (b *Backend) startGuarded(ctx context.Context, x *execution) (*process.Process, []alias, error) {
+// the very files that were judged: see [pin.Files].
+func (b *Backend) startGuarded(ctx context.Context, x *execution) (*process.Process, []pin.Alias, error) {
 	shell, err := b.runner.StartShell(ctx, x.Container, x.cmd)
 	if errors.Is(err, process.ErrNoShell) {
 		if err := b.useFiles(ctx, x.target, func(files containerfs.FS, judge pathJudge) error {
-			_, err := b.guarded(x, judge).Enforce(ctx, containerfs.Resolver{Files: files}, x.review)
+			_, err := b.guardCommand(x, judge).Enforce(ctx, containerfs.Resolver{Files: files}, x.review)
 			return err
 		}); err != nil {
 			return nil, nil, err
@@ -96,14 +97,14 @@ func (b *Backend) startGuarded(ctx context.Context, x *execution) (*process.Proc
 }
 
 // guardWith returns the argv to run in the shell of live.
-func (b *Backend) guardWith(ctx context.Context, x *execution, live *containerfs.Live) ([]string, []alias, error) {
+func (b *Backend) guardWith(ctx context.Context, x *execution, live *containerfs.Live) ([]string, []pin.Alias, error) {
 	judge, err := x.judge(ctx, live)
 	if err != nil {
 		return nil, nil, err
 	}
-	check, err := b.guarded(x, judge).Enforce(ctx, containerfs.Resolver{Files: live}, x.review)
+	check, err := b.guardCommand(x, judge).Enforce(ctx, containerfs.Resolver{Files: live}, x.review)
 	if err != nil || x.needsShell {
 		return x.cmd.Argv, nil, err
 	}
-	return pin(ctx, check, live, x.cmd.Argv)
+	return pin.Files(ctx, check, live, x.cmd.Argv)
 }

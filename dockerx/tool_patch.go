@@ -10,7 +10,9 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
+	"github.com/hostmcp/hostmcp/dockerx/internal/page"
 	"github.com/hostmcp/hostmcp/dockerx/internal/patch"
+	"github.com/hostmcp/hostmcp/dockerx/internal/review"
 	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
@@ -48,12 +50,12 @@ func (b *Backend) dockerApplyPatch() gate.Tool {
 		if plan.Requests, err = patchRequests(t, files, in.DryRun); err != nil {
 			return gate.Plan{}, err
 		}
-		var r *review
+		var r *review.Review
 		if in.DryRun {
 			plan.Preview = "A dry run, which changes nothing, of:\n" + in.Patch
 		} else if needsApproval(call, plan.Requests) {
-			r = newReview(policy.Ask)
-			r.preview.source = in.Patch
+			r = review.New(policy.Ask)
+			r.Preview.Source = in.Patch
 		}
 		plan.Run = func(ctx context.Context) (gate.Result, error) {
 			err := b.edit(ctx, t, r, func(editor *containerfs.Editor, judge changeJudge) error {
@@ -70,7 +72,7 @@ func (b *Backend) dockerApplyPatch() gate.Tool {
 			}
 			return result, err
 		}
-		return r.rehearse(ctx, plan)
+		return r.Rehearse(ctx, plan)
 	})
 }
 
@@ -103,7 +105,7 @@ func patchRequests(t *target, files []patch.File, dryRun bool) ([]policy.Request
 			if err := containerfs.CheckPath(need.Path); err != nil {
 				return nil, invalid(err)
 			}
-			request := t.need
+			request := t.request
 			request.Action, request.Path = need.Action, need.Path
 			if _, err := t.call.Decide(request); err != nil {
 				return nil, err
@@ -174,7 +176,7 @@ func (p *patching) apply(ctx context.Context, files []patch.File) error {
 		f.Content, f.Undo, f.Parents = content(f.after), content(f.before), f.before == nil
 		changes = append(changes, f.Change)
 	}
-	if p.judge.review.rehearsing() {
+	if p.judge.review.Rehearsing() {
 		return nil
 	}
 	return p.editor.Apply(ctx, changes...)
@@ -182,22 +184,22 @@ func (p *patching) apply(ctx context.Context, files []patch.File) error {
 
 // reviewPatched admits what a patch makes of a file. That is shown in place of
 // the patch, which tells neither where a hunk lands nor what a renamed file holds.
-func reviewPatched(r *review, f *patchedFile) error {
+func reviewPatched(r *review.Review, f *patchedFile) error {
 	if r == nil {
 		return nil
 	}
 	before, after := *cmp.Or(f.before, new("")), *cmp.Or(f.after, new(""))
 	e := deletion(containerfs.Node{Path: f.Path, Type: containerfs.File})
 	if f.after != nil {
-		e = fileEffect(f.Path, f.before != nil, f.Executable).holding(int64(len(after)), fingerprintOf(before, after))
+		e = review.FileEffect(f.Path, f.before != nil, f.Executable).WithContent(int64(len(after)), review.Fingerprint(before, after))
 	}
 	if f.Like != "" {
-		e.detail += fmt.Sprintf(", from %q", f.Like)
+		e.Detail += fmt.Sprintf(", from %q", f.Like)
 	}
-	if r.rehearsing() {
-		r.preview.addDiff(f.Path, before, after)
+	if r.Rehearsing() {
+		r.Preview.AddDiff(f.Path, before, after)
 	}
-	return r.admit(e)
+	return r.Admit(e)
 }
 
 func content(text *string) *io.SectionReader {
@@ -236,7 +238,8 @@ func (p *patching) work(ctx context.Context, f patch.File) error {
 	if err := errors.Join(p.masks.checkChange(f.New, p.masks.Tally(old), p.masks.Count(changed)), checkStaysText(f.New, []byte(old), []byte(changed))); err != nil {
 		return err
 	}
-	if dest.after = &changed; dest != source {
+	dest.after = &changed
+	if dest != source {
 		dest.Like = source.Path
 	}
 	if f.Executable != nil {
@@ -270,7 +273,7 @@ func (p *patching) load(ctx context.Context, name string, action policy.Action) 
 		err = p.allow(action, node.Path)
 	}
 	if err == nil {
-		err = p.judge.review.admitPath(p.abs(name), node.Path)
+		err = p.judge.review.AdmitPath(p.abs(name), node.Path)
 	}
 	if err == nil {
 		err = checkFileFits(node)
@@ -283,14 +286,15 @@ func (p *patching) load(ctx context.Context, name string, action policy.Action) 
 	}
 	f := &patchedFile{Change: containerfs.Change{Path: node.Path}}
 	if node.Type == containerfs.File {
-		data, err := readWhole(ctx, p.editor, node.Path, p.judge.review.judge(p.judge.as(policy.FileRead)), maxPatchedBytes)
-		switch p.bytes += len(data); {
+		data, err := readWhole(ctx, p.editor, node.Path, p.judge.as(policy.FileRead).checkDuring(p.judge.review), maxPatchedBytes)
+		p.bytes += len(data)
+		switch {
 		case err != nil:
 			return nil, err
 		case p.bytes > maxPatchedBytes:
 			return nil, fmt.Errorf("%w: the files of one patch may hold %d MiB together", gate.ErrLimit, maxPatchedBytes>>20)
 		case textfile.IsBinary(data):
-			return nil, errBinary
+			return nil, page.ErrBinary
 		}
 		f.before = new(string(data))
 		f.after = f.before
@@ -303,7 +307,7 @@ func (p *patching) allow(action policy.Action, realPath string) error {
 	judge := changeJudge{p.judge.as(action), p.judge.protection, p.judge.review}
 	switch {
 	case action == policy.FileRead:
-		return judge.review.judge(judge.pathJudge)(realPath)
+		return judge.checkDuring(judge.review)(realPath)
 	case p.dryRun:
 		return errors.Join(judge.decide(realPath), judge.checkMounts(realPath))
 	}

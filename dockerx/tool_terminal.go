@@ -52,7 +52,7 @@ func (b *Backend) interactiveExec() gate.Tool {
 		}
 		plan = terminalPlan(plan)
 		plan.Run = func(ctx context.Context) (gate.Result, error) {
-			info := terminal.Info{Owner: call.Caller().Name, Command: in.Command, Request: x.need, Approved: x.decision.Effect == policy.Ask}
+			info := terminal.Info{Owner: call.Caller().Name, Command: in.Command, Request: x.request, Approved: x.decision.Effect == policy.Ask}
 			session, err := b.terminals.Open(ctx, info, call.Masker().For(masking.Exec), func(life context.Context) (terminal.Program, error) {
 				return b.startOnTerminal(life, x)
 			})
@@ -120,7 +120,8 @@ func (b *Backend) interactiveInput() gate.Tool {
 	}, func(_ context.Context, call *gate.Call, in inputArgs) (gate.Plan, error) {
 		var keys string
 		if in.Input != nil {
-			if keys = *in.Input; len(keys) > maxInputBytes {
+			keys = *in.Input
+			if len(keys) > maxInputBytes {
 				return gate.Plan{}, fmt.Errorf("%w: input is larger than the limit of %d KiB; type it in parts", gate.ErrLimit, maxInputBytes>>10)
 			}
 			if in.Newline {

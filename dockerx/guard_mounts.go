@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"sync"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/mounts"
@@ -16,20 +14,8 @@ import (
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
-// maxKnownRuns bounds how many runs' mounts are remembered.
-const maxKnownRuns = 1024
-
 // mountTableScript needs no program but the shell.
 const mountTableScript process.Script = `while IFS= read -r _line; do printf '%s\n' "$_line"; done </proc/self/mountinfo`
-
-// LinkedSource is a symlink that the engine may follow to the source of a bind
-// mount, although the agent could have made it.
-type LinkedSource struct {
-	// Path is the symlink. A relative path starts at the workspace.
-	Path string `config:"path"`
-	// To is the only place that it may lead to. A relative path starts at the workspace.
-	To string `config:"to"`
-}
 
 func (b *Backend) survey(rules *policy.Evaluator, binds []runtime.Bind, labels map[string]string) *mounts.Survey {
 	if len(binds) == 0 {
@@ -59,7 +45,7 @@ func refuseMount(err error) error {
 	return err
 }
 
-// withGuard returns c such that the engine follows no planted symlink for it.
+// withGuard returns c with a guard that keeps the runtime from following a planted symlink.
 func withGuard(c *runtime.Container, survey *mounts.Survey) *runtime.Container {
 	if !survey.Plantable() && !survey.Movable() {
 		return c
@@ -75,28 +61,6 @@ func withGuard(c *runtime.Container, survey *mounts.Survey) *runtime.Container {
 	return &guarded
 }
 
-// runMemory keeps something about each run of a container. The zero value is ready for use.
-type runMemory[T any] struct {
-	mu    sync.Mutex
-	known map[string]T
-}
-
-func (m *runMemory[T]) get(key string) (value T, found bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	value, found = m.known[key]
-	return value, found
-}
-
-func (m *runMemory[T]) put(key string, value T) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.known == nil || len(m.known) >= maxKnownRuns {
-		m.known = map[string]T{}
-	}
-	m.known[key] = value
-}
-
 // runKey includes the workspace, because callers may have policies of their own.
 func runKey(rules *policy.Evaluator, c *runtime.Container) string {
 	return c.Run() + " " + rules.Config().Workspace
@@ -110,7 +74,7 @@ func (b *Backend) realMounts(ctx context.Context, rules *policy.Evaluator, c *ru
 		return nil, nil
 	}
 	key := runKey(rules, c)
-	if binds, known := b.verifiedRuns.get(key); known {
+	if binds, known := b.verifiedRuns.Get(key); known {
 		return binds, nil
 	}
 	table, err := b.mountTable(ctx, c)
@@ -127,15 +91,15 @@ func (b *Backend) realMounts(ctx context.Context, rules *policy.Evaluator, c *ru
 		}
 	}
 	if err != nil && (table == nil || !table.Local) {
-		// Without our own kernel's word, the history of the sources can still vouch for them.
-		if _, watched := b.watchedRuns.get(key); watched || survey.OlderThan(c.LastDown) {
+		// Without a table from this machine's kernel, it is enough that the sources have not changed.
+		if _, watched := b.watchedRuns.Get(key); watched || survey.OlderThan(c.LastDown) {
 			err = nil
 		} else if table == nil && !forCommand && c.ArchiveRemounts {
 			return nil, nil // only the archive API is left, which mounts the sources afresh
 		}
 	}
 	if err == nil {
-		b.verifiedRuns.put(key, binds)
+		b.verifiedRuns.Put(key, binds)
 	}
 	return binds, err
 }
@@ -151,7 +115,8 @@ func (b *Backend) mountTable(ctx context.Context, c *runtime.Container) (*mounts
 		if _, err := live.Shell().Run(ctx, out, mountTableScript); err != nil {
 			return err
 		}
-		if table = mounts.ParseTable(string(out.Bytes)); table == nil || out.Overflowed {
+		table = mounts.ParseTable(string(out.Bytes))
+		if table == nil || out.Overflowed {
 			return errors.New("its /proc/self/mountinfo is incomplete")
 		}
 		return nil
@@ -162,17 +127,17 @@ func (b *Backend) mountTable(ctx context.Context, c *runtime.Container) (*mounts
 	return table, nil
 }
 
-// verifyMounts adds what is really mounted to a need that reaches t's files,
-// and notes whether t's log can be trusted.
+// verifyMounts adds what is really mounted to t's request, if that reaches files,
+// and records whether t's log can be trusted.
 func (b *Backend) verifyMounts(ctx context.Context, t *target) error {
-	reachesFiles := slices.Contains([]policy.Action{policy.ContainerExec, policy.FileRead, policy.FileList, policy.FileWrite, policy.FileDelete}, t.need.Action)
-	if reachesFiles || t.need.Action == policy.ContainerLogs || t.need.Action == policy.ContainerLifecycle {
+	reachesFiles := slices.Contains([]policy.Action{policy.ContainerExec, policy.FileRead, policy.FileList, policy.FileWrite, policy.FileDelete}, t.request.Action)
+	if reachesFiles || t.request.Action == policy.ContainerLogs || t.request.Action == policy.ContainerLifecycle {
 		b.examineRun(ctx, t)
 	}
 	if !reachesFiles {
 		return nil
 	}
-	forCommand := t.need.Action == policy.ContainerExec
+	forCommand := t.request.Action == policy.ContainerExec
 	binds, err := b.realMounts(ctx, t.call.Policy(), t.Container, t.survey, forCommand)
 	if err != nil && !forCommand && t.ArchiveRemounts && ctx.Err() == nil {
 		// The files of a container that keeps crashing can be read as those of a stopped one.
@@ -185,53 +150,14 @@ func (b *Backend) verifyMounts(ctx context.Context, t *target) error {
 	if err != nil {
 		return refuseMount(err)
 	}
-	declared := len(t.need.Mounts)
+	declared := len(t.request.Mounts)
 	for _, bind := range binds {
-		if m := (policy.Mount{Source: bind.Source, Target: bind.Target}); !slices.Contains(t.need.Mounts, m) {
-			t.need.Mounts = append(t.need.Mounts, m)
+		if m := (policy.Mount{Source: bind.Source, Target: bind.Target}); !slices.Contains(t.request.Mounts, m) {
+			t.request.Mounts = append(t.request.Mounts, m)
 		}
 	}
-	if len(t.need.Mounts) > declared {
-		t.decision, err = t.call.Decide(t.need)
+	if len(t.request.Mounts) > declared {
+		t.decision, err = t.call.Decide(t.request)
 	}
 	return err
-}
-
-// MountProblem is a mount of a container that the Backend cannot vouch for.
-type MountProblem struct {
-	// Container is the container's name.
-	Container string
-	// Cause says which mount it is and what is wrong, and Remedy what to do.
-	Cause, Remedy string
-}
-
-// CheckMounts examines the mounts of the containers that a policy allows. Like
-// [Backend.Census], it is for the person on the host.
-func (b *Backend) CheckMounts(ctx context.Context, rules *policy.Evaluator) ([]MountProblem, error) {
-	all, err := b.runtime.List(ctx, true)
-	if err != nil {
-		return nil, err
-	}
-	slices.SortFunc(all, func(a, b runtime.Summary) int { return strings.Compare(a.Name, b.Name) })
-	var problems []MountProblem
-	for _, listed := range all {
-		survey := b.survey(rules, listed.Binds, listed.Labels)
-		if len(listed.Binds) == 0 || !rules.Visible(describe(listed.Name, listed.Labels, survey)) {
-			continue
-		}
-		doubts := survey.Doubts()
-		c, err := listed.Runtime.Inspect(ctx, listed.ID)
-		if err == nil {
-			_, err = b.realMounts(ctx, rules, withGuard(c, survey), survey, true)
-		}
-		if problem, ok := errors.AsType[*mounts.Problem](err); ok {
-			doubts = append(doubts, problem)
-		} else if err != nil && !errors.Is(err, runtime.ErrNotFound) {
-			doubts = append(doubts, &mounts.Problem{Cause: err.Error(), Remedy: "Check again once the container is running steadily."})
-		}
-		for _, doubt := range doubts {
-			problems = append(problems, MountProblem{listed.Name, doubt.Cause, doubt.Remedy})
-		}
-	}
-	return problems, nil
 }

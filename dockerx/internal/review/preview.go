@@ -1,4 +1,4 @@
-package dockerx
+package review
 
 import (
 	"fmt"
@@ -18,79 +18,85 @@ const (
 	maxPreviewListBytes = 64 << 10
 	// maxPreviewDiffBytes bounds its diffs, together.
 	maxPreviewDiffBytes = 128 << 10
-	// maxDiffBytes bounds each side of one diff.
-	maxDiffBytes = 1 << 20
+	// MaxDiffBytes bounds each side of one diff.
+	MaxDiffBytes = 1 << 20
+)
 
-	kindDirectory = "directory"
-	kindSymlink   = "symlink"
+// These are kinds of [Effect].
+const (
+	KindDirectory = "directory"
+	KindSymlink   = "symlink"
 	kindFollowed  = "followed symlink"
 )
 
-// changePreview is what a human reads about a call's effects. It is bounded, and
+// Preview is what a human reads about a call's effects. It is bounded, and
 // counts what it leaves out.
-type changePreview struct {
+type Preview struct {
 	// Followed symlinks have a list of their own, so that files cannot crowd them out.
 	changes, followed effectList
 
 	diffs    strings.Builder
 	undiffed map[string]bool // by path
-	// source is the caller's own text of the change, shown if a diff is missing.
-	source string
-	// note ends the preview.
-	note string
+	// Source is the caller's own text of the change, shown if a diff is missing.
+	Source string
+	// Note ends the preview.
+	Note string
 }
 
-func (p *changePreview) add(e effect) {
-	if e.kind == kindFollowed {
+func (p *Preview) add(e Effect) {
+	if e.Kind == kindFollowed {
 		p.followed.add(e)
 		return
 	}
-	if p.undiffed[e.path] {
-		e.detail += ", no diff"
+	if p.undiffed[e.Path] {
+		e.Detail += ", no diff"
 	}
 	p.changes.add(e)
 }
 
-// omitDiff marks a file that is about to be added as one whose content is not shown.
-func (p *changePreview) omitDiff(path string) {
+// Full reports whether further changes will only be counted.
+func (p *Preview) Full() bool { return p.changes.full() }
+
+// OmitDiff marks a file that is about to be added as one whose content is not shown.
+func (p *Preview) OmitDiff(path string) {
 	if p.undiffed == nil {
 		p.undiffed = map[string]bool{}
 	}
 	p.undiffed[path] = true
 }
 
-// addDiff shows how a file changes, whole or not at all.
-func (p *changePreview) addDiff(path, before, after string) {
+// AddDiff shows how a file changes, whole or not at all.
+func (p *Preview) AddDiff(path, before, after string) {
 	if !canDiff(before) || !canDiff(after) {
-		p.omitDiff(path)
+		p.OmitDiff(path)
 		return
 	}
 	name := termsafe.Argv([]string{path})
 	if diff := udiff.Unified(name, name, before, after); p.diffs.Len()+len(diff) <= maxPreviewDiffBytes {
 		p.diffs.WriteString(diff)
 	} else {
-		p.omitDiff(path)
+		p.OmitDiff(path)
 	}
 }
 
 func canDiff(text string) bool {
-	return len(text) <= maxDiffBytes && textfile.IsUTF8(text)
+	return len(text) <= MaxDiffBytes && textfile.IsUTF8(text)
 }
 
 // String puts the lists last, where a long diff cannot scroll them away.
-func (p *changePreview) String() string {
+func (p *Preview) String() string {
 	text := p.diffs.String()
 	switch {
-	case len(p.undiffed) > 0 && p.source != "":
+	case len(p.undiffed) > 0 && p.Source != "":
 		// Each line is marked, so that none can pass for one of the lists.
-		text = "No diff can be shown. The caller sent:\n> " + strings.ReplaceAll(strings.TrimSuffix(p.source, "\n"), "\n", "\n> ") + "\n"
+		text = "No diff can be shown. The caller sent:\n> " + strings.ReplaceAll(strings.TrimSuffix(p.Source, "\n"), "\n", "\n> ") + "\n"
 	case len(p.undiffed) > 0:
 		text += fmt.Sprintf("Files with no diff, because they are binary, large or too many: %d\n", len(p.undiffed))
 	}
 	if p.changes.listed == 0 {
 		text += "Nothing changes.\n"
 	}
-	return text + p.changes.String() + p.followed.String() + p.note
+	return text + p.changes.String() + p.followed.String() + p.Note
 }
 
 // effectList has a line for each of the first effects, and totals by kind for the rest.
@@ -106,17 +112,17 @@ func (l *effectList) full() bool {
 	return l.listed == maxPreviewEntries || l.lines.Len() >= maxPreviewListBytes
 }
 
-func (l *effectList) add(e effect) {
+func (l *effectList) add(e Effect) {
 	if !l.full() {
 		l.listed++
-		fmt.Fprintf(&l.lines, "%s: %q%s\n", e.kind, e.path, e.detail)
+		fmt.Fprintf(&l.lines, "%s: %q%s\n", e.Kind, e.Path, e.Detail)
 		return
 	}
 	if l.unlisted == nil {
 		l.unlisted = map[string]effectTotal{}
 	}
-	total := l.unlisted[e.kind]
-	l.unlisted[e.kind] = effectTotal{total.count + 1, total.bytes + e.bytes}
+	total := l.unlisted[e.Kind]
+	l.unlisted[e.Kind] = effectTotal{total.count + 1, total.bytes + e.Bytes}
 }
 
 func (l *effectList) String() string {

@@ -22,7 +22,7 @@ const examineTimeout = 5 * time.Second
 // planted symlink mounted may have logged the host's files, and a log spans all
 // runs. So it is withheld up to the end of the latest suspect run.
 type logTrust struct {
-	// starting is held from a start until its verdict.
+	// starting is held from a start until its sources have been checked.
 	starting sync.Mutex
 
 	mu        sync.Mutex
@@ -32,7 +32,7 @@ type logTrust struct {
 	cleanAt   time.Time       // when the first run seen after it started, or zero
 }
 
-// logTrustOf never forgets a container, so that a suspicion cannot be crowded out.
+// logTrustOf never forgets a container, so that starting many others cannot erase a suspicion.
 func (b *Backend) logTrustOf(id string) *logTrust {
 	trust, _ := b.logTrusts.LoadOrStore(id, &logTrust{})
 	return trust.(*logTrust)
@@ -64,17 +64,17 @@ func (b *Backend) examineRun(ctx context.Context, t *target) {
 	trust.mu.Lock()
 	done := trust.examined == key || !startTime(t.Container).After(trust.suspectAt)
 	trust.mu.Unlock()
-	if _, watched := b.watchedRuns.get(key); done || watched {
+	if _, watched := b.watchedRuns.Get(key); done || watched {
 		return
 	}
 	if t.survey.OlderThan(t.LastDown) && mounts.LocalTable(t.Container) == nil {
-		return // which spares a remote engine the shell
+		return // the sources have not changed, so a remote engine need not start a shell
 	}
 	ctx, cancel := context.WithTimeout(ctx, examineTimeout)
 	defer cancel()
 	binds, err := b.realMounts(ctx, rules, t.Container, t.survey, false)
 	if binds != nil && err == nil {
-		err = checkStandIns(rules, t.survey, binds)
+		err = checkSubstitutes(rules, t.survey, binds)
 	} else {
 		// If the table is out of reach, a symlink that is still there is the only sign.
 		err = errors.Join(t.survey.Check(), err)
@@ -87,22 +87,22 @@ func (b *Backend) examineRun(ctx context.Context, t *target) {
 	}
 }
 
-// checkStandIns fails if a place in the workspace that holds a blocked file is
-// mounted in place of a source. Any other may well be the source, since renamed.
-func checkStandIns(rules *policy.Evaluator, survey *mounts.Survey, mounted []runtime.Bind) error {
-	standIns, replaced := slices.Clone(mounted), false
+// checkSubstitutes fails if a place in the workspace that holds a blocked file is
+// mounted in place of a source. Any other place may be the source under a new name.
+func checkSubstitutes(rules *policy.Evaluator, survey *mounts.Survey, mounted []runtime.Bind) error {
+	substitutes, replaced := slices.Clone(mounted), false
 	for _, source := range survey.Sources {
 		isSource := func(bind runtime.Bind) bool { return bind.Source == source.Real }
-		standIns, replaced = slices.DeleteFunc(standIns, isSource), replaced || !slices.ContainsFunc(mounted, isSource)
+		substitutes, replaced = slices.DeleteFunc(substitutes, isSource), replaced || !slices.ContainsFunc(mounted, isSource)
 	}
 	var err error
-	for i := 0; i < len(standIns) && replaced && err == nil; i++ {
-		err = filepath.WalkDir(standIns[i].Source, func(path string, _ fs.DirEntry, _ error) error {
+	for i := 0; i < len(substitutes) && replaced && err == nil; i++ {
+		err = filepath.WalkDir(substitutes[i].Source, func(path string, _ fs.DirEntry, _ error) error {
 			if rules.Blocker().Check(policy.Request{Action: policy.HostExec, Path: path}) == nil {
 				return nil
 			}
 			return &mounts.Problem{
-				Cause:  "what is mounted at " + standIns[i].Target + " is not the source that the container's configuration names, and holds a blocked path",
+				Cause:  "what is mounted at " + substitutes[i].Target + " is not the source that the container's configuration names, and holds a blocked path",
 				Remedy: "Restart the container, which mounts its sources afresh.",
 			}
 		})
@@ -110,12 +110,12 @@ func checkStandIns(rules *policy.Evaluator, survey *mounts.Survey, mounted []run
 	return err
 }
 
-// logAccess is leave to read a container's log.
+// logAccess says how much of a container's log one call may read.
 type logAccess struct {
 	// since is the time before which the log is withheld, or zero.
 	since     time.Time
 	trust     *logTrust       // nil if the container has no guarded source
-	suspicion *mounts.Problem // the one that since allows for
+	suspicion *mounts.Problem // the suspicion that since already accounts for
 }
 
 // accessLog refuses if t's latest run is suspect.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"strconv"
 
+	"github.com/hostmcp/hostmcp/dockerx/internal/pin"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/guard"
@@ -85,7 +86,7 @@ type command struct {
 	*process.Process
 	ctx     context.Context
 	release func()
-	aliases []alias
+	aliases []pin.Alias
 }
 
 // launch starts x, once its paths have passed the guard. The caller must call wait.
@@ -96,7 +97,7 @@ func (b *Backend) launch(ctx context.Context, x *execution) (*command, error) {
 		return nil, err
 	}
 	c := &command{ctx: ctx, release: release}
-	if b.guarded(x, pathJudge{call: x.call, need: x.need}).NeedsCheck() {
+	if b.guardCommand(x, pathJudge{call: x.call, request: x.request}).NeedsCheck() {
 		c.Process, c.aliases, err = b.startGuarded(ctx, x)
 	} else {
 		c.Process, err = b.runner.Start(ctx, x.Container, x.cmd)
@@ -108,13 +109,13 @@ func (b *Backend) launch(ctx context.Context, x *execution) (*command, error) {
 	return c, nil
 }
 
-// wait is [process.Process.Wait], with the command's own names for its files.
+// wait is [process.Process.Wait], but restores the caller's names for pinned files in the output.
 func (c *command) wait(stdout, stderr io.Writer) (exitCode int, err error) {
 	defer c.release()
 	if len(c.aliases) == 0 {
 		return c.Wait(c.ctx, stdout, stderr)
 	}
-	out, errOut := &unaliaser{out: stdout, aliases: c.aliases}, &unaliaser{out: stderr, aliases: c.aliases}
+	out, errOut := pin.NewRestorer(stdout, c.aliases), pin.NewRestorer(stderr, c.aliases)
 	exitCode, err = c.Wait(c.ctx, out, errOut)
-	return exitCode, errors.Join(err, out.flush(), errOut.flush())
+	return exitCode, errors.Join(err, out.Flush(), errOut.Flush())
 }

@@ -1,4 +1,6 @@
-package dockerx
+// Package pin makes a command read the very files that were judged, although a
+// symlink may change between the check and the command's own open.
+package pin
 
 import (
 	"bytes"
@@ -18,16 +20,16 @@ import (
 
 const (
 	aliasStart = "/proc/"
-	// maxPinned is how many files one command can be handed.
-	maxPinned = 256
+	// MaxFiles is how many files one command can be handed.
+	MaxFiles = 256
 )
 
-// alias is the name under which a command is handed a file, and the caller's own.
-type alias struct{ given, original string }
+// Alias is the name under which a command is given a file, with the name that the caller wrote.
+type Alias struct{ given, original string }
 
-// printsFiles reports whether a program prints the files that it is given, and
+// PrintsFiles reports whether a program prints the files that it is given, and
 // does nothing with their names but print them too.
-func printsFiles(program string) bool {
+func PrintsFiles(program string) bool {
 	switch program {
 	case "cat", "head", "tail", "grep", "egrep", "fgrep", "less", "wc":
 		return true
@@ -35,25 +37,24 @@ func printsFiles(program string) bool {
 	return false
 }
 
-// pin closes the gap between a check and the command's own open, in which a link
-// could be changed. It opens each file that the command will read, judges what
-// was opened, and returns an argv that names the descriptors in their place.
-func pin(ctx context.Context, check *guard.Check, live *containerfs.Live, argv []string) ([]string, []alias, error) {
+// Files opens each file that the command will read, judges what was opened, and
+// returns an argv that names the open descriptors in their place.
+func Files(ctx context.Context, check *guard.Check, live *containerfs.Live, argv []string) ([]string, []Alias, error) {
 	program := path.Base(argv[0])
 	operands, err := programs.Inspect(slices.Concat([]string{program}, argv[1:]))
-	if err != nil || !printsFiles(program) {
+	if err != nil || !PrintsFiles(program) {
 		return argv, nil, nil
 	}
 	argv = slices.Clone(argv)
-	var aliases []alias
+	var aliases []Alias
 	for _, operand := range operands {
 		written := containerfs.Abs(check.Request.Dir, operand.Path)
 		flag, named := strings.CutSuffix(argv[operand.Index], operand.Path)
 		if !check.Names(written) || operand.Index == 0 || !named {
 			continue
 		}
-		if len(aliases) == maxPinned {
-			return nil, nil, fmt.Errorf("%w: %s may be given at most %d files at a time", gate.ErrLimit, program, maxPinned)
+		if len(aliases) == MaxFiles {
+			return nil, nil, fmt.Errorf("%w: %s may be given at most %d files at a time", gate.ErrLimit, program, MaxFiles)
 		}
 		given, kind, err := hold(ctx, check, live, written)
 		if err != nil {
@@ -70,7 +71,7 @@ func pin(ctx context.Context, check *guard.Check, live *containerfs.Live, argv [
 		if kind == containerfs.Dir && operand.Recursive {
 			original = strings.TrimRight(original, "/") // the program adds its own
 		}
-		argv[operand.Index], aliases = flag+given, append(aliases, alias{given, original})
+		argv[operand.Index], aliases = flag+given, append(aliases, Alias{given, original})
 	}
 	return argv, aliases, nil
 }
@@ -84,7 +85,7 @@ func filtersByName(word string) bool {
 
 // hold opens and judges a file, and returns a name that can lead nowhere else.
 func hold(ctx context.Context, check *guard.Check, live *containerfs.Live, written string) (string, containerfs.Type, error) {
-	if written == "/dev/stdin" { // which for now is the shell's, not the command's
+	if written == "/dev/stdin" { // opened now, it would be the shell's stdin and not the command's
 		return newAlias("self/fd/0"), containerfs.Special, nil
 	}
 	node, held, err := live.Hold(ctx, written)
@@ -97,7 +98,7 @@ func hold(ctx context.Context, check *guard.Check, live *containerfs.Live, writt
 	case held != "":
 		return newAlias(held), node.Type, nil
 	case node.Type == containerfs.Missing:
-		return newAlias("self/fd/missing"), node.Type, nil // so that the program says so in its own way
+		return newAlias("self/fd/missing"), node.Type, nil // the program reports the missing file in its own words
 	case node.Type == containerfs.Dir:
 		node.Type = containerfs.Denied
 	}
@@ -116,37 +117,43 @@ func newAlias(name string) string {
 	return string(text) + name
 }
 
-// unaliaser puts the caller's names back into a command's output.
-type unaliaser struct {
+// Restorer puts the caller's names back into a command's output.
+type Restorer struct {
 	out     io.Writer
-	aliases []alias
+	aliases []Alias
 	held    []byte // what may be the start of an alias
 }
 
-func (u *unaliaser) Write(p []byte) (int, error) {
-	text := append(u.held, p...)
-	for _, a := range u.aliases {
-		if given := []byte(a.given); bytes.Contains(text, given) { // which saves a copy
+// NewRestorer returns a Restorer that writes to out. The caller must call Flush.
+func NewRestorer(out io.Writer, aliases []Alias) *Restorer {
+	return &Restorer{out: out, aliases: aliases}
+}
+
+func (r *Restorer) Write(p []byte) (int, error) {
+	text := append(r.held, p...)
+	for _, a := range r.aliases {
+		if given := []byte(a.given); bytes.Contains(text, given) { // ReplaceAll would copy text even with no match
 			text = bytes.ReplaceAll(text, given, []byte(a.original))
 		}
 	}
 	ready := len(text)
-	for _, a := range u.aliases {
+	for _, a := range r.aliases {
 		for start := max(0, len(text)-len(a.given)); start < ready; start++ {
 			if strings.HasPrefix(a.given, string(text[start:])) {
 				ready = start
 			}
 		}
 	}
-	u.held = bytes.Clone(text[ready:])
-	_, err := u.out.Write(text[:ready])
+	r.held = bytes.Clone(text[ready:])
+	_, err := r.out.Write(text[:ready])
 	return len(p), err
 }
 
-func (u *unaliaser) flush() error {
-	if len(u.held) == 0 {
+// Flush writes what was held back.
+func (r *Restorer) Flush() error {
+	if len(r.held) == 0 {
 		return nil
 	}
-	_, err := u.out.Write(u.held)
+	_, err := r.out.Write(r.held)
 	return err
 }

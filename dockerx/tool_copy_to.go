@@ -11,6 +11,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
+	"github.com/hostmcp/hostmcp/dockerx/internal/review"
 	"github.com/hostmcp/hostmcp/dockerx/internal/workspace"
 	"github.com/hostmcp/hostmcp/internal/text/markers"
 	"github.com/hostmcp/hostmcp/internal/text/textfile"
@@ -84,7 +85,8 @@ func (c *copyIn) run(ctx context.Context) error {
 		return err
 	}
 	parent, err := c.dest.Resolve(ctx, path.Dir(root.Path))
-	switch c.root = root.Path; {
+	c.root = root.Path
+	switch {
 	case err != nil:
 		return err
 	case root.Type == containerfs.Dir:
@@ -96,7 +98,8 @@ func (c *copyIn) run(ctx context.Context) error {
 }
 
 func (c *copyIn) visit(ctx context.Context, name string) error {
-	if c.entries++; c.entries > containerfs.MaxWalkEntries {
+	c.entries++
+	if c.entries > containerfs.MaxWalkEntries {
 		return containerfs.ErrTooMany
 	}
 	children, err := c.copy(ctx, name)
@@ -137,11 +140,11 @@ func (c *copyIn) copy(ctx context.Context, name string) ([]string, error) {
 		return nil, err
 	}
 	// The names are bound too, since a tree that lacks a file is not the one approved.
-	made := effect{kind: kindDirectory, path: node.Path}
+	made := review.Effect{Kind: review.KindDirectory, Path: node.Path}
 	if c.judge.review != nil {
-		made.fingerprint = fingerprintOf(names...)
+		made.Fingerprint = review.Fingerprint(names...)
 	}
-	if err := c.judge.review.perform(made, func() error { return c.dest.MakeDirs(ctx, node.Path) }); err != nil {
+	if err := c.judge.review.Perform(made, func() error { return c.dest.MakeDirs(ctx, node.Path) }); err != nil {
 		return nil, err
 	}
 	return names, nil
@@ -161,7 +164,8 @@ func (c *copyIn) place(ctx context.Context, written string) (containerfs.Node, e
 
 func (c *copyIn) copyLink(ctx context.Context, name, source string) error {
 	target, err := c.host.Readlink(source)
-	if target = filepath.ToSlash(target); err != nil {
+	target = filepath.ToSlash(target)
+	if err != nil {
 		return err
 	} else if !linkStaysInside(name, target) {
 		return omitLink
@@ -174,7 +178,7 @@ func (c *copyIn) copyLink(ctx context.Context, name, source string) error {
 	if err := c.judge.check(link); err != nil {
 		return err
 	}
-	return c.judge.review.perform(symlinkEffect(link, target), func() error { return c.dest.Link(ctx, target, link) })
+	return c.judge.review.Perform(review.SymlinkEffect(link, target), func() error { return c.dest.Link(ctx, target, link) })
 }
 
 func (c *copyIn) copyFile(ctx context.Context, source string, node containerfs.Node) error {
@@ -203,11 +207,11 @@ func (c *copyIn) copyFile(ctx context.Context, source string, node containerfs.N
 	} else if err := c.checkReplacement(ctx, io.NewSectionReader(change.Content, 0, info.Size()), node); err != nil {
 		return err
 	}
-	if c.judge.review.rehearsing() {
+	if c.judge.review.Rehearsing() {
 		c.previewContent(ctx, change, exists)
 	}
-	written := fileEffect(node.Path, exists, change.Executable).holding(info.Size(), fingerprint)
-	if err := c.judge.review.admit(written); err != nil || c.judge.review.rehearsing() {
+	written := review.FileEffect(node.Path, exists, change.Executable).WithContent(info.Size(), fingerprint)
+	if err := c.judge.review.Admit(written); err != nil || c.judge.review.Rehearsing() {
 		return err
 	}
 	if err := c.dest.Apply(ctx, change); err != nil {
@@ -219,21 +223,21 @@ func (c *copyIn) copyFile(ctx context.Context, source string, node containerfs.N
 
 // previewContent shows the diff of a small text that is about to be listed.
 func (c *copyIn) previewContent(ctx context.Context, change containerfs.Change, exists bool) {
-	preview := &c.judge.review.preview
-	if change.Content.Size() > maxCopyDiffBytes || preview.changes.full() {
-		preview.omitDiff(change.Path)
+	preview := &c.judge.review.Preview
+	if change.Content.Size() > maxCopyDiffBytes || preview.Full() {
+		preview.OmitDiff(change.Path)
 		return
 	}
 	var before []byte
 	after, err := io.ReadAll(change.Content)
 	if err == nil && exists {
-		before, err = readWhole(ctx, c.dest, change.Path, c.judge.check, maxDiffBytes)
+		before, err = readWhole(ctx, c.dest, change.Path, c.judge.check, review.MaxDiffBytes)
 	}
 	if err != nil || len(before) > maxCopyDiffBytes {
-		preview.omitDiff(change.Path)
+		preview.OmitDiff(change.Path)
 		return
 	}
-	preview.addDiff(change.Path, string(before), string(after))
+	preview.AddDiff(change.Path, string(before), string(after))
 }
 
 // checkReplacement keeps a file that was copied out masked from being copied back.

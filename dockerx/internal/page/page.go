@@ -1,4 +1,5 @@
-package dockerx
+// Package page cuts a range of masked lines out of a text file, in bounded memory.
+package page
 
 import (
 	"bytes"
@@ -12,35 +13,34 @@ import (
 	"github.com/hostmcp/hostmcp/masking"
 )
 
-const (
-	// pageNoticeBytes is room for the notice at the end of a page that was cut.
-	pageNoticeBytes = 112
-)
+// noticeBytes is room for the notice at the end of a page that was cut.
+const noticeBytes = 112
 
 var (
-	errBinary   = errors.New("it is a binary file, not text")
+	// ErrBinary means that a file is not text.
+	ErrBinary   = errors.New("it is a binary file, not text")
 	errPageFull = errors.New("the page is full")
 )
 
-// pageRange selects lines of a file.
-type pageRange struct {
-	first int // from 1; 0 means 1
-	lines int // 0 means all
-	bytes int
+// Range selects lines of a file.
+type Range struct {
+	First int // from 1; 0 means 1
+	Lines int // 0 means all
+	Bytes int
 }
 
-// read masks content from its start, so that no offset lands inside a secret,
+// Read masks content from its start, so that no offset lands inside a secret,
 // and reads no further than the page needs.
-func (r pageRange) read(content io.Reader, masker *masking.Masker) (string, error) {
+func (r Range) Read(content io.Reader, masker *masking.Masker) (string, error) {
 	content, binary, err := textfile.Sniff(content)
 	if err != nil {
 		return "", err
 	}
 	if binary {
-		return "", errBinary
+		return "", ErrBinary
 	}
-	r.first, r.bytes = max(r.first, 1), max(r.bytes, pageNoticeBytes+utf8.UTFMax)
-	p := &page{pageRange: r, line: 1}
+	r.First, r.Bytes = max(r.First, 1), max(r.Bytes, noticeBytes+utf8.UTFMax)
+	p := &page{Range: r, line: 1}
 	masked := masker.NewWriter(p)
 	if _, err = io.Copy(masked, content); err == nil {
 		err = masked.Close()
@@ -49,27 +49,27 @@ func (r pageRange) read(content io.Reader, masker *masking.Masker) (string, erro
 	case err != nil && !errors.Is(err, errPageFull):
 		return "", err
 	case bytes.IndexByte(p.text, 0) >= 0:
-		return "", errBinary
+		return "", ErrBinary
 	}
 	return p.String(), nil
 }
 
 // page keeps its range of the text written to it, and one byte more.
 type page struct {
-	pageRange
+	Range
 	line int // of the next byte
 	text []byte
 }
 
 func (p *page) Write(data []byte) (int, error) {
 	for line := range bytes.Lines(data) {
-		if p.line >= p.first {
-			p.text = append(p.text, line[:min(len(line), p.bytes+1-len(p.text))]...)
+		if p.line >= p.First {
+			p.text = append(p.text, line[:min(len(line), p.Bytes+1-len(p.text))]...)
 		}
 		if line[len(line)-1] == '\n' {
 			p.line++
 		}
-		if len(p.text) > p.bytes || p.lines > 0 && p.line-p.first >= p.lines {
+		if len(p.text) > p.Bytes || p.Lines > 0 && p.line-p.First >= p.Lines {
 			return 0, errPageFull
 		}
 	}
@@ -77,13 +77,13 @@ func (p *page) Write(data []byte) (int, error) {
 }
 
 func (p *page) String() string {
-	if len(p.text) <= p.bytes {
+	if len(p.text) <= p.Bytes {
 		return string(p.text)
 	}
-	kept := p.text[:p.bytes-pageNoticeBytes]
+	kept := p.text[:p.Bytes-noticeBytes]
 	if end := bytes.LastIndexByte(kept, '\n'); end >= 0 {
-		next := p.first + bytes.Count(kept, []byte("\n"))
+		next := p.First + bytes.Count(kept, []byte("\n"))
 		return fmt.Sprintf("%s[The rest was cut at the size limit. Continue with offset=%d.]", kept[:end+1], next)
 	}
-	return fmt.Sprintf("%s\n[This line was cut at the size limit. Raise max_bytes, or go on with offset=%d.]", fit.Start(string(p.text), len(kept)), p.first+1)
+	return fmt.Sprintf("%s\n[This line was cut at the size limit. Raise max_bytes, or go on with offset=%d.]", fit.Start(string(p.text), len(kept)), p.First+1)
 }

@@ -14,8 +14,8 @@ type optionalContainer struct {
 	hiddenSizeArg
 }
 
-// answer is the plan of a tool that only describes the policy.
-func answer(result gate.Result, maxBytes int) gate.Plan {
+// policyPlan is the plan of a tool that only describes the policy.
+func policyPlan(result gate.Result, maxBytes int) gate.Plan {
 	return gate.Plan{
 		OwnState: true, MaxBytes: maxBytes, More: "Pass a larger max_bytes.",
 		Run: func(context.Context) (gate.Result, error) { return result, nil },
@@ -61,20 +61,22 @@ func (b *Backend) getAllowedCommands() gate.Tool {
 		config := call.Policy().Config()
 		out := allowedCommands{DangerousEnabled: config.Dangerous.Enabled, Note: commandsNote(call.Policy())}
 		if in.Container == "" {
-			if out.Containers = mapOrEmpty(config.ExecWhitelist); out.DangerousEnabled {
+			out.Containers = mapOrEmpty(config.ExecWhitelist)
+			if out.DangerousEnabled {
 				out.DangerousContainers = mapOrEmpty(config.Dangerous.Commands)
 			}
-			return answer(gate.Result{Data: out}, in.limit(call)), nil
+			return policyPlan(gate.Result{Data: out}, in.limit(call)), nil
 		}
 		subject, err := b.subject(ctx, call, in.Container)
 		if err != nil {
 			return gate.Plan{}, err
 		}
 		whitelist, dangerous := call.Policy().Commands(subject.Target)
-		if out.Container, out.Allowed = subject.Target, listOrEmpty(whitelist); out.DangerousEnabled {
+		out.Container, out.Allowed = subject.Target, listOrEmpty(whitelist)
+		if out.DangerousEnabled {
 			out.Dangerous = listOrEmpty(dangerous)
 		}
-		return answer(gate.Result{Data: out}, in.limit(call)), nil
+		return policyPlan(gate.Result{Data: out}, in.limit(call)), nil
 	})
 }
 
@@ -124,7 +126,7 @@ func getSecurityPolicy() gate.Tool {
 				out.Rules = append(out.Rules, rule.Effect.String()+" "+rule.Text)
 			}
 		}
-		return answer(gate.Result{Text: "Current Security Policy:\n", Data: out}, in.limit(call)), nil
+		return policyPlan(gate.Result{Text: "Current Security Policy:\n", Data: out}, in.limit(call)), nil
 	})
 }
 
@@ -149,14 +151,14 @@ func (b *Backend) getBlockedPaths() gate.Tool {
 	}, func(ctx context.Context, call *gate.Call, in optionalContainer) (gate.Plan, error) {
 		blocker := call.Policy().Blocker()
 		if in.Container == "" {
-			return answer(gate.Result{Data: blockedPaths{All: showBlocked(blocker.Rules("", nil))}}, in.limit(call)), nil
+			return policyPlan(gate.Result{Data: blockedPaths{All: showBlocked(blocker.Rules("", nil))}}, in.limit(call)), nil
 		}
 		subject, err := b.subject(ctx, call, in.Container)
 		if err != nil {
 			return gate.Plan{}, err
 		}
 		own := showBlocked(blocker.Rules(subject.Target, subject.Mounts))
-		return answer(gate.Result{Data: blockedPaths{Container: subject.Target, Own: own}}, in.limit(call)), nil
+		return policyPlan(gate.Result{Data: blockedPaths{Container: subject.Target, Own: own}}, in.limit(call)), nil
 	})
 }
 

@@ -1,26 +1,20 @@
 package dockerx
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
+	"github.com/hostmcp/hostmcp/dockerx/internal/page"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
 const blockedMark = "  [BLOCKED]"
-
-// resolveFile is resolve for an action on a path, which is judged as written.
-func (b *Backend) resolveFile(ctx context.Context, call *gate.Call, ref string, action policy.Action, path string) (*target, error) {
-	if err := containerfs.CheckPath(path); err != nil {
-		return nil, invalid(err)
-	}
-	return b.resolve(ctx, call, ref, policy.Request{Action: action, Path: path})
-}
 
 type readArgs struct {
 	containerArg
@@ -43,7 +37,7 @@ func (b *Backend) readFile() gate.Tool {
 		plan.Output, plan.MaxBytes = masking.Files, in.limit(call)
 		plan.Run = func(ctx context.Context) (gate.Result, error) {
 			heading := fmt.Sprintf("Contents of %s:%s\n\n", t.Name, in.Path)
-			text, err := b.readPage(ctx, t, pageRange{first: in.Offset, lines: in.MaxLines, bytes: plan.MaxBytes - len(heading)})
+			text, err := b.readPage(ctx, t, page.Range{First: in.Offset, Lines: in.MaxLines, Bytes: plan.MaxBytes - len(heading)})
 			if err != nil {
 				return gate.Result{}, fmt.Errorf("Error reading file %s:%s: %w", t.Name, in.Path, err)
 			}
@@ -53,11 +47,11 @@ func (b *Backend) readFile() gate.Tool {
 	})
 }
 
-// readPage returns masked lines of the file that t needs.
-func (b *Backend) readPage(ctx context.Context, t *target, want pageRange) (text string, err error) {
+// readPage returns masked lines of the file of t's request.
+func (b *Backend) readPage(ctx context.Context, t *target, want page.Range) (text string, err error) {
 	err = b.useFiles(ctx, t, func(files containerfs.FS, judge pathJudge) error {
-		return files.Read(ctx, t.abs(t.need.Path), judge.check, func(content io.Reader) (err error) {
-			text, err = want.read(content, t.call.Masker().For(masking.Files))
+		return files.Read(ctx, t.abs(t.request.Path), judge.check, func(content io.Reader) (err error) {
+			text, err = want.Read(content, t.call.Masker().For(masking.Files))
 			return err
 		})
 	})
@@ -97,11 +91,11 @@ func (b *Backend) listFiles() gate.Tool {
 	})
 }
 
-// listDirectory lists the path that t needs, and marks what is blocked.
+// listDirectory lists the path of t's request, and marks what is blocked.
 func (b *Backend) listDirectory(ctx context.Context, t *target, opts containerfs.ListOptions) (string, error) {
 	var text strings.Builder
 	err := b.useFiles(ctx, t, func(files containerfs.FS, judge pathJudge) error {
-		listing, err := files.List(ctx, t.abs(t.need.Path), judge.check, opts)
+		listing, err := files.List(ctx, t.abs(t.request.Path), judge.check, opts)
 		if err != nil {
 			return err
 		}
@@ -130,4 +124,65 @@ func isBlocked(entry containerfs.Entry, judge pathJudge) bool {
 	default:
 		return read.blocks(entry.Path)
 	}
+}
+
+type agentReadArgs struct {
+	pathArgs
+	Offset int `json:"offset" arg:"default=1,min=0" jsonschema:"First line"`
+	Limit  int `json:"limit" arg:"default=200,min=0" jsonschema:"Number of lines; 0 means all"`
+}
+
+func (b *Backend) dockerReadFile() gate.Tool {
+	return agentTool(b, gate.ToolInfo{
+		Name: "docker_read_file", Action: policy.FileRead, ReadOnly: true, Idempotent: true,
+		Description: "Read lines of a text file in a container. Secrets are masked: edit such a file with docker_apply_patch.",
+	}, func(ctx context.Context, call *gate.Call, in agentReadArgs) (gate.Plan, error) {
+		t, err := b.resolveFile(ctx, call, in.Container, policy.FileRead, in.Path)
+		if err != nil {
+			return gate.Plan{}, err
+		}
+		plan := t.filePlan("read", func(ctx context.Context) (gate.Result, error) {
+			text, err := b.readPage(ctx, t, page.Range{First: in.Offset, Lines: in.Limit, Bytes: maxTextBytes})
+			return gate.Result{Text: text}, err
+		})
+		plan.Output, plan.MaxBytes = masking.Files, maxTextBytes
+		return plan, nil
+	})
+}
+
+type listDirArgs struct {
+	containerArg
+	Path string `json:"path" arg:"default=."`
+}
+
+func (b *Backend) dockerListDir() gate.Tool {
+	return agentTool(b, gate.ToolInfo{
+		Name: "docker_list_dir", Action: policy.FileList, ReadOnly: true, Idempotent: true,
+		Description: "List a directory in a container, like ls -lAh. Blocked names are marked.",
+	}, func(ctx context.Context, call *gate.Call, in listDirArgs) (gate.Plan, error) {
+		t, err := b.resolveFile(ctx, call, in.Container, policy.FileList, cmp.Or(in.Path, "."))
+		if err != nil {
+			return gate.Plan{}, err
+		}
+		plan := t.filePlan("list", func(ctx context.Context) (gate.Result, error) {
+			text, err := b.listDirectory(ctx, t, containerfs.ListOptions{Brief: true})
+			return gate.Result{Text: text}, err
+		})
+		plan.Output, plan.More = masking.Files, "List a subdirectory, or name a file."
+		return plan, nil
+	})
+}
+
+// readWhole returns a file's unmasked content. limit is a whole number of MiB.
+func readWhole(ctx context.Context, files containerfs.FS, path string, judge containerfs.Judge, limit int) (data []byte, err error) {
+	err = files.Read(ctx, path, judge, func(content io.Reader) (err error) {
+		if data, err = io.ReadAll(io.LimitReader(content, int64(limit)+1)); len(data) > limit {
+			return fmt.Errorf("%w: the file is larger than the limit of %d MiB", gate.ErrLimit, limit>>20)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return data, nil
 }

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
+	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
@@ -15,6 +18,7 @@ import (
 
 const (
 	shortIDLength = 12
+	pingTimeout   = 15 * time.Second
 	// parallelInspections bounds the requests that one listing has under way.
 	parallelInspections = 8
 )
@@ -33,7 +37,7 @@ type listedContainer struct {
 	Created int64             `json:"created"`
 	Labels  map[string]string `json:"labels,omitempty"`
 	Ports   []string          `json:"ports,omitempty"`
-	// LabelsCut says that the labels gave way so that every container would fit.
+	// LabelsCut says that the labels were left out so that every container would fit.
 	LabelsCut string `json:"labels_cut,omitempty"`
 }
 
@@ -58,7 +62,7 @@ func (b *Backend) list(ctx context.Context, call *gate.Call, in listArgs) ([]lis
 		return nil, err
 	}
 	found = slices.DeleteFunc(found, func(c runtime.Summary) bool {
-		return call.Check(describe(c.Name, c.Labels, b.survey(call.Policy(), c.Binds, c.Labels))) != nil
+		return call.Check(listRequest(c.Name, c.Labels, b.survey(call.Policy(), c.Binds, c.Labels))) != nil
 	})
 	if err := learnSecrets(ctx, call.Masker(), found); err != nil {
 		return nil, err
@@ -141,6 +145,33 @@ func (b *Backend) getStats() gate.Tool {
 		plan.Run = func(ctx context.Context) (gate.Result, error) {
 			sample, err := reader.Stats(ctx, t.Container)
 			return gate.Result{Data: sample}, err
+		}
+		return plan, nil
+	})
+}
+
+const pingScript process.Script = `tool id -u || echo unknown
+	name=; read -r name </proc/sys/kernel/hostname; printf %s "${name:-unknown}"`
+
+func (b *Backend) dockerPing() gate.Tool {
+	return agentTool(b, gate.ToolInfo{
+		Name: "docker_ping", Action: policy.ContainerInspect, ReadOnly: true, Idempotent: true,
+		Description: "Check that a container can be worked in. Gives its user's uid and its host name.",
+	}, func(ctx context.Context, call *gate.Call, in containerArg) (gate.Plan, error) {
+		t, err := b.resolve(ctx, call, in.Container, policy.Request{Action: policy.ContainerInspect})
+		if err != nil {
+			return gate.Plan{}, err
+		}
+		plan := t.plan()
+		plan.Timeout = pingTimeout
+		plan.Run = func(ctx context.Context) (gate.Result, error) {
+			out := &process.Buffer{Limit: containerfs.MaxPathBytes}
+			err := b.files.UseLive(ctx, t.Container, func(live *containerfs.Live) error {
+				out.Bytes = nil
+				_, err := live.Shell().Run(ctx, out, pingScript)
+				return err
+			})
+			return gate.Result{Text: string(out.Bytes)}, err
 		}
 		return plan, nil
 	})

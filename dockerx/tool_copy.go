@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
+	"github.com/hostmcp/hostmcp/dockerx/internal/review"
 	"github.com/hostmcp/hostmcp/dockerx/internal/workspace"
 	"github.com/hostmcp/hostmcp/internal/realpath"
 	"github.com/hostmcp/hostmcp/policy"
@@ -21,7 +22,7 @@ const anyName = "\x01"
 
 var errNeedsRecursive = errors.New("it is a directory; pass recursive=true")
 
-// omission is a reason to leave something out of a copy that is no failure.
+// omission is a reason to leave something out of a copy without failing it.
 type omission string
 
 func (o omission) Error() string { return string(o) }
@@ -63,8 +64,8 @@ func (b *Backend) prepareCopy(ctx context.Context, call *gate.Call, in copyArgs,
 	if err != nil {
 		return nil, err
 	}
-	c := &copying{copyArgs: in, target: t, masks: fileMasks(call), judge: b.changeJudge(pathJudge{call, t.need})}
-	c.judge.review = newReview(t.decision.Effect)
+	c := &copying{copyArgs: in, target: t, masks: fileMasks(call), judge: b.changeJudge(pathJudge{call, t.request})}
+	c.judge.review = review.New(t.decision.Effect)
 	if c.host, err = workspace.New(call.Policy().Config().Workspace); err != nil {
 		return nil, err
 	}
@@ -91,7 +92,7 @@ func (c *copying) plan(ctx context.Context, source, dest string, run func(contex
 			c.masked.show("Secrets were masked in") + c.leftOut.show("Left out") + c.failed.show("Failed")
 		return gate.Result{Text: text, IsError: c.failed.count > 0}, nil
 	}
-	plan, err := c.judge.review.rehearse(ctx, plan)
+	plan, err := c.judge.review.Rehearse(ctx, plan)
 	if skipped := c.leftOut.count + c.failed.count; skipped > 0 {
 		plan.Preview += fmt.Sprintf("Entries that are blocked or cannot be copied, and are left out: %d\n", skipped)
 	}
@@ -101,7 +102,7 @@ func (c *copying) plan(ctx context.Context, source, dest string, run func(contex
 // begin starts the copy afresh with a container's files.
 func (c *copying) begin(ctx context.Context, files containerfs.FS) (err error) {
 	c.bytes, c.leftOut, c.failed, c.masked, c.covered = 0, pathList{}, pathList{}, pathList{}, nil
-	c.judge.review.restart()
+	c.judge.review.Restart()
 	if c.judge.pathJudge, err = c.target.judge(ctx, files); err != nil {
 		return err
 	}
@@ -129,7 +130,7 @@ func (c *copying) report(ctx context.Context, name string, err error) error {
 	switch _, omitted := errors.AsType[omission](err); {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case err == nil, name == "", endsWalk(ctx, err):
+	case err == nil, name == "", containerfs.IsFatal(ctx, err):
 		return err
 	case omitted, errors.Is(err, gate.ErrDenied):
 		c.leftOut.add(name, err)
@@ -143,9 +144,9 @@ func (c *copying) report(ctx context.Context, name string, err error) error {
 func (c *copying) checkBlockedOnHost(hostPath string) error {
 	blocker := c.target.call.Policy().Blocker()
 	blocked := blocker.Check(policy.Request{Action: policy.HostExec, Path: hostPath})
-	for _, m := range c.judge.need.Mounts {
+	for _, m := range c.judge.request.Mounts {
 		if rel, err := filepath.Rel(m.Source, hostPath); blocked == nil && err == nil && realpath.Inside(m.Source, hostPath) {
-			inside := c.judge.need
+			inside := c.judge.request
 			inside.Path = path.Join(m.Target, filepath.ToSlash(rel))
 			blocked = blocker.Check(inside)
 		}
@@ -158,10 +159,6 @@ func (c *copying) checkBlockedOnHost(hostPath string) error {
 		refusal.Decision.Blocked, refusal.Decision.Rule = blocked, blocked.Source
 	}
 	return err
-}
-
-func symlinkEffect(link, target string) effect {
-	return effect{kind: kindSymlink, path: link, detail: fmt.Sprintf(" -> %q", target)}
 }
 
 // intoDirectory returns the name that a source gets in a directory that exists.

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
+	"github.com/hostmcp/hostmcp/dockerx/internal/review"
 	"github.com/hostmcp/hostmcp/internal/text/markers"
 	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/policy"
@@ -68,12 +69,12 @@ func (c *copyOut) run(ctx context.Context) (err error) {
 	if c.root, err = readableRoot(ctx, c.files, c.judge.pathJudge, r, remote); err != nil {
 		return err
 	}
-	if err := r.admitPath(remote, c.root.Path); err != nil {
+	if err := r.AdmitPath(remote, c.root.Path); err != nil {
 		return err
 	}
-	if r.rehearsing() {
+	if r.Rehearsing() {
 		// As with a read, the content is not bound. A log that grows could never be approved otherwise.
-		r.preview.note = "The files are copied with the content that they have once you approve.\n"
+		r.Preview.Note = "The files are copied with the content that they have once you approve.\n"
 	}
 	if c.root.Type == containerfs.Dir && !c.Recursive {
 		return errNeedsRecursive
@@ -118,9 +119,9 @@ func (c *copyOut) admit(node containerfs.Node) error {
 func (c *copyOut) copy(ctx context.Context, item containerfs.Item) error {
 	switch dest := c.hostPath(item.Node); item.Type {
 	case containerfs.Dir:
-		return c.judge.review.perform(effect{kind: kindDirectory, path: dest}, func() error { return c.host.Mkdir(dest) })
+		return c.judge.review.Perform(review.Effect{Kind: review.KindDirectory, Path: dest}, func() error { return c.host.Mkdir(dest) })
 	case containerfs.File:
-		if err := c.reviewFile(item, dest); err != nil || c.judge.review.rehearsing() {
+		if err := c.reviewFile(item, dest); err != nil || c.judge.review.Rehearsing() {
 			return err
 		}
 		return c.copyFile(ctx, item, dest)
@@ -146,7 +147,7 @@ func (c *copyOut) copyLink(item containerfs.Item) error {
 		return err
 	}
 	target := filepath.FromSlash(item.LinkTarget)
-	return c.judge.review.perform(symlinkEffect(link, target), func() error { return c.host.Symlink(target, link) })
+	return c.judge.review.Perform(review.SymlinkEffect(link, target), func() error { return c.host.Symlink(target, link) })
 }
 
 // reviewFile admits the copy of a file to dest. One that is replaced keeps its mode.
@@ -154,12 +155,12 @@ func (c *copyOut) reviewFile(item containerfs.Item, dest string) error {
 	if c.judge.review == nil {
 		return nil
 	}
-	e := fileEffect(dest, false, &item.Executable)
+	e := review.FileEffect(dest, false, &item.Executable)
 	if _, err := c.host.Lstat(dest); err == nil {
-		e = fileEffect(dest, true, nil)
+		e = review.FileEffect(dest, true, nil)
 	}
-	e.detail = fmt.Sprintf(" from %q", item.Path)
-	return c.judge.review.admit(e)
+	e.Detail = fmt.Sprintf(" from %q", item.Path)
+	return c.judge.review.Admit(e)
 }
 
 func (c *copyOut) copyFile(ctx context.Context, item containerfs.Item, dest string) error {

@@ -45,8 +45,8 @@ func withOutcome(err error, outcome string) error {
 	return nil
 }
 
-// startWatched calls start while it watches t's sources. Nothing can keep them
-// still, so a container that may have got anything else is killed at once.
+// startWatched calls start while it watches t's sources. They cannot be locked,
+// so a container that may have mounted anything else is killed at once.
 func (b *Backend) startWatched(ctx context.Context, control runtime.Lifecycle, t *target, start func(context.Context) error) error {
 	if t.survey.Missing() {
 		// Any request of the archive API makes the engine create a missing source.
@@ -78,13 +78,13 @@ func (b *Backend) startWatched(ctx context.Context, control runtime.Lifecycle, t
 		return startErr
 	case err == nil && changed == nil:
 		if startErr == nil {
-			b.watchedRuns.put(runKey(t.call.Policy(), after), struct{}{})
+			b.watchedRuns.Put(runKey(t.call.Policy(), after), struct{}{})
 		}
 		return startErr
 	case changed == nil:
 		return cmp.Or(startErr, err)
 	case err == nil && startErr == nil && b.hasOwnSources(ctx, after, t.survey): // those were ordinary edits
-		b.watchedRuns.put(runKey(t.call.Policy(), after), struct{}{})
+		b.watchedRuns.Put(runKey(t.call.Policy(), after), struct{}{})
 		return nil
 	}
 	// The engine's own error is dropped: it may describe what a symlink led to.

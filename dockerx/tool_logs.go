@@ -10,7 +10,6 @@ import (
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/logs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
-	"github.com/hostmcp/hostmcp/internal/fit"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -210,16 +209,13 @@ func (r *searchResult) keepNewest(matches []logs.Match, limit int) {
 	r.Cut = "Only the newest matches are shown. Narrow the search, or use fewer context_lines or a larger max_bytes."
 	room, first := limit-jsonSize(r), len(matches)
 	for ; first > 0; first-- {
-		if room -= jsonSize(matches[first-1]) + 1; room < 0 && first < len(matches) {
+		room -= jsonSize(matches[first-1]) + 1
+		if room < 0 && first < len(matches) {
 			break
 		}
 	}
-	if r.Matches = matches[first:]; len(r.Matches) == r.Count {
+	r.Matches = matches[first:]
+	if len(r.Matches) == r.Count {
 		r.Cut = ""
 	}
-}
-
-func jsonSize(v any) int {
-	encoded, _ := fit.Marshal(v) // our own results always encode
-	return len(encoded)
 }
