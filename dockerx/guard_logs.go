@@ -15,8 +15,12 @@ import (
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
-// examineTimeout keeps a container whose shell hangs from holding up its log or its stop.
-const examineTimeout = 5 * time.Second
+const (
+	// examineTimeout keeps a container whose shell hangs from holding up its log or its stop.
+	examineTimeout = 5 * time.Second
+	// maxSubstituteEntries bounds the search for blocked files in what replaced a source.
+	maxSubstituteEntries = 200_000
+)
 
 // logTrust says how much of one container's log may be shown. An app that had a
 // planted symlink mounted may have logged the host's files, and a log spans all
@@ -96,13 +100,18 @@ func checkSubstitutes(rules *policy.Evaluator, survey *mounts.Survey, mounted []
 		substitutes, replaced = slices.DeleteFunc(substitutes, isSource), replaced || !slices.ContainsFunc(mounted, isSource)
 	}
 	var err error
+	entries := 0
 	for i := 0; i < len(substitutes) && replaced && err == nil; i++ {
 		err = filepath.WalkDir(substitutes[i].Source, func(path string, _ fs.DirEntry, _ error) error {
-			if rules.Blocker().Check(policy.Request{Action: policy.HostExec, Path: path}) == nil {
+			entries++
+			finding := "holds a blocked path"
+			if entries > maxSubstituteEntries {
+				finding = "holds too many files to check"
+			} else if rules.Blocker().Check(policy.Request{Action: policy.HostExec, Path: path}) == nil {
 				return nil
 			}
 			return &mounts.Problem{
-				Cause:  "what is mounted at " + substitutes[i].Target + " is not the source that the container's configuration names, and holds a blocked path",
+				Cause:  "what is mounted at " + substitutes[i].Target + " is not the source that the container's configuration names, and " + finding,
 				Remedy: "Restart the container, which mounts its sources afresh.",
 			}
 		})

@@ -86,7 +86,7 @@ func (r *Runner) Start(ctx context.Context, c *runtime.Container, cmd runtime.Co
 	return r.start(ctx, c, cmd, nil)
 }
 
-// ShellKeepsEnv reports whether c's environment killErr a shell, some of which
+// ShellKeepsEnv reports whether c's environment survives a shell, some of which
 // drop variables such as "discovery.type". If not, Start starts a command
 // directly, and finds it again by its mark alone.
 func ShellKeepsEnv(c *runtime.Container) bool {
