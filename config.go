@@ -61,6 +61,8 @@ type Config struct {
 
 	doc     *configfile.Document
 	plugins map[string]configfile.Section
+	// namesWorkspace says that the file sets its workspace, and does not leave it to the current directory.
+	namesWorkspace bool
 }
 
 // Limits bound each call. A zero field takes its value from [DefaultConfig].
@@ -117,6 +119,7 @@ func ParseConfig(path string, data []byte) (Config, error) {
 	if err := errors.Join(cfg.check(), cfg.UseEnvironment()); err != nil {
 		return Config{}, err
 	}
+	cfg.namesWorkspace = cfg.Policy.Workspace != "" || cfg.Policy.BlockedPaths.Import.WorkspaceRoot != "."
 	written := cmp.Or(cfg.Policy.Workspace, cfg.Policy.BlockedPaths.Import.WorkspaceRoot)
 	if cfg.Policy.Workspace, err = configpath.Workspace(path, configpath.WithHome(written, cfg.Policy.Home)); err != nil {
 		return Config{}, err

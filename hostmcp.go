@@ -7,7 +7,10 @@
 // ([Server.Serve], [Server.ServeStdio]), from your own mux ([Server.Handler]),
 // or takes calls in-process ([Server.Call]). A [Plugin] adds tools.
 //
-// This package only joins the blocks, and each works alone: policy, masking,
+// If the agent can write the config file, start with [OpenProject] instead. A
+// [Project] serves only what a person has trusted, as the hostmcp command does.
+//
+// This package joins the blocks, and each works alone: policy, masking,
 // audit, policy/gate, dockerx, hostexec, hostexec/sshx, hosttools and mcpserver.
 package hostmcp
 
@@ -72,6 +75,7 @@ type Server struct {
 	executor *hostexec.Executor
 	scripts  *hosttools.Approver // nil unless host tools are on
 	auditLog *audit.File         // nil unless audit is on
+	watcher  *watcher            // nil unless the server is a project's
 
 	closers []func() error // run last to first
 	close   func() error
@@ -82,7 +86,12 @@ type Server struct {
 }
 
 // New builds a server. It does not wait for Docker, and does not listen.
-func New(cfg Config, opts Options) (*Server, error) {
+func New(cfg Config, opts Options) (*Server, error) { return build(cfg, opts, nil) }
+
+// A trustCheck can refuse a policy before [Options.Accept] sees it. Nil accepts all.
+type trustCheck func(*policy.Evaluator) error
+
+func build(cfg Config, opts Options, trusted trustCheck) (*Server, error) {
 	cfg, err := cfg.Resolve()
 	if err != nil {
 		return nil, err
@@ -93,13 +102,13 @@ func New(cfg Config, opts Options) (*Server, error) {
 		if s.mcp != nil {
 			errs = append(errs, s.mcp.Close())
 		}
-		errs = append(errs, s.gate.Close()) // work is stopped while its back end still can
+		errs = append(errs, s.gate.Close()) // stop the work while the back ends are still open
 		for _, closer := range slices.Backward(s.closers) {
 			errs = append(errs, closer())
 		}
 		return errors.Join(errs...)
 	})
-	if err := s.buildGate(); err != nil {
+	if err := s.buildGate(trusted); err != nil {
 		return nil, err
 	}
 	for _, step := range []func() error{s.addHost, s.addDocker, s.addSSH, s.addTransports, s.setUpPlugins} {
@@ -110,8 +119,8 @@ func New(cfg Config, opts Options) (*Server, error) {
 	return s, nil
 }
 
-func (s *Server) buildGate() error {
-	rules, err := s.compile(s.cfg.Policy)
+func (s *Server) buildGate(trusted trustCheck) error {
+	rules, err := s.compile(s.cfg.Policy, trusted)
 	if err != nil {
 		return err
 	}
@@ -137,8 +146,11 @@ func (s *Server) buildGate() error {
 	return err
 }
 
-func (s *Server) compile(cfg policy.Config) (*policy.Evaluator, error) {
+func (s *Server) compile(cfg policy.Config, trusted trustCheck) (*policy.Evaluator, error) {
 	rules, err := policy.New(cfg)
+	if err == nil && trusted != nil {
+		err = trusted(rules)
+	}
 	if err == nil && s.opts.Accept != nil {
 		err = s.opts.Accept(rules)
 	}

@@ -2,6 +2,7 @@ package hostmcp
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"reflect"
 	"slices"
@@ -13,8 +14,16 @@ import (
 
 // Reload puts cfg's policy and masking in force, without dropping clients or
 // jobs. It returns the keys that cfg also changes, but that take a restart.
-// After an error, nothing has changed.
+// After an error, nothing has changed. The server of a [Project] refuses, because
+// it loads only what is trusted: see [Server.Watch].
 func (s *Server) Reload(cfg Config) (needRestart []string, err error) {
+	if s.watcher != nil {
+		return nil, errors.New("a project's server reloads only through Watch")
+	}
+	return s.reload(cfg, nil)
+}
+
+func (s *Server) reload(cfg Config, trusted trustCheck) (needRestart []string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if cfg, err = cfg.Resolve(); err != nil {
@@ -29,7 +38,7 @@ func (s *Server) Reload(cfg Config) (needRestart []string, err error) {
 	}
 	inForce.SSH.Enabled = inForce.SSH.Enabled && fixed.SSH.Enabled
 	inForce.BlockedPaths.HostPaths = slices.Concat(fixed.BlockedPaths.HostPaths, inForce.BlockedPaths.HostPaths)
-	rules, err := s.compile(inForce)
+	rules, err := s.compile(inForce, trusted)
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,9 @@ import (
 const (
 	minResultBytes = 256
 	maxResultBytes = 64 << 20
+
+	stateInWorkspace = "the workspace %s contains the state directory %s, which the agent could then change: " +
+		"use a project's directory as the workspace, or set HOSTMCP_HOME to a place outside it"
 )
 
 // source locates key, with its line if the config came from a file.
@@ -100,21 +103,34 @@ func (c Config) Resolve() (Config, error) {
 	return c, c.protectOwnFiles()
 }
 
+// compile returns the resolved config and the policy that a server would have, without starting one.
+func (c Config) compile() (Config, *policy.Evaluator, error) {
+	c, err := c.Resolve()
+	if err != nil {
+		return c, nil, err
+	}
+	rules, err := policy.New(c.Policy)
+	return c, rules, err
+}
+
+// inWorkspace reports whether path lies in the workspace, or is reached through it.
+func (c *Config) inWorkspace(path string) bool {
+	return c.Policy.Workspace != "" && path != "" && realpath.Through(c.Policy.Workspace, path)
+}
+
 func (c *Config) protectOwnFiles() error {
 	var private []string
-	inWorkspace := func(path string) bool { return c.Policy.Workspace != "" && realpath.Through(c.Policy.Workspace, path) }
 	if _, err := os.Stat(c.Policy.Workspace); err != nil && c.Policy.Workspace != "" && (c.StateDir != "" || c.Audit.Enabled) {
 		return c.fault("host_access.workspace_root", "cannot find the workspace: %v: name the project's directory on this machine", err)
 	}
 	if c.StateDir != "" {
-		if inWorkspace(c.StateDir) {
-			return c.fault("host_access.workspace_root", "the workspace %s contains the state directory %s, which the agent could then change: "+
-				"use a project's directory as the workspace, or set HOSTMCP_HOME to a place outside it", c.Policy.Workspace, c.StateDir)
+		if c.inWorkspace(c.StateDir) {
+			return c.fault("host_access.workspace_root", stateInWorkspace, c.Policy.Workspace, c.StateDir)
 		}
 		private = append(private, c.StateDir)
 	}
 	if c.Audit.Enabled {
-		if inWorkspace(c.Audit.File) {
+		if c.inWorkspace(c.Audit.File) {
 			return c.fault("audit.file", "the workspace %s contains the audit file %s, which the agent could then change: "+
 				"keep it outside, as in ~/.hostmcp/audit.log", c.Policy.Workspace, c.Audit.File)
 		}

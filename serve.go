@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/hostmcp/hostmcp/internal/state"
 	"github.com/hostmcp/hostmcp/mcpserver"
 )
 
@@ -19,7 +18,7 @@ func (s *Server) addTransports() (err error) {
 		Logger: s.logger, Verbosity: s.opts.Verbosity, Version: s.opts.Version,
 	}
 	if opts.Authenticate == nil && s.cfg.StateDir != "" {
-		opts.Authenticate = state.At(s.cfg.StateDir).Tokens().Lookup
+		opts.Authenticate = Tokens{s.cfg.StateDir}.store().Lookup
 	}
 	s.mcp, err = mcpserver.New(s.gate, opts)
 	return err

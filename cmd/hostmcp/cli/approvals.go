@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/user"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,7 +23,7 @@ const (
 
 func desks() (approvals.Directory, error) {
 	dir, err := stateDir()
-	return approvals.Directory(dir.Path(desksDir)), err
+	return approvals.Directory(filepath.Join(dir, desksDir)), err
 }
 
 // person names whoever answers, for the audit log.

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/internal/operator/phrase"
 	"github.com/hostmcp/hostmcp/internal/termsafe"
 )
 
@@ -36,14 +37,14 @@ func (a *app) auditFile(ctx context.Context, args []string) (string, error) {
 	if len(args) > 0 {
 		return args[0], nil
 	}
-	c, err := a.trustedConfig(ctx, forPerson)
+	p, err := a.trustedProject(ctx, forPerson)
 	if err != nil {
 		return "", err
 	}
-	if c.Audit.File == "" {
-		return "", usagef("%s keeps no audit log: set audit.enabled and audit.file, or name a FILE", c.path)
+	if p.Config().Audit.File == "" {
+		return "", usagef("%s keeps no audit log: set audit.enabled and audit.file, or name a FILE", p.Path())
 	}
-	cfg, err := c.Resolve()
+	cfg, err := p.Config().Resolve()
 	return cfg.Audit.File, err
 }
 
@@ -268,7 +269,7 @@ func (a *app) verifyLog(file, head string, asJSON bool) error {
 	if err != nil {
 		return fmt.Errorf("the log does not verify: %w", err)
 	}
-	a.printf("The chain holds: %s in %s.", count(found.Records, "record"), count(len(found.Files), "file"))
+	a.printf("The chain holds: %s in %s.", phrase.Count(found.Records, "record"), phrase.Count(len(found.Files), "file"))
 	if found.Head != "" {
 		a.printf("head %s", found.Head)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hostmcp/hostmcp"
+	"github.com/hostmcp/hostmcp/internal/configpath"
 )
 
 // secondSignalAfter is when a second Ctrl-C starts to kill the process. Before
@@ -35,12 +36,7 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	plugins        []hostmcp.Plugin
-	where          configFlags
-}
-
-// configFlags say which config and workspace a command acts on.
-type configFlags struct {
-	config, workspace, workspaceRoot string
+	where          configpath.Location
 }
 
 // The headings of the help text.
@@ -67,9 +63,9 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SilenceErrors, root.SilenceUsage = true, true
 
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.where.config, "config", "", "the config `FILE` (default WORKSPACE/.sandbox/config/hostmcp.yaml)")
-	flags.StringVar(&a.where.workspace, "workspace", "", "the project's `DIR`, which the agent can write to (default .)")
-	flags.StringVar(&a.where.workspaceRoot, "workspace-root", "", "use `DIR` as the workspace, without looking for a config in it")
+	flags.StringVar(&a.where.Config, "config", "", "the config `FILE` (default WORKSPACE/.sandbox/config/hostmcp.yaml)")
+	flags.StringVar(&a.where.Workspace, "workspace", "", "the project's `DIR`, which the agent can write to (default .)")
+	flags.StringVar(&a.where.WorkspaceRoot, "workspace-root", "", "use `DIR` as the workspace, without looking for a config in it")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
 	_ = root.MarkPersistentFlagDirname("workspace")
 	_ = root.MarkPersistentFlagDirname("workspace-root")

@@ -46,7 +46,7 @@ func (c *client) addFlags(cmd *cobra.Command) {
 
 func (a *app) clientCommand() *cobra.Command {
 	c := &client{app: a}
-	s := side{app: a, prefix: "hostmcp client", open: c.open}
+	s := commandSet{app: a, prefix: "hostmcp client", open: func(ctx context.Context, _ bool) (toolbox, error) { return c.dial(ctx) }}
 	cmd := group("client", "Use a running server, as from inside a sandbox", `
   hostmcp client list
   hostmcp client --url unix:///run/hostmcp/hostmcp.sock logs api`,
@@ -107,12 +107,12 @@ func parseTimeout(text string) (time.Duration, error) {
 	return timeout, nil
 }
 
-// configuredPort reads server.port alone: the rest of the config is the host's
-// affair, and may be for a newer version.
+// configuredPort reads server.port alone: the rest of the config matters only
+// to the host, and may be for a newer version.
 func (c *client) configuredPort() (int, error) {
 	var config struct{ Server struct{ Port int } }
-	workspace := cmp.Or(c.where.workspace, os.Getenv("WORKSPACE"), sandboxWorkspace)
-	path := cmp.Or(c.where.config, filepath.Join(workspace, ".sandbox", "config", "hostmcp.yaml"))
+	workspace := cmp.Or(c.where.Workspace, os.Getenv("WORKSPACE"), sandboxWorkspace)
+	path := cmp.Or(c.where.Config, filepath.Join(workspace, configpath.Default))
 	data, err := configpath.Read(path)
 	if err == nil {
 		err = yaml.Unmarshal(data, &config)
@@ -120,7 +120,7 @@ func (c *client) configuredPort() (int, error) {
 	if port := config.Server.Port; err == nil && (port < 0 || port > 65535) {
 		err = fmt.Errorf("%d is not a port", port)
 	}
-	if err != nil && (c.where.config != "" || !errors.Is(err, fs.ErrNotExist)) {
+	if err != nil && (c.where.Config != "" || !errors.Is(err, fs.ErrNotExist)) {
 		return 0, fmt.Errorf("cannot take server.port from %s: %w\nMend that file, or give --url", path, err)
 	}
 	return cmp.Or(config.Server.Port, mcpserver.DefaultConfig().Port), nil
@@ -134,16 +134,14 @@ func (c *client) connect(ctx context.Context, endpoint remote.Endpoint) (*remote
 	return endpoint.Connect(ctx, remote.Client{Name: name, Version: buildVersion(), Progress: func(news string) { c.notef("%s", news) }})
 }
 
-func (c *client) open(ctx context.Context, _ bool) (toolbox, error) {
+// dial finds the server and connects to it.
+func (c *client) dial(ctx context.Context) (remoteTools, error) {
 	endpoint, err := c.endpoint()
 	if err != nil {
-		return nil, err
+		return remoteTools{}, err
 	}
 	session, err := c.connect(ctx, endpoint)
-	if err != nil {
-		return nil, err
-	}
-	return remoteTools{session, endpoint.Timeout}, nil
+	return remoteTools{session, endpoint.Timeout}, err
 }
 
 // remoteTools is the toolbox of a server.

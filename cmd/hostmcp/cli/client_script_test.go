@@ -8,6 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/hostmcp/hostmcp/internal/configpath"
 	"github.com/hostmcp/hostmcp/internal/enginetest"
 	"github.com/hostmcp/hostmcp/internal/testenv"
 )
@@ -41,7 +42,7 @@ func clientParams(t *testing.T, dir, engine string) testscript.Params {
 // configure FILE makes a file, with $P and $SOCKET filled in, the workspace's trusted config.
 func scriptConfigure(ts *testscript.TestScript, _ bool, args []string) {
 	text := strings.NewReplacer("$P", ts.Getenv("P"), "$SOCKET", ts.Getenv("SOCKET")).Replace(ts.ReadFile(args[0]))
-	ts.Check(ts.Exec("sh", "-c", `mkdir -p .sandbox/config && printf %s "$0" >`+defaultConfigPath, text))
+	ts.Check(ts.Exec("sh", "-c", `mkdir -p .sandbox/config && printf %s "$0" >`+configpath.Default, text))
 	ts.Check(ts.Exec("hostmcp", "trust", "--yes"))
 }
 

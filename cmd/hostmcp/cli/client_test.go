@@ -16,6 +16,7 @@ import (
 
 	"github.com/hostmcp/hostmcp"
 	"github.com/hostmcp/hostmcp/dockerx"
+	"github.com/hostmcp/hostmcp/internal/configpath"
 	"github.com/hostmcp/hostmcp/internal/shell"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -23,7 +24,7 @@ import (
 func TestServerURLOrder(t *testing.T) {
 	workspaceWith := func(config string) (dir, file string) {
 		dir = t.TempDir()
-		file = filepath.Join(dir, defaultConfigPath)
+		file = filepath.Join(dir, configpath.Default)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(config), 0o600)); err != nil {
 			t.Fatal(err)
 		}
@@ -34,17 +35,17 @@ func TestServerURLOrder(t *testing.T) {
 	broken, _ := workspaceWith("server: {port: 70000}\n")
 	for _, c := range []struct {
 		flag, variable, workspace string
-		where                     configFlags
+		where                     configpath.Location
 		want                      string // empty for a usage error
 	}{
-		{"http://a:1", "http://b:2", plain, configFlags{}, "http://a:1"},
-		{"", "http://b:2", plain, configFlags{config: otherFile}, "http://b:2"},
-		{"", "", plain, configFlags{config: otherFile}, "http://host.docker.internal:1002"},
-		{"", "", plain, configFlags{workspace: other}, "http://host.docker.internal:1002"},
-		{"", "", plain, configFlags{}, "http://host.docker.internal:1001"},
-		{"", "", t.TempDir(), configFlags{}, "http://host.docker.internal:18080"},
-		{"", "", plain, configFlags{config: otherFile + ".missing"}, ""},
-		{"", "", broken, configFlags{}, ""},
+		{"http://a:1", "http://b:2", plain, configpath.Location{}, "http://a:1"},
+		{"", "http://b:2", plain, configpath.Location{Config: otherFile}, "http://b:2"},
+		{"", "", plain, configpath.Location{Config: otherFile}, "http://host.docker.internal:1002"},
+		{"", "", plain, configpath.Location{Workspace: other}, "http://host.docker.internal:1002"},
+		{"", "", plain, configpath.Location{}, "http://host.docker.internal:1001"},
+		{"", "", t.TempDir(), configpath.Location{}, "http://host.docker.internal:18080"},
+		{"", "", plain, configpath.Location{Config: otherFile + ".missing"}, ""},
+		{"", "", broken, configpath.Location{}, ""},
 	} {
 		t.Setenv("HOSTMCP_SERVER_URL", c.variable)
 		t.Setenv("WORKSPACE", c.workspace)
@@ -80,15 +81,15 @@ func TestDoctorGuessesItsPlace(t *testing.T) {
 	for _, c := range []struct {
 		files     []string
 		url       string
-		where     configFlags
+		where     configpath.Location
 		host, way bool
 	}{
 		{host: true},
 		{files: []string{"/.dockerenv"}, way: true},
 		{files: []string{"/.dockerenv", "/var/run/docker.sock"}, host: true},
-		{files: []string{"/run/.containerenv"}, where: configFlags{workspace: "."}, host: true},
+		{files: []string{"/run/.containerenv"}, where: configpath.Location{Workspace: "."}, host: true},
 		{url: "http://a", way: true},
-		{url: "http://a", where: configFlags{config: "c"}, host: true, way: true},
+		{url: "http://a", where: configpath.Location{Config: "c"}, host: true, way: true},
 	} {
 		d := &doctor{client: &client{app: &app{where: c.where}, url: c.url}}
 		if host, way := d.guessPlace(func(path string) bool { return slices.Contains(c.files, path) }); host != c.host || way != c.way {
@@ -142,7 +143,7 @@ func TestContainersCannotDriveTheTerminal(t *testing.T) {
 		{[]string{"host-tools", "list"}, `{"tools":[{"description":"` + evil + `"}]}`},
 	} {
 		var out strings.Builder
-		s := side{app: &app{stdout: &out, stderr: &out}, open: func(context.Context, bool) (toolbox, error) {
+		s := commandSet{app: &app{stdout: &out, stderr: &out}, open: func(context.Context, bool) (toolbox, error) {
 			return &cannedTools{answers: []string{c.answer}}, nil
 		}}
 		root := group("x", "", "", s.listCommand(), s.inspectCommand(), s.commandsCommand(), s.blockedPathsCommand(), s.hostToolsCommand())

@@ -16,6 +16,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/remote"
 	"github.com/hostmcp/hostmcp/hosttools"
+	"github.com/hostmcp/hostmcp/internal/operator/phrase"
 	"github.com/hostmcp/hostmcp/internal/termsafe"
 )
 
@@ -30,7 +31,7 @@ const (
 )
 
 // onAnyContainer completes a command that is about one container, or all.
-func (s side) onAnyContainer(cmd *cobra.Command, run func(ctx context.Context, tools toolbox, args about) error) *cobra.Command {
+func (s commandSet) onAnyContainer(cmd *cobra.Command, run func(ctx context.Context, tools toolbox, args containerArgs) error) *cobra.Command {
 	cmd.Use, cmd.Args, cmd.ValidArgsFunction = cmd.Use+" [CONTAINER]", takes(0, 1), completeFirst(s.containerNames)
 	cmd.RunE = s.with(func(ctx context.Context, tools toolbox, args []string) error {
 		return run(ctx, tools, whole(strings.Join(args, "")))
@@ -47,14 +48,14 @@ type allowedCommands struct {
 	Note                string              `json:"note"`
 }
 
-func (s side) commandsCommand() *cobra.Command {
+func (s commandSet) commandsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "commands",
 		Short:   "List the commands that exec may run",
 		Example: s.examples("commands", "commands api"),
 	}
 	asJSON := jsonFlag(cmd)
-	return s.onAnyContainer(cmd, func(ctx context.Context, tools toolbox, args about) error {
+	return s.onAnyContainer(cmd, func(ctx context.Context, tools toolbox, args containerArgs) error {
 		return show(ctx, s.app, tools, "get_allowed_commands", args, *asJSON, func(c allowedCommands) error {
 			if c.Container != "" {
 				c.Containers, c.DangerousContainers = map[string][]string{c.Container: c.Allowed}, map[string][]string{c.Container: c.Dangerous}
@@ -82,14 +83,14 @@ type blockedPaths struct {
 
 type blockedPath struct{ Container, Pattern, Reason, Source string }
 
-func (s side) blockedPathsCommand() *cobra.Command {
+func (s commandSet) blockedPathsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "blocked-paths",
 		Short:   "List the paths that cannot be read, and why",
 		Example: s.examples("blocked-paths", "blocked-paths api"),
 	}
 	asJSON := jsonFlag(cmd)
-	return s.onAnyContainer(cmd, func(ctx context.Context, tools toolbox, args about) error {
+	return s.onAnyContainer(cmd, func(ctx context.Context, tools toolbox, args containerArgs) error {
 		return show(ctx, s.app, tools, "get_blocked_paths", args, *asJSON, func(paths blockedPaths) error {
 			var rows [][]string
 			for _, p := range append(paths.Own, paths.All...) {
@@ -101,14 +102,14 @@ func (s side) blockedPathsCommand() *cobra.Command {
 }
 
 // lifecycleCommand makes start, stop or restart. On the last two, --timeout is the grace period.
-func (c *client) lifecycleCommand(s side, verb string) *cobra.Command {
+func (c *client) lifecycleCommand(s commandSet, verb string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     verb,
 		Short:   strings.ToUpper(verb[:1]) + verb[1:] + " a container, if permissions.lifecycle is on",
 		Example: s.examples(verb + " api"),
 	}
 	var args struct {
-		about
+		containerArgs
 		Timeout *uint `json:"timeout,omitempty"`
 	}
 	if verb != "start" {
@@ -141,7 +142,7 @@ type scriptArgs struct {
 	Args []string `json:"args,omitempty"`
 }
 
-func (s side) hostToolsCommand() *cobra.Command {
+func (s commandSet) hostToolsCommand() *cobra.Command {
 	list := &cobra.Command{Use: "list", Short: "List the approved scripts", Example: s.examples("host-tools list"), Args: takes(0, 0)}
 	listJSON := jsonFlag(list)
 	list.RunE = s.with(func(ctx context.Context, tools toolbox, _ []string) error {
@@ -189,13 +190,13 @@ func (a *app) printScript(script hosttools.Script) error {
 		a.printField("Examples", script.Examples...)
 	}
 	if script.TimeoutSeconds > 0 {
-		a.printField("Timeout", count(script.TimeoutSeconds, "second"))
+		a.printField("Timeout", phrase.Count(script.TimeoutSeconds, "second"))
 	}
 	return nil
 }
 
-func (s side) scriptNames(cmd *cobra.Command) []string {
-	return s.offer(cmd, func(ctx context.Context, tools toolbox) (names []string) {
+func (s commandSet) scriptNames(cmd *cobra.Command) []string {
+	return s.completions(cmd, func(ctx context.Context, tools toolbox) (names []string) {
 		scripts, _, _ := fetch[scriptList](ctx, tools, "list_host_tools", whole(""))
 		for _, script := range scripts.Tools {
 			names = append(names, cobra.CompletionWithDesc(termsafe.Line(script.Name), termsafe.Line(script.Description)))
@@ -206,11 +207,7 @@ func (s side) scriptNames(cmd *cobra.Command) []string {
 
 // serverTools lists the tools that the server offers.
 func (c *client) serverTools(ctx context.Context) ([]remote.Tool, error) {
-	endpoint, err := c.endpoint()
-	if err != nil {
-		return nil, err
-	}
-	session, err := c.connect(ctx, endpoint)
+	session, err := c.dial(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -254,7 +251,7 @@ func (c *client) toolNames(cmd *cobra.Command) (names []string) {
 	return names
 }
 
-func (c *client) callCommand(s side) *cobra.Command {
+func (c *client) callCommand(s commandSet) *cobra.Command {
 	return &cobra.Command{
 		Use:   "call TOOL [JSON|-]",
 		Short: "Call any tool, and print its answer as an agent gets it",

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -9,9 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hostmcp/hostmcp"
 	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/connect"
+	"github.com/hostmcp/hostmcp/internal/configpath"
 	"github.com/hostmcp/hostmcp/internal/realpath"
-	"github.com/hostmcp/hostmcp/internal/state"
 	"github.com/hostmcp/hostmcp/internal/termsafe"
 )
 
@@ -51,27 +53,21 @@ host entry or token that its sandbox needs. It edits no client's settings.`,
 }
 
 func (a *app) connectSetup(ctx context.Context) (connect.Setup, error) {
-	c, err := a.readConfig(forAgent)
+	p, err := a.openProject(forAgent)
 	if err != nil {
 		return connect.Setup{}, err
 	}
-	cfg, err := c.Resolve()
+	cfg, err := p.Config().Resolve()
 	if err != nil {
 		return connect.Setup{}, usageError{err}
 	}
 	// An agent that edited the config could have a person mount any directory for it.
-	r, err := c.verdict()
-	switch {
-	case err != nil || r.Status == state.Trusted:
-	case a.canAsk():
-		err = a.askTrust(ctx, a.stderr, c, r, false)
-	default:
-		a.warnf("%v, before you follow these steps", a.untrusted(c, r.Verdict))
-	}
-	if err != nil {
+	if err := a.requireTrust(ctx, p); errors.Is(err, hostmcp.ErrUntrusted) {
+		a.warnf("%v, before you follow these steps", err)
+	} else if err != nil {
 		return connect.Setup{}, err
 	}
-	for _, e := range c.exposures() {
+	for _, e := range p.Exposures() {
 		a.warnf("%s", e)
 	}
 	if cfg.Server.Port == 0 && cfg.Server.Socket == "" {
@@ -83,9 +79,9 @@ func (a *app) connectSetup(ctx context.Context) (connect.Setup, error) {
 	}
 	setup := connect.Setup{
 		OS: runtime.GOOS, Host: strings.Trim(cfg.Server.Host, "[]"), Port: cfg.Server.Port,
-		Socket: cfg.Server.Socket, SocketHasCompany: besideSocket(cfg) != "", Bridge: cfg.Server.Bridge, Auth: cfg.Server.Auth,
-		Start: a.where.command("serve"),
-		Serve: append([]string{program, "serve", "--stdio"}, a.where.fromAnywhere(c)...), Env: map[string]string{},
+		Socket: cfg.Server.Socket, SocketHasCompany: configpath.BesideSocket(cfg.Server.Socket, cfg.StateDir) != "", Bridge: cfg.Server.Bridge, Auth: cfg.Server.Auth,
+		Start: a.where.Command("serve"),
+		Serve: append([]string{program, "serve", "--stdio"}, flagsFromAnywhere(a.where, p)...), Env: map[string]string{},
 	}
 	// A desktop program does not inherit the shell's variables.
 	if os.Getenv("HOSTMCP_HOME") != "" {
@@ -99,15 +95,15 @@ func (a *app) connectSetup(ctx context.Context) (connect.Setup, error) {
 	return setup, nil
 }
 
-// fromAnywhere returns the flags that choose c whatever the current directory.
+// flagsFromAnywhere returns the flags that choose p whatever the current directory.
 // It adds none that would exempt the file from trust.
-func (f configFlags) fromAnywhere(c *config) []string {
-	workspace := c.Policy.Workspace
-	if f.config == "" && !c.absent {
-		f.workspace = projectOf(c.path)
+func flagsFromAnywhere(f configpath.Location, p *hostmcp.Project) []string {
+	workspace := p.Config().Policy.Workspace
+	if f.Config == "" && p.HasFile() {
+		f.Workspace = configpath.ProjectOf(p.Path())
 	}
-	if workspace != f.workspace && (f.config == "" || c.exempt || realpath.Through(workspace, c.path)) {
-		f.workspaceRoot = workspace
+	if workspace != f.Workspace && (f.Config == "" || p.Exempt() || realpath.Through(workspace, p.Path())) {
+		f.WorkspaceRoot = workspace
 	}
-	return f.words()
+	return f.Flags()
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hostmcp/hostmcp/internal/operator/phrase"
 	"github.com/hostmcp/hostmcp/internal/termsafe"
 )
 
@@ -22,7 +23,7 @@ type listedContainer struct {
 	Ports                          []string
 }
 
-func (s side) listCommand() *cobra.Command {
+func (s commandSet) listCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List the containers that the policy allows",
@@ -46,8 +47,8 @@ func (s side) listCommand() *cobra.Command {
 	return cmd
 }
 
-func (s side) containerNames(cmd *cobra.Command) []string {
-	return s.offer(cmd, func(ctx context.Context, tools toolbox) (names []string) {
+func (s commandSet) containerNames(cmd *cobra.Command) []string {
+	return s.completions(cmd, func(ctx context.Context, tools toolbox) (names []string) {
 		containers, _, _ := fetch[[]listedContainer](ctx, tools, "list_containers", whole(""))
 		for _, c := range containers {
 			names = append(names, cobra.CompletionWithDesc(termsafe.Line(c.Name), termsafe.Line(c.Status)))
@@ -56,14 +57,14 @@ func (s side) containerNames(cmd *cobra.Command) []string {
 	})
 }
 
-func (s side) logsCommand() *cobra.Command {
+func (s commandSet) logsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "logs",
 		Short:   "Print a container's log, masked",
 		Example: s.examples("logs api", "logs api --tail all --since 15m", "logs api --follow"),
 	}
 	var args struct {
-		about
+		containerArgs
 		streamed
 		Tail   string `json:"tail"`
 		Since  string `json:"since,omitempty"`
@@ -84,7 +85,7 @@ func (s side) logsCommand() *cobra.Command {
 	})
 }
 
-func (s side) statsCommand() *cobra.Command {
+func (s commandSet) statsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "stats",
 		Short:   "Show a container's use of CPU, memory, network and disk",
@@ -92,7 +93,7 @@ func (s side) statsCommand() *cobra.Command {
 	}
 	asJSON := jsonFlag(cmd)
 	return s.onContainer(cmd, func(ctx context.Context, tools toolbox, container string) error {
-		return show(ctx, s.app, tools, "get_stats", about{Container: container}, *asJSON, func(stats json.RawMessage) error {
+		return show(ctx, s.app, tools, "get_stats", containerArgs{Container: container}, *asJSON, func(stats json.RawMessage) error {
 			s.printf("Stats for container '%s':", container)
 			return s.printJSON(stats)
 		})
@@ -121,7 +122,7 @@ type inspection struct {
 	}
 }
 
-func (s side) inspectCommand() *cobra.Command {
+func (s commandSet) inspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "inspect",
 		Short:   "Show a container's state, image, networks, ports and mounts",
@@ -167,7 +168,7 @@ func (c inspection) state() string {
 		facts = append(facts, c.State.Health.Status)
 	}
 	if c.RestartCount > 0 {
-		facts = append(facts, count(c.RestartCount, "restart"))
+		facts = append(facts, phrase.Count(c.RestartCount, "restart"))
 	}
 	return strings.Join(facts, ", ")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/hostmcp/hostmcp"
 	"github.com/hostmcp/hostmcp/dockerx"
 	"github.com/hostmcp/hostmcp/internal/approvals"
+	"github.com/hostmcp/hostmcp/internal/state"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
@@ -31,29 +32,28 @@ func (d direct) Call(ctx context.Context, tool string, args any) (string, error)
 // directCommands are those that use containers from the host, with no server.
 func (a *app) directCommands() []*cobra.Command {
 	// The config is read once, so the toolbox and the current container agree on it.
-	var c *config
-	s := side{app: a, prefix: "hostmcp", current: func() (string, error) { return currentContainer(c) }}
-	s.open = func(ctx context.Context, attended bool) (_ toolbox, err error) {
-		if c, err = a.readConfig(forPerson); err != nil {
+	var p *hostmcp.Project
+	s := commandSet{app: a, prefix: "hostmcp", current: func() (string, error) { return currentContainer(p) }}
+	s.open = func(ctx context.Context, interactive bool) (_ toolbox, err error) {
+		if p, err = a.openProject(forPerson); err != nil {
 			return nil, err
 		}
-		return a.openDirect(ctx, c, attended)
+		return a.openDirect(ctx, p, interactive)
 	}
 	return []*cobra.Command{s.listCommand(), s.logsCommand(), s.statsCommand(), s.inspectCommand(), s.execCommand(), s.useCommand()}
 }
 
-func (a *app) openDirect(ctx context.Context, c *config, attended bool) (toolbox, error) {
-	var opts hostmcp.Options
-	if attended { // otherwise newServer refuses what is not trusted
-		if err := a.requireTrust(ctx, c); err != nil {
+func (a *app) openDirect(ctx context.Context, p *hostmcp.Project, interactive bool) (toolbox, error) {
+	opts := a.serverOptions()
+	if interactive { // otherwise NewServer refuses what is not trusted
+		if err := a.requireTrust(ctx, p); err != nil {
 			return nil, err
 		}
 		if a.canAsk() {
 			opts.Approver = terminalApprover{a}
 		}
 	}
-	c.Limits.MaxResultBytes = wholeBytes
-	server, err := a.newServer(c, opts)
+	server, err := asUsage(p.NewServer(opts))
 	if err != nil {
 		return nil, err
 	}
@@ -71,18 +71,18 @@ func (t terminalApprover) Approve(ctx context.Context, q gate.Question) (gate.An
 
 const currentIsOff = "cli.current_container.enabled is false"
 
-func currentContainer(c *config) (string, error) {
-	if c.NoCurrentContainer {
+func currentContainer(p *hostmcp.Project) (string, error) {
+	if p.Config().NoCurrentContainer {
 		return "", usagef("name a container: there is no current one, as %s", currentIsOff)
 	}
-	name, err := c.state.Current()
+	name, err := state.At(p.Config().StateDir).Current()
 	if err == nil && name == "" {
 		err = usagef("name a container, or choose a current one with `hostmcp use CONTAINER`")
 	}
 	return name, err
 }
 
-func (s side) useCommand() *cobra.Command {
+func (s commandSet) useCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "use [CONTAINER]",
 		Short:             "Choose the container that logs, stats, inspect and exec default to",
@@ -92,20 +92,20 @@ func (s side) useCommand() *cobra.Command {
 	}
 	forget := cmd.Flags().Bool("clear", false, "have no current container")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, err := s.readConfig(forPerson)
+		p, err := s.openProject(forPerson)
 		switch {
 		case err != nil:
 			return err
 		case *forget && len(args) > 0:
 			return usagef("give a container or --clear, not both")
 		case *forget:
-			return s.setCurrent(c, "")
-		case c.NoCurrentContainer:
-			return fmt.Errorf("the current container is disabled: %s in %s", currentIsOff, c.path)
+			return s.setCurrent(p, "")
+		case p.Config().NoCurrentContainer:
+			return fmt.Errorf("the current container is disabled: %s in %s", currentIsOff, p.Path())
 		case len(args) > 0:
-			return s.use(cmd.Context(), c, args[0])
+			return s.use(cmd.Context(), p, args[0])
 		}
-		name, err := c.state.Current()
+		name, err := state.At(p.Config().StateDir).Current()
 		if err == nil {
 			s.printCurrent(name)
 		}
@@ -115,13 +115,13 @@ func (s side) useCommand() *cobra.Command {
 }
 
 // use stores the real name of a container that exists and is allowed.
-func (a *app) use(ctx context.Context, c *config, name string) error {
-	tools, err := a.openDirect(ctx, c, true)
+func (a *app) use(ctx context.Context, p *hostmcp.Project, name string) error {
+	tools, err := a.openDirect(ctx, p, true)
 	if err != nil {
 		return err
 	}
 	defer tools.Close()
-	found, _, err := fetch[inspection](ctx, tools, "inspect_container", about{Container: name})
+	found, _, err := fetch[inspection](ctx, tools, "inspect_container", containerArgs{Container: name})
 	switch {
 	case errors.Is(err, dockerx.ErrUnavailable):
 		a.warnf("the engine does not answer, so %s may not exist", name)
@@ -130,11 +130,11 @@ func (a *app) use(ctx context.Context, c *config, name string) error {
 	default:
 		name = strings.TrimPrefix(found.Name, "/")
 	}
-	return a.setCurrent(c, name)
+	return a.setCurrent(p, name)
 }
 
-func (a *app) setCurrent(c *config, name string) error {
-	err := c.state.SetCurrent(name)
+func (a *app) setCurrent(p *hostmcp.Project, name string) error {
+	err := state.At(p.Config().StateDir).SetCurrent(name)
 	if err == nil {
 		a.printCurrent(name)
 	}

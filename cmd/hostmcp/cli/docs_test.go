@@ -18,6 +18,7 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/hostmcp/hostmcp/internal/configpath"
 	"github.com/hostmcp/hostmcp/internal/doccheck"
 	"github.com/hostmcp/hostmcp/internal/testenv"
 )
@@ -176,7 +177,7 @@ func runInNewWorkspace(t *testing.T, commands [][]string) string {
 
 func TestInitWritesASchemaThatAcceptsItsConfig(t *testing.T) {
 	for _, p := range presets() {
-		path := filepath.Join(runInNewWorkspace(t, [][]string{{"init", "--preset", p.name}}), defaultConfigPath)
+		path := filepath.Join(runInNewWorkspace(t, [][]string{{"init", "--preset", p.name}}), configpath.Default)
 		text, _ := os.ReadFile(path)
 		firstLine, _, _ := strings.Cut(string(text), "\n")
 		published, err := os.ReadFile(filepath.Join(filepath.Dir(path), strings.TrimPrefix(firstLine, "# yaml-language-server: $schema=")))

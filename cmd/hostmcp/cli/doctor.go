@@ -10,32 +10,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hostmcp/hostmcp"
 	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/remote"
+	"github.com/hostmcp/hostmcp/internal/configpath"
+	"github.com/hostmcp/hostmcp/internal/operator/phrase"
 	"github.com/hostmcp/hostmcp/internal/termsafe"
 )
-
-// A grade is how a check went.
-type grade string
-
-const (
-	gradeOK   grade = "ok"
-	gradeWarn grade = "warn"
-	gradeFail grade = "fail"
-)
-
-// finding is the outcome of one check.
-type finding struct {
-	Check  string `json:"check"`
-	Status grade  `json:"status"`
-	Detail string `json:"detail"`
-	Remedy string `json:"remedy,omitempty"`
-}
 
 // doctor gathers findings, and unless they go out as JSON prints each as it comes.
 type doctor struct {
 	*client
 	asJSON   bool
-	findings []finding
+	findings []hostmcp.Finding
 }
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -56,15 +42,15 @@ the server. The exit status is 1 if a check fails.`,
 	sandbox := cmd.Flags().Bool("sandbox", false, "check only the way to the server, or with =false only the host (default: guess)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		d.asJSON = *asJSON
-		host, way := d.guessPlace(fileExists)
+		host, server := d.guessPlace(fileExists)
 		if cmd.Flags().Changed("sandbox") {
-			host, way = !*sandbox, *sandbox
+			host, server = !*sandbox, *sandbox
 		}
 		if host {
-			d.checkHost(cmd.Context())
+			hostmcp.Doctor(cmd.Context(), a.projectOptions(forAgent), a.serverOptions(), d.add)
 		}
-		if way {
-			if err := d.checkWay(cmd.Context()); err != nil {
+		if server {
+			if err := d.checkServer(cmd.Context()); err != nil {
 				return err
 			}
 		}
@@ -73,17 +59,17 @@ the server. The exit status is 1 if a check fails.`,
 	return cmd
 }
 
-// guessPlace says whether to check the host, and whether the way to a server.
+// guessPlace says whether to check the host, and whether to check the connection to a server.
 // A container that has an engine of its own counts as a host.
-func (d *doctor) guessPlace(exists func(path string) bool) (host, way bool) {
-	if d.where != (configFlags{}) {
+func (d *doctor) guessPlace(exists func(path string) bool) (host, server bool) {
+	if d.where != (configpath.Location{}) {
 		return true, d.url != ""
 	}
 	url, _ := d.givenURL()
 	contained := exists("/.dockerenv") || exists("/run/.containerenv")
 	engine := os.Getenv("DOCKER_HOST") != "" || exists("/var/run/docker.sock")
-	way = url != "" || contained && !engine
-	return !way, way
+	server = url != "" || contained && !engine
+	return !server, server
 }
 
 func fileExists(path string) bool {
@@ -92,25 +78,27 @@ func fileExists(path string) bool {
 }
 
 func (d *doctor) okf(check, format string, args ...any) {
-	d.add(finding{Check: check, Status: gradeOK, Detail: fmt.Sprintf(format, args...)})
+	d.add(hostmcp.Finding{Check: check, Status: hostmcp.GradeOK, Detail: fmt.Sprintf(format, args...)})
 }
 
-func (d *doctor) warn(check, detail, remedy string) { d.add(finding{check, gradeWarn, detail, remedy}) }
+func (d *doctor) warn(check, detail, remedy string) {
+	d.add(hostmcp.Finding{Check: check, Status: hostmcp.GradeWarn, Detail: detail, Remedy: remedy})
+}
 
-// fail takes the remedy of a diagnosed error over the one given.
+// fail reports err. If err has a remedy of its own, that replaces the one given.
 func (d *doctor) fail(check string, err error, remedy string) {
 	detail := err.Error()
 	if problem, ok := errors.AsType[*remote.Problem](err); ok {
 		detail, remedy = problem.Cause, problem.Remedy
 	}
-	d.add(finding{check, gradeFail, detail, remedy})
+	d.add(hostmcp.Finding{Check: check, Status: hostmcp.GradeFail, Detail: detail, Remedy: remedy})
 }
 
-func (d *doctor) add(f finding) {
+func (d *doctor) add(f hostmcp.Finding) {
 	if d.findings = append(d.findings, f); d.asJSON {
 		return
 	}
-	shade := map[grade]colour{gradeOK: green, gradeWarn: yellow, gradeFail: red}[f.Status]
+	shade := map[hostmcp.Grade]colour{hostmcp.GradeOK: green, hostmcp.GradeWarn: yellow, hostmcp.GradeFail: red}[f.Status]
 	text := termsafe.Text(strings.TrimSpace(f.Detail + "\n" + f.Remedy))
 	const indent = "\n                  "
 	fmt.Fprintf(d.stdout, "%s  %-10s  %s\n", paint(d.stdout, shade, fmt.Sprintf("%-4s", f.Status)), f.Check, strings.ReplaceAll(text, "\n", indent))
@@ -122,7 +110,7 @@ func (d *doctor) conclude() error {
 			return err
 		}
 	}
-	first := slices.IndexFunc(d.findings, func(f finding) bool { return f.Status == gradeFail })
+	first := slices.IndexFunc(d.findings, func(f hostmcp.Finding) bool { return f.Status == hostmcp.GradeFail })
 	switch {
 	case first < 0:
 		return nil
@@ -132,8 +120,8 @@ func (d *doctor) conclude() error {
 	return exitStatus(statusFailure)
 }
 
-// checkWay follows a client's path to the server, as far as it leads.
-func (d *doctor) checkWay(ctx context.Context) error {
+// checkServer connects to the server as a client would, and stops at the first failure.
+func (d *doctor) checkServer(ctx context.Context) error {
 	endpoint, err := d.endpoint()
 	if err == nil {
 		d.checkEndpoint(ctx, endpoint)
@@ -169,7 +157,7 @@ func (d *doctor) checkEndpoint(ctx context.Context, endpoint remote.Endpoint) {
 		d.fail("tools", err, readLog)
 		return
 	}
-	d.okf("tools", "%s offers %s", session.Server(), count(len(tools), "tool"))
+	d.okf("tools", "%s offers %s", session.Server(), phrase.Count(len(tools), "tool"))
 
 	if !slices.ContainsFunc(tools, func(tool remote.Tool) bool { return tool.Name == "list_containers" }) {
 		return
@@ -189,6 +177,6 @@ func (d *doctor) checkEndpoint(ctx context.Context, endpoint remote.Endpoint) {
 	case len(names) == 0:
 		d.warn("containers", "none is allowed to this client", "On the host, start the project's containers, or add them to security.allowed_containers.")
 	default:
-		d.okf("containers", "%d allowed: %s", len(names), some(names))
+		d.okf("containers", "%d allowed: %s", len(names), phrase.List(names))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hostmcp/hostmcp/internal/configpath"
 	"github.com/hostmcp/hostmcp/internal/enginetest"
 	"github.com/hostmcp/hostmcp/internal/testenv"
 )
@@ -29,7 +30,7 @@ func TestDoctorGivesTheLineThatListsASymlink(t *testing.T) {
 		t.Fatalf("doctor gives no line to add:\n%s", report)
 	}
 	config += "docker:\n  linked_sources:\n    " + line + "\n"
-	if err := os.WriteFile(filepath.Join(workspace, defaultConfigPath), []byte(config), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(workspace, configpath.Default), []byte(config), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	outputOf(t, host("trust", "--yes"))

@@ -34,16 +34,16 @@ func (a *app) runCommand(ctx context.Context, tools toolbox, tool, container str
 		command += " " + shell.Join(words[1:])
 	}
 	return a.runJob(ctx, tools, tool, struct {
-		about
+		containerArgs
 		streamed
 		Command     string `json:"command"`
 		Dangerously bool   `json:"dangerously,omitempty"`
-	}{about: about{Container: container}, Command: command, Dangerously: flags.dangerously}, !flags.quiet)
+	}{containerArgs: containerArgs{Container: container}, Command: command, Dangerously: flags.dangerously}, !flags.quiet)
 }
 
 // execCommand takes its container from a flag where there can be a current one,
 // and otherwise from its first argument.
-func (s side) execCommand() *cobra.Command {
+func (s commandSet) execCommand() *cobra.Command {
 	cmd := &cobra.Command{Short: "Run an allowed command in a container"}
 	cmd.Long = cmd.Short + ".\n" + runsHelp
 	flags := addExecFlags(cmd)
@@ -72,7 +72,7 @@ func (s side) execCommand() *cobra.Command {
 	return cmd
 }
 
-func (s side) hostExecCommand() *cobra.Command {
+func (s commandSet) hostExecCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "host-exec COMMAND...",
 		Short:   "Run an allowed command on the host",

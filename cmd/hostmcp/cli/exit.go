@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hostmcp/hostmcp"
 	"github.com/hostmcp/hostmcp/internal/termsafe"
 	"github.com/hostmcp/hostmcp/policy"
 )
@@ -31,6 +32,14 @@ type usageError struct{ error }
 func (e usageError) Unwrap() error { return e.error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// asUsage passes a call's results on, with any error marked as a [usageError].
+func asUsage[T any](value T, err error) (T, error) {
+	if err != nil {
+		err = usageError{err}
+	}
+	return value, err
+}
 
 // run executes a command line, reports its error, and returns its exit status.
 func (a *app) run(ctx context.Context, args []string) int {
@@ -58,7 +67,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 		return statusUsage
 	}
 	_, usage := errors.AsType[usageError](err)
-	if _, config := errors.AsType[*policy.ConfigError](err); usage || config {
+	if _, config := errors.AsType[*policy.ConfigError](err); usage || config || errors.Is(err, hostmcp.ErrUntrusted) || errors.Is(err, hostmcp.ErrTokenName) {
 		return statusUsage
 	}
 	return statusFailure

@@ -18,7 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hostmcp/hostmcp"
-	"github.com/hostmcp/hostmcp/internal/state"
+	"github.com/hostmcp/hostmcp/internal/configpath"
 )
 
 //go:embed presets
@@ -87,23 +87,31 @@ Presets:
 }
 
 func (a *app) initialize(p preset, withToken, force bool) error {
-	c, err := a.draftConfig(p)
+	data, err := a.draftConfig(p)
 	if err != nil {
 		return err
 	}
-	if err := a.writeConfig(c, force); err != nil {
+	project, err := asUsage(hostmcp.ParseProject(a.projectOptions(forAgent), data))
+	if err != nil {
 		return err
 	}
-	if err := a.trustAsWritten(c); err != nil {
-		return fmt.Errorf("%s is written, but not trusted: %w", c.path, err)
+	path := project.Path()
+	if err := a.writeConfig(path, data, force); err != nil {
+		return err
+	}
+	if err := project.TrustFile(); err != nil {
+		return fmt.Errorf("%s is written, but not trusted: %w", path, err)
+	}
+	if err := project.CheckTrust(); err != nil && !errors.Is(err, hostmcp.ErrUntrusted) {
+		a.warnf("serve will not start until this is mended: %v", err)
 	}
 	tell := a.printf
 	if withToken {
 		tell = a.notef
 	}
-	tell("Wrote and trusted %s. Next:", c.path)
+	tell("Wrote and trusted %s. Next:", path)
 	tell("  1. Edit it: %s.", p.firstEdit)
-	tell("  2. Run `%s`, which shows your edit and asks you to trust it.", a.where.command("serve"))
+	tell("  2. Run `%s`, which shows your edit and asks you to trust it.", a.where.Command("serve"))
 	if withToken {
 		return a.createToken(unusedTokenName())
 	} else if p.auth {
@@ -112,9 +120,9 @@ func (a *app) initialize(p preset, withToken, force bool) error {
 	return nil
 }
 
-// draftConfig fills in a preset, and checks that it can be served from here.
-func (a *app) draftConfig(p preset) (*config, error) {
-	path, err := a.where.path()
+// draftConfig fills in a preset, and creates the workspace if it is missing.
+func (a *app) draftConfig(p preset) ([]byte, error) {
+	path, err := a.where.Path()
 	if err != nil {
 		return nil, err
 	}
@@ -124,10 +132,10 @@ func (a *app) draftConfig(p preset) (*config, error) {
 	}
 	auditFile, root := "~/.hostmcp/audit.log", "."
 	if os.Getenv("HOSTMCP_HOME") != "" {
-		auditFile = strconv.Quote(dir.Path("audit.log"))
+		auditFile = strconv.Quote(filepath.Join(dir, "audit.log"))
 	}
-	if a.where.config != "" || a.where.workspaceRoot != "" {
-		workspace, err := filepath.Abs(cmp.Or(a.where.workspaceRoot, a.where.workspace, projectOf(path)))
+	if a.where.Config != "" || a.where.WorkspaceRoot != "" {
+		workspace, err := filepath.Abs(cmp.Or(a.where.WorkspaceRoot, a.where.Workspace, configpath.ProjectOf(path)))
 		if err != nil {
 			return nil, err
 		}
@@ -135,17 +143,10 @@ func (a *app) draftConfig(p preset) (*config, error) {
 	}
 	text, err := p.text(strings.NewReplacer("{{Port}}", strconv.Itoa(p.port), "{{Auth}}", strconv.FormatBool(p.auth),
 		"{{AuditFile}}", auditFile, "{{Workspace}}", root, "{{Environment}}", strings.Join(usualVariables(), ", ")))
-	if err == nil && a.where.workspace != "" {
-		err = os.MkdirAll(a.where.workspace, 0o755)
+	if err == nil && a.where.Workspace != "" {
+		err = os.MkdirAll(a.where.Workspace, 0o755)
 	}
-	if err != nil {
-		return nil, err
-	}
-	c, err := a.where.parse(source{path: path, data: []byte(text)}, forAgent)
-	if err != nil {
-		return nil, err
-	}
-	return c, c.checkStateIsPrivate()
+	return []byte(text), err
 }
 
 // text puts the shared parts into the preset's file, and then the values. With
@@ -170,10 +171,10 @@ func usualVariables() []string {
 }
 
 // writeConfig follows no link out of the project, since the agent may have left one.
-func (a *app) writeConfig(c *config, force bool) error {
-	base, name := projectOf(c.path), filepath.FromSlash(defaultConfigPath)
+func (a *app) writeConfig(path string, data []byte, force bool) error {
+	base, name := configpath.ProjectOf(path), filepath.FromSlash(configpath.Default)
 	if base == "" {
-		base, name = filepath.Split(c.path)
+		base, name = filepath.Split(path)
 	}
 	if err := os.MkdirAll(base, 0o755); err != nil {
 		return err
@@ -184,27 +185,27 @@ func (a *app) writeConfig(c *config, force bool) error {
 	}
 	defer root.Close()
 	if err := root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
-		return fmt.Errorf("write %s: %w", c.path, err)
+		return fmt.Errorf("write %s: %w", path, err)
 	}
 	_, err = root.Lstat(name)
 	exists := !errors.Is(err, fs.ErrNotExist)
 	if exists && !force {
-		return fmt.Errorf("%s already exists: edit it, or replace it with --force", c.path)
+		return fmt.Errorf("%s already exists: edit it, or replace it with --force", path)
 	}
 
 	// A sandbox reads the port from it, perhaps as another user.
 	draft := name + "." + rand.Text()
 	defer root.Remove(draft) //nolint:errcheck // it is gone unless a step failed
-	if err = root.WriteFile(draft, c.data, 0o644); err == nil && exists {
+	if err = root.WriteFile(draft, data, 0o644); err == nil && exists {
 		if err = root.Rename(name, name+".bak"); err == nil {
-			a.notef("The old config is now %s.bak.", c.path)
+			a.notef("The old config is now %s.bak.", path)
 		}
 	}
 	if err == nil {
 		err = root.Rename(draft, name)
 	}
 	if err != nil {
-		return fmt.Errorf("write %s: %w", c.path, err)
+		return fmt.Errorf("write %s: %w", path, err)
 	}
 	if filepath.Base(name) == schemaName {
 		return nil
@@ -219,24 +220,10 @@ func (a *app) writeConfig(c *config, force bool) error {
 	return nil
 }
 
-// trustAsWritten trusts the file. It accepts the loss of no imported rule, since it shows none.
-func (a *app) trustAsWritten(c *config) error {
-	imported, err := c.imported()
-	if err != nil {
-		a.warnf("serve will not start until this is mended: %v", err)
-	}
-	r, err := c.compare(imported)
-	if err != nil {
-		return err
-	}
-	r.snapshot.Imported = append(r.snapshot.Imported, r.Lost...)
-	return c.state.Trust(r.snapshot)
-}
-
 func unusedTokenName() string {
 	tokens, _ := listTokens() // creating one reports the same faults
 	name := "agent"
-	for n := 2; slices.ContainsFunc(tokens, func(t state.Token) bool { return t.Name == name }); n++ {
+	for n := 2; slices.ContainsFunc(tokens, func(t hostmcp.Token) bool { return t.Name == name }); n++ {
 		name = "agent-" + strconv.Itoa(n)
 	}
 	return name

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"runtime"
-	"slices"
 	"strings"
 	"text/tabwriter"
 	"unicode/utf16"
@@ -118,23 +117,4 @@ func escapeJSON(doc []byte) []byte {
 		}
 	}
 	return out
-}
-
-// count returns "1 rule" or "2 rules".
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// maxNamesShown bounds a list of names within a sentence.
-const maxNamesShown = 20
-
-// some joins the first of many names, in order.
-func some(names []string) string {
-	if names = slices.Sorted(slices.Values(names)); len(names) > maxNamesShown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamesShown], ", "), len(names)-maxNamesShown)
-	}
-	return strings.Join(names, ", ")
 }

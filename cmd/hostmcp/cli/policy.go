@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hostmcp/hostmcp/internal/operator/phrase"
 	"github.com/hostmcp/hostmcp/internal/termsafe"
 	"github.com/hostmcp/hostmcp/policy"
 )
@@ -22,16 +23,20 @@ func (a *app) policyCommand() *cobra.Command {
 // policyUnderTest compiles the policy as serve would, but hands its tests back
 // instead of stopping at a failure. Judging a config needs no trust in it.
 func (a *app) policyUnderTest() (*policy.Evaluator, []policy.Test, error) {
-	c, err := a.readConfig(forAgent)
+	p, err := a.openProject(forAgent)
 	if err != nil {
 		return nil, nil, err
 	}
-	if c.absent {
-		a.notef("There is no config at %s, so this is the built-in default.", c.path)
+	if !p.HasFile() {
+		a.notef("There is no config at %s, so this is the built-in default.", p.Path())
 	}
-	tests := c.Policy.Tests
-	c.Policy.Tests = nil
-	rules, err := c.compile()
+	cfg, err := asUsage(p.Config().Resolve())
+	if err != nil {
+		return nil, nil, err
+	}
+	tests := cfg.Policy.Tests
+	cfg.Policy.Tests = nil
+	rules, err := asUsage(policy.New(cfg.Policy))
 	return rules, tests, err
 }
 
@@ -100,9 +105,9 @@ func (a *app) reportTests(results []policy.TestResult, asJSON bool) (err error) 
 	case len(reports) == 0:
 		a.printf("The policy loads, but has no tests: add some under security.tests.")
 	case failed == 0:
-		a.printf("%s passed.", count(len(reports), "test"))
+		a.printf("%s passed.", phrase.Count(len(reports), "test"))
 	default:
-		a.printf("%d of %s failed.", failed, count(len(reports), "test"))
+		a.printf("%d of %s failed.", failed, phrase.Count(len(reports), "test"))
 	}
 	return err
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/hostmcp/hostmcp/internal/configpath"
 	"github.com/hostmcp/hostmcp/internal/testenv"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -60,7 +61,7 @@ func (p *project) write(name, text string) {
 
 func (p *project) trust(config string) {
 	p.Helper()
-	p.write(defaultConfigPath, config)
+	p.write(configpath.Default, config)
 	p.run("trust", "--yes")
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/creack/pty"
 
+	"github.com/hostmcp/hostmcp/internal/configpath"
 	"github.com/hostmcp/hostmcp/internal/enginetest"
 	"github.com/hostmcp/hostmcp/internal/testenv"
 )
@@ -20,7 +21,7 @@ import (
 // the test engine, in a workspace that has this config, trusted.
 func hostWithConfig(t *testing.T, home, config string) func(args ...string) *exec.Cmd {
 	workspace := t.TempDir()
-	path := filepath.Join(workspace, defaultConfigPath)
+	path := filepath.Join(workspace, configpath.Default)
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		t.Fatal(err)
 	}

@@ -18,9 +18,14 @@ import (
 	"github.com/hostmcp/hostmcp"
 	"github.com/hostmcp/hostmcp/internal/approvals"
 	"github.com/hostmcp/hostmcp/internal/masklog"
+	"github.com/hostmcp/hostmcp/internal/state"
 )
 
-const heapBallast = 4 << 20
+const (
+	heapBallast = 4 << 20
+	// terminalPoll is how often serve checks whether it has the terminal back.
+	terminalPoll = 250 * time.Millisecond
+)
 
 func (a *app) serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -46,8 +51,10 @@ trust a change, and on SIGHUP.`,
 // serving is one run of serve.
 type serving struct {
 	*app
-	flags  *serveFlags
-	server *hostmcp.Server
+	flags   *serveFlags
+	project *hostmcp.Project
+	cfg     hostmcp.Config // with the flags applied
+	server  *hostmcp.Server
 	// desk holds the calls that wait for a human. It is nil if it could not be opened.
 	desk *approvals.Desk
 	log  *slog.Logger
@@ -57,37 +64,37 @@ type serving struct {
 
 func (a *app) serve(ctx context.Context, flags *serveFlags) (err error) {
 	outliveTerminal()
-	// The heap is so small that it would be collected every few calls. This counts
-	// as part of it, and is never touched, so it takes no memory itself.
+	// The heap is so small that garbage collection would run every few calls. The
+	// ballast counts as heap, but is never touched, so it uses no physical memory.
 	defer runtime.KeepAlive(make([]byte, heapBallast))
-	c, err := a.configToServe(ctx, flags)
+	project, cfg, err := a.projectToServe(ctx, flags)
 	if err != nil {
 		return err
 	}
-	attached := isTerminal(a.stdin) && !signal.Ignored(syscall.SIGHUP) // nohup ignores it
+	hadTerminal := isTerminal(a.stdin) && !signal.Ignored(syscall.SIGHUP) // nohup ignores it
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)
 	defer signal.Stop(hangUps)
 
-	s := &serving{app: a, flags: flags, console: a.stdout}
+	s := &serving{app: a, flags: flags, project: project, cfg: cfg, console: a.stdout}
 	if flags.stdio {
 		s.console = a.stderr
 	}
-	logger, closeLog, err := flags.openLog(s.console, c)
+	logger, closeLog, err := flags.openLog(s.console, &cfg)
 	if err != nil {
 		return err
 	}
 	defer closeLog()
 
-	watch := &reloader{serving: s, inForce: c, accept: a.acceptTrusted(c), attached: attached}
-	opts := hostmcp.Options{Logger: logger, Verbosity: min(flags.verbosity, maxVerbosity), Accept: watch.judge}
-	if s.desk, err = openDesk(c); err != nil {
+	opts := a.serverOptions()
+	opts.Logger, opts.Verbosity = logger, min(flags.verbosity, maxVerbosity)
+	if s.desk, err = openDesk(cfg.StateDir); err != nil {
 		a.warnf("calls that need approval will be refused: %v", err)
 	} else {
 		opts.Approver = s.desk
 		defer s.desk.Close()
 	}
-	if s.server, err = a.newServer(c, opts); err != nil {
+	if s.server, err = asUsage(project.NewServer(opts)); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.server.Close()) }()
@@ -102,14 +109,16 @@ func (a *app) serve(ctx context.Context, flags *serveFlags) (err error) {
 			return usageError{err}
 		}
 	}
-	s.announce(c, listeners)
+	s.announce(listeners)
 
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	helpers.Go(func() { s.reportContainers(ctx, c) })
-	helpers.Go(func() { watch.run(ctx, hangUps); stop() })
+	helpers.Go(func() { s.reportContainers(ctx) })
+	reload := make(chan struct{}, 1)
+	helpers.Go(func() { s.forwardHangUps(ctx, hangUps, reload, hadTerminal); stop() })
+	helpers.Go(func() { _ = s.server.Watch(ctx, reload) }) // it fails only for a server with no project
 	if flags.stdio {
 		return s.server.ServeStdio(ctx, a.stdin, a.stdout)
 	}
@@ -117,28 +126,45 @@ func (a *app) serve(ctx context.Context, flags *serveFlags) (err error) {
 	return s.server.Serve(ctx, listeners...)
 }
 
-// configToServe returns the trusted config with the flags applied, once any
-// review of scripts is over.
-func (a *app) configToServe(ctx context.Context, flags *serveFlags) (*config, error) {
-	c, err := a.readConfig(forAgent)
-	if err != nil {
-		return nil, err
+// projectToServe returns the trusted project, once any review of scripts is
+// over, and its config with the flags applied.
+func (a *app) projectToServe(ctx context.Context, flags *serveFlags) (p *hostmcp.Project, cfg hostmcp.Config, err error) {
+	opts := a.projectOptions(forAgent)
+	opts.Override = flags.apply
+	if p, err = asUsage(hostmcp.OpenProject(opts)); err == nil {
+		cfg = p.Config()
+		err = flags.apply(&cfg) // to refuse a bad flag before anything is asked
 	}
-	flagged := *c
-	if err := flags.apply(&flagged.Config); err != nil {
-		return nil, err
+	if err == nil {
+		err = a.requireTrust(ctx, p)
 	}
-	if err := a.requireTrust(ctx, c); err != nil {
-		return nil, err
+	if err == nil && flags.sync {
+		err = a.syncScripts(ctx, p, false)
 	}
-	if flags.sync {
-		err = a.syncScripts(ctx, c, false)
-	}
-	return &flagged, err
+	return p, cfg, err
 }
 
-func openDesk(c *config) (*approvals.Desk, error) {
-	dir, err := c.state.Subdir(desksDir)
+// forwardHangUps turns each SIGHUP into a reload. It returns when ctx ends, or
+// when the signal means that the server's terminal has closed.
+func (s *serving) forwardHangUps(ctx context.Context, hangUps <-chan os.Signal, reload chan<- struct{}, hadTerminal bool) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-hangUps:
+		}
+		if hadTerminal && !isTerminal(s.stdin) {
+			return
+		}
+		select {
+		case reload <- struct{}{}:
+		default: // one is already waiting
+		}
+	}
+}
+
+func openDesk(stateDir string) (*approvals.Desk, error) {
+	dir, err := state.At(stateDir).Subdir(desksDir)
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +180,7 @@ func (s *serving) prompt(ctx context.Context) {
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(minRest):
+		case <-time.After(terminalPoll):
 		}
 	}
 }

@@ -17,13 +17,14 @@ import (
 	"go.uber.org/zap/exp/zapslog"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/hostmcp/hostmcp"
 	"github.com/hostmcp/hostmcp/internal/privatefile"
 	"github.com/hostmcp/hostmcp/internal/realpath"
 	"github.com/hostmcp/hostmcp/internal/termsafe"
 )
 
 // openLog returns serve's logger, which does not mask: the server adds that.
-func (f *serveFlags) openLog(console io.Writer, c *config) (logger *slog.Logger, closeLog func(), err error) {
+func (f *serveFlags) openLog(console io.Writer, c *hostmcp.Config) (logger *slog.Logger, closeLog func(), err error) {
 	level := c.LogLevel
 	if f.logFile == "" {
 		return newLogger(level, console), func() {}, nil

@@ -12,7 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hostmcp/hostmcp"
 	"github.com/hostmcp/hostmcp/hosttools"
+	"github.com/hostmcp/hostmcp/internal/operator/phrase"
 	"github.com/hostmcp/hostmcp/internal/termsafe"
 	"github.com/hostmcp/hostmcp/policy"
 )
@@ -37,8 +39,8 @@ func (s *serving) warn(text string) {
 }
 
 // announce says what is served and where, and warns of what is risky.
-func (s *serving) announce(c *config, listeners []net.Listener) {
-	for _, warning := range s.warnings(c) {
+func (s *serving) announce(listeners []net.Listener) {
+	for _, warning := range s.warnings() {
 		s.warn(warning)
 	}
 	var places []string
@@ -50,28 +52,28 @@ func (s *serving) announce(c *config, listeners []net.Listener) {
 		}
 	}
 	where := cmp.Or(strings.Join(places, " and "), "stdio")
-	file, log := c.path, "off"
-	if c.absent {
+	file, log := s.project.Path(), "off"
+	if !s.project.HasFile() {
 		file = "none, so this workspace's containers, read-only"
 	}
-	if cfg, err := c.Resolve(); err == nil && c.Audit.Enabled {
+	if cfg, err := s.cfg.Resolve(); err == nil && s.cfg.Audit.Enabled {
 		log = cfg.Audit.File
 	}
 	lines := []string{
 		fmt.Sprintf("hostmcp %s is serving on %s", buildVersion(), where),
 		"  Config:     " + file,
-		"  Workspace:  " + cmp.Or(c.Policy.Workspace, "none"),
+		"  Workspace:  " + cmp.Or(s.cfg.Policy.Workspace, "none"),
 		"  Audit log:  " + log,
 	}
 	if s.prompts() {
 		lines = append(lines, "  Approvals:  asked for here, or with `hostmcp approvals`")
 	}
 	if len(listeners) > 0 {
-		lines = append(lines, registration(listeners[0].Addr(), c.Server.Auth)...)
+		lines = append(lines, registration(listeners[0].Addr(), s.cfg.Server.Auth)...)
 	}
 	s.say(lines...)
 	if s.flags.logFile != "" {
-		s.log.Info("serving", "on", where, "version", buildVersion(), "config", file, "workspace", c.Policy.Workspace)
+		s.log.Info("serving", "on", where, "version", buildVersion(), "config", file, "workspace", s.cfg.Policy.Workspace)
 	}
 }
 
@@ -100,7 +102,7 @@ func registration(address net.Addr, auth bool) []string {
 	}
 }
 
-func (s *serving) warnings(c *config) (warnings []string) {
+func (s *serving) warnings() (warnings []string) {
 	add := func(when bool, format string, args ...any) {
 		if when {
 			warnings = append(warnings, fmt.Sprintf(format, args...))
@@ -109,32 +111,32 @@ func (s *serving) warnings(c *config) (warnings []string) {
 	for _, warning := range s.server.Warnings() {
 		add(true, "%s", warning)
 	}
-	for _, e := range c.exposures() {
+	for _, e := range s.project.Exposures() {
 		add(true, "%s", e)
 	}
-	rules, flags := c.Policy, s.flags
+	rules, flags := s.cfg.Policy, s.flags
 	add(flags.dev && rules.HostTools, "--dev runs staged scripts without approval, so the agent can run anything on this host")
 	add(flags.dev && !rules.HostTools, "--dev does nothing while host_access.host_tools.enabled is false")
 	add(flags.hostDangerously && !rules.HostCommands.Enabled, "--host-dangerously does nothing while host_access.host_commands.enabled is false")
 	add(rules.HostCommands.Enabled && rules.HostCommands.Dangerous.Enabled, "dangerous mode is on for host commands")
 	add(rules.Dangerous.Enabled && len(rules.Dangerous.Commands) > 0, "dangerous mode is on for the containers %s", strings.Join(slices.Sorted(maps.Keys(rules.Dangerous.Commands)), ", "))
-	add(c.Masking.Disabled, "output masking is off, so secrets reach the agent and the logs")
-	if c.Server.Auth && !flags.stdio {
-		tokens, err := c.state.Tokens().List()
+	add(s.cfg.Masking.Disabled, "output masking is off, so secrets reach the agent and the logs")
+	if s.cfg.Server.Auth && !flags.stdio {
+		tokens, err := hostmcp.Tokens{StateDir: s.cfg.StateDir}.List()
 		add(err != nil, "no token is valid: %v", err)
 		add(err == nil && len(tokens) == 0, "server.auth is on and there is no token: make one with `hostmcp token create NAME`")
 	}
-	if scripts, err := c.scripts(); err == nil && rules.HostTools && !flags.dev {
+	if scripts, err := scriptApprover(s.project); err == nil && rules.HostTools && !flags.dev {
 		entries, _ := scripts.Status() // the tools report a fault themselves
 		waiting := slices.DeleteFunc(entries, func(e hosttools.Entry) bool { return e.State != hosttools.Pending && e.State != hosttools.Changed })
-		add(len(waiting) > 0, "%s to review: run `%s`", count(len(waiting), "host script"), s.where.command("tools", "sync"))
+		add(len(waiting) > 0, "%s to review: run `%s`", phrase.Count(len(waiting), "host script"), s.where.Command("tools", "sync"))
 	}
 	return warnings
 }
 
 // reportContainers says what the agent can see, once the engine answers.
-func (s *serving) reportContainers(ctx context.Context, c *config) {
-	if c.Policy.Permissions == (policy.Permissions{}) {
+func (s *serving) reportContainers(ctx context.Context) {
+	if s.cfg.Policy.Permissions == (policy.Permissions{}) {
 		return
 	}
 	asking, cancel := context.WithTimeout(ctx, censusTimeout)
@@ -147,13 +149,13 @@ func (s *serving) reportContainers(ctx context.Context, c *config) {
 		s.warn("container tools will work once Docker does: " + err.Error())
 		return
 	}
-	lines := []string{"Visible containers: " + cmp.Or(some(census.Shown), "none")}
+	lines := []string{"Visible containers: " + cmp.Or(phrase.List(census.Shown), "none")}
 	if census.Hidden > 0 {
 		remedy := "list them in security.allowed_containers"
-		if c.absent {
+		if !s.project.HasFile() {
 			remedy = "write a config with `hostmcp init`"
 		}
-		lines = append(lines, fmt.Sprintf("%s hidden. To allow more, pass --allow GLOB, or %s.", count(census.Hidden, "other container"), remedy))
+		lines = append(lines, fmt.Sprintf("%s hidden. To allow more, pass --allow GLOB, or %s.", phrase.Count(census.Hidden, "other container"), remedy))
 	}
 	s.say(lines...)
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/internal/configpath"
 	"github.com/hostmcp/hostmcp/internal/enginetest"
 	"github.com/hostmcp/hostmcp/internal/testenv"
 )
@@ -35,7 +36,7 @@ func TestReloadFollowsTrust(t *testing.T) {
 	agent := p.connect(url, "")
 	hangUp := func() { p.must(server.Process.Signal(syscall.SIGHUP)) }
 
-	p.write(defaultConfigPath, hostConfig("b")+"  output_masking: {patterns: [hush-hush]}\nserver: {max_result_bytes: 9999}")
+	p.write(configpath.Default, hostConfig("b")+"  output_masking: {patterns: [hush-hush]}\nserver: {max_result_bytes: 9999}")
 	server.await(t, "old policy stays in force: .* has changed since it was trusted.*`hostmcp trust`")
 	hangUp()
 	server.await(t, "has changed since it was trusted")
@@ -54,11 +55,11 @@ func TestReloadFollowsTrust(t *testing.T) {
 		t.Errorf("the reload lost a flag: %s, %v", text, err)
 	}
 
-	p.write(defaultConfigPath, "security:\n  allowed_container: [x]\n")
+	p.write(configpath.Default, "security:\n  allowed_container: [x]\n")
 	server.await(t, "old policy stays in force: .*hostmcp.yaml:2.*allowed_containers")
-	p.must(os.Remove(p.dir + "/" + defaultConfigPath))
+	p.must(os.Remove(p.dir + "/" + configpath.Default))
 	server.await(t, "is gone")
-	p.must(syscall.Mkfifo(p.dir+"/"+defaultConfigPath, 0o600))
+	p.must(syscall.Mkfifo(p.dir+"/"+configpath.Default, 0o600))
 	server.await(t, "not a regular file")
 	agent.wantRun(t, "note b")
 
@@ -108,7 +109,7 @@ func TestImportedRulesTightenAtOnceAndLoosenOnTrust(t *testing.T) {
 	agent.wantRun(t, "cat two")
 
 	// Neither an untrusted edit nor a test keeps a new rule out.
-	p.write(defaultConfigPath, hostConfig("b"))
+	p.write(configpath.Default, hostConfig("b"))
 	p.write(".aiexclude", "one\ntwo\n")
 	server.await(t, "reloaded the imported deny rules")
 	server.await(t, "the next start will fail")

@@ -15,6 +15,8 @@ import (
 
 	"github.com/creack/pty"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/hostmcp/hostmcp/internal/configpath"
 )
 
 // A terminal is a process in a session of its own, and the keys to type into it.
@@ -58,7 +60,7 @@ func (term terminal) wantStatus(t testing.TB, want int) {
 
 func TestServeAsksInItsTerminal(t *testing.T) {
 	p := newProject(t)
-	p.write(defaultConfigPath, askingConfig)
+	p.write(configpath.Default, askingConfig)
 	const trustIt, approveIt = `Trust this .*\[y/N\] `, `Approve\? .*: `
 
 	for typed, status := range map[string]int{"n\n": statusFailure, "\x04": statusFailure, "\x03": statusInterrupted} {
@@ -70,7 +72,7 @@ func TestServeAsksInItsTerminal(t *testing.T) {
 	term := p.onTerminal(p.command("serve", "--port", "0"))
 	term.await(t, `New config.*\n(.*\n)*  \| host_access`)
 	term.await(t, trustIt)
-	p.write(defaultConfigPath, hostConfig("*")) // between the showing and the answer
+	p.write(configpath.Default, hostConfig("*")) // between the showing and the answer
 	fmt.Fprint(term.keys, "y\n")
 	agent := p.connect(term.await(t, servingOn), "")
 
@@ -99,7 +101,7 @@ func TestServeAsksInItsTerminal(t *testing.T) {
 
 func TestConnectAsksForTrustOnATerminal(t *testing.T) {
 	p := newProject(t)
-	p.write(defaultConfigPath, "server: {socket: ~/.ssh/hostmcp.sock}\n")
+	p.write(configpath.Default, "server: {socket: ~/.ssh/hostmcp.sock}\n")
 	term := p.onTerminal(p.command("connect", "claude"))
 	term.answer(t, `Trust this .*\[y/N\] `, "n\n")
 	term.wantStatus(t, statusFailure)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hostmcp/hostmcp/internal/state"
+	"github.com/hostmcp/hostmcp"
 )
 
 func (a *app) tokenCommand() *cobra.Command {
@@ -36,25 +36,23 @@ func (a *app) createToken(name string) error {
 	if err != nil {
 		return err
 	}
-	token, err := dir.Tokens().Create(name)
-	if errors.Is(err, state.ErrTokenName) {
-		return usageError{err}
-	} else if err != nil {
+	token, err := hostmcp.Tokens{StateDir: dir}.Create(name)
+	if err != nil {
 		return err
 	}
 	if _, err := fmt.Fprintln(a.stdout, token); err != nil {
-		return errors.Join(fmt.Errorf("print the token: %w", err), dir.Tokens().Revoke(name))
+		return errors.Join(fmt.Errorf("print the token: %w", err), hostmcp.Tokens{StateDir: dir}.Revoke(name))
 	}
 	a.notef("Created the token %q. Keep it now: it cannot be shown again.", name)
 	return nil
 }
 
-func listTokens() ([]state.Token, error) {
+func listTokens() ([]hostmcp.Token, error) {
 	dir, err := stateDir()
 	if err != nil {
 		return nil, err
 	}
-	return dir.Tokens().List()
+	return hostmcp.Tokens{StateDir: dir}.List()
 }
 
 func (a *app) tokenListCommand() *cobra.Command {
@@ -71,7 +69,7 @@ func (a *app) tokenListCommand() *cobra.Command {
 		case err != nil:
 			return err
 		case *asJSON:
-			return a.printJSON(append([]state.Token{}, tokens...))
+			return a.printJSON(tokens)
 		case len(tokens) == 0:
 			a.printf("No tokens. Make one with `hostmcp token create NAME`.")
 			return nil
@@ -103,7 +101,7 @@ func (a *app) tokenRevokeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := dir.Tokens().Revoke(args[0]); err != nil {
+			if err := (hostmcp.Tokens{StateDir: dir}).Revoke(args[0]); err != nil {
 				return err
 			}
 			a.printf("Revoked the token %q.", args[0])

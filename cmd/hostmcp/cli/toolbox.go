@@ -24,19 +24,20 @@ type toolbox interface {
 	Close() error
 }
 
-// side is all that differs between a direct command and its twin under `client`.
-type side struct {
+// A commandSet builds the commands that call tools. It holds all that differs
+// between a direct command and the same command under `client`.
+type commandSet struct {
 	*app
 	// prefix is how its commands start, in examples.
 	prefix string
-	// open connects. Unless it is attended, it asks nothing.
-	open func(ctx context.Context, attended bool) (toolbox, error)
+	// open connects. It asks the person nothing unless interactive is set.
+	open func(ctx context.Context, interactive bool) (toolbox, error)
 	// current names the container of a command that is given none. Nil requires one.
 	current func() (string, error)
 }
 
 // with makes a RunE of a function that needs the tools.
-func (s side) with(run func(ctx context.Context, tools toolbox, args []string) error) func(*cobra.Command, []string) error {
+func (s commandSet) with(run func(ctx context.Context, tools toolbox, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		tools, err := s.open(cmd.Context(), true)
 		if err != nil {
@@ -48,7 +49,7 @@ func (s side) with(run func(ctx context.Context, tools toolbox, args []string) e
 }
 
 // onContainer completes a command whose only argument is a container.
-func (s side) onContainer(cmd *cobra.Command, run func(ctx context.Context, tools toolbox, container string) error) *cobra.Command {
+func (s commandSet) onContainer(cmd *cobra.Command, run func(ctx context.Context, tools toolbox, container string) error) *cobra.Command {
 	if s.current == nil {
 		cmd.Use, cmd.Args = cmd.Use+" CONTAINER", takes(1, 1)
 	} else {
@@ -68,14 +69,14 @@ func (s side) onContainer(cmd *cobra.Command, run func(ctx context.Context, tool
 	return cmd
 }
 
-// examples starts each line with the side's prefix.
-func (s side) examples(lines ...string) string {
+// examples starts each line with the set's prefix.
+func (s commandSet) examples(lines ...string) string {
 	start := "  " + s.prefix + " "
 	return start + strings.Join(lines, "\n"+start)
 }
 
-// offer lists what to complete, or nothing if anything is amiss.
-func (s side) offer(cmd *cobra.Command, list func(context.Context, toolbox) []string) []string {
+// completions lists what the shell can complete. After any error it lists nothing.
+func (s commandSet) completions(cmd *cobra.Command, list func(context.Context, toolbox) []string) []string {
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
 	tools, err := s.open(ctx, false)
@@ -86,20 +87,20 @@ func (s side) offer(cmd *cobra.Command, list func(context.Context, toolbox) []st
 	return list(ctx, tools)
 }
 
-// about are the arguments of a tool that describes one container, or all.
-type about struct {
+// containerArgs are the arguments of a tool that describes one container, or all.
+type containerArgs struct {
 	Container string `json:"container,omitempty"`
 	MaxBytes  int    `json:"max_bytes,omitempty"`
 }
 
 // whole asks about a container, or with "" about all, and for an uncut answer.
-func whole(container string) about { return about{container, wholeBytes} }
+func whole(container string) containerArgs { return containerArgs{container, wholeBytes} }
 
 // fetch calls a tool that answers in JSON, and returns it both decoded and as it came.
 func fetch[T any](ctx context.Context, tools toolbox, tool string, args any) (value T, raw json.RawMessage, _ error) {
 	text, err := tools.Call(ctx, tool, args)
 	if err != nil {
-		return value, nil, plainly(err)
+		return value, nil, plainRefusal(err)
 	}
 	if err := json.Unmarshal([]byte(text), &value); err != nil {
 		return value, nil, fmt.Errorf("cannot read the answer of %s (are client and server the same version?): %w", tool, err)
@@ -107,8 +108,8 @@ func fetch[T any](ctx context.Context, tools toolbox, tool string, args any) (va
 	return value, json.RawMessage(text), nil
 }
 
-// plainly gives a blocked path's notice, which is JSON for a model, the form of other refusals.
-func plainly(err error) error {
+// plainRefusal rewrites a blocked path's notice, which is JSON for a model, as plain text.
+func plainRefusal(err error) error {
 	_, fenced, _ := strings.Cut(err.Error(), "```json\n")
 	var notice struct {
 		Blocked                      bool

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hostmcp/hostmcp"
 	"github.com/hostmcp/hostmcp/hosttools"
-	"github.com/hostmcp/hostmcp/internal/state"
 )
 
 func (a *app) toolsCommand() *cobra.Command {
@@ -21,8 +21,8 @@ func (a *app) toolsCommand() *cobra.Command {
 		a.toolsSyncCommand(), a.toolsListCommand(), a.toolsRevokeCommand())
 }
 
-func (c *config) scripts() (*hosttools.Approver, error) {
-	cfg, err := c.Resolve()
+func scriptApprover(p *hostmcp.Project) (*hosttools.Approver, error) {
+	cfg, err := p.Config().Resolve()
 	if err != nil {
 		return nil, usageError{err}
 	}
@@ -33,13 +33,13 @@ func (c *config) scripts() (*hosttools.Approver, error) {
 	return scripts, nil
 }
 
-func (a *app) trustedScripts(ctx context.Context) (*config, *hosttools.Approver, error) {
-	c, err := a.trustedConfig(ctx, forAgent)
+func (a *app) trustedScripts(ctx context.Context) (*hostmcp.Project, *hosttools.Approver, error) {
+	p, err := a.trustedProject(ctx, forAgent)
 	if err != nil {
 		return nil, nil, err
 	}
-	scripts, err := c.scripts()
-	return c, scripts, err
+	scripts, err := scriptApprover(p)
+	return p, scripts, err
 }
 
 func (a *app) toolsSyncCommand() *cobra.Command {
@@ -56,12 +56,12 @@ that copy runs. With no workspace flag, it first asks whether the workspace is r
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "answer yes to every question about the workspace and its scripts")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := a.trustedConfig(cmd.Context(), forAgent)
+		p, err := a.trustedProject(cmd.Context(), forAgent)
 		if err != nil {
 			return err
 		}
-		if named := a.where.workspace != "" || a.where.workspaceRoot != ""; !named && !*yes {
-			a.notef("The workspace is %s.", c.Policy.Workspace)
+		if named := a.where.Workspace != "" || a.where.WorkspaceRoot != ""; !named && !*yes {
+			a.notef("The workspace is %s.", p.Config().Policy.Workspace)
 			if right, err := a.confirm(cmd.Context(), "Review its scripts?"); err != nil {
 				return err
 			} else if !right {
@@ -69,17 +69,17 @@ that copy runs. With no workspace flag, it first asks whether the workspace is r
 				return nil
 			}
 		}
-		return a.syncScripts(cmd.Context(), c, *yes)
+		return a.syncScripts(cmd.Context(), p, *yes)
 	}
 	return cmd
 }
 
-func (a *app) syncScripts(ctx context.Context, c *config, yes bool) error {
-	scripts, err := c.scripts()
+func (a *app) syncScripts(ctx context.Context, p *hostmcp.Project, yes bool) error {
+	scripts, err := scriptApprover(p)
 	if err != nil {
 		return err
 	}
-	if !c.Policy.HostTools {
+	if !p.Config().Policy.HostTools {
 		a.warnf("approved scripts will not run until host_access.host_tools.enabled is true")
 	}
 	var answers io.Reader = interruptible{ctx, a.stdin}
@@ -106,7 +106,7 @@ func (a *app) toolsListCommand() *cobra.Command {
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, scripts, err := a.trustedScripts(cmd.Context())
+		p, scripts, err := a.trustedScripts(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -117,14 +117,14 @@ func (a *app) toolsListCommand() *cobra.Command {
 		if *asJSON {
 			return a.printJSON(append([]hosttools.Entry{}, entries...))
 		}
-		return a.printScripts(c, scripts, entries)
+		return a.printScripts(p, scripts, entries)
 	}
 	return cmd
 }
 
-func (a *app) printScripts(c *config, scripts *hosttools.Approver, entries []hosttools.Entry) error {
+func (a *app) printScripts(p *hostmcp.Project, scripts *hosttools.Approver, entries []hosttools.Entry) error {
 	mode := "only reviewed copies run"
-	if !c.Policy.HostTools {
+	if !p.Config().Policy.HostTools {
 		mode = "off, until host_access.host_tools.enabled is true"
 	}
 	a.printf("Mode:        %s", mode)
@@ -133,7 +133,7 @@ func (a *app) printScripts(c *config, scripts *hosttools.Approver, entries []hos
 	a.printf("Copies:      %s", scripts.Dir())
 	a.printf("")
 	if len(entries) == 0 {
-		a.printf("No scripts. Put one in the staging directory, and run `%s`.", a.where.command("tools", "sync"))
+		a.printf("No scripts. Put one in the staging directory, and run `%s`.", a.where.Command("tools", "sync"))
 		return nil
 	}
 	var rows [][]string
@@ -170,14 +170,11 @@ func (a *app) toolsRevokeCommand() *cobra.Command {
 
 // approvedScripts completes a name. It cannot ask for trust, so without it there are none.
 func (a *app) approvedScripts(*cobra.Command) (names []string) {
-	c, err := a.readConfig(forAgent)
-	if err != nil {
+	p, err := a.openProject(forAgent)
+	if err != nil || p.CheckTrust() != nil {
 		return nil
 	}
-	if r, err := c.verdict(); err != nil || r.Status != state.Trusted {
-		return nil
-	}
-	scripts, err := c.scripts()
+	scripts, err := scriptApprover(p)
 	if err != nil {
 		return nil
 	}
