@@ -84,6 +84,9 @@ type configFile struct {
 	Plugins map[string]configfile.Section `config:"plugins"`
 }
 
+// SetDocument keeps the parsed file, so that later errors can give their line.
+func (f *configFile) SetDocument(doc *configfile.Document) { f.doc = doc }
+
 // DefaultConfig returns the values that absent keys have in a file. It names no
 // container, so it allows none. It reads no environment: see [Config.UseEnvironment].
 func DefaultConfig() Config {
@@ -114,7 +117,7 @@ func LoadConfig(path string) (Config, error) {
 func ParseConfig(path string, data []byte) (Config, error) {
 	cfg, err := decodeConfig(path, data)
 	if err != nil {
-		return Config{}, configError(err)
+		return Config{}, err
 	}
 	if err := errors.Join(cfg.check(), cfg.UseEnvironment()); err != nil {
 		return Config{}, err
@@ -127,32 +130,17 @@ func ParseConfig(path string, data []byte) (Config, error) {
 	return cfg, nil
 }
 
-// configError gives the file reader's errors the type that callers can name.
-func configError(err error) error {
-	if fault, ok := errors.AsType[*configfile.Error](err); ok {
-		return &policy.ConfigError{Source: policy.Source{File: fault.File, Line: fault.Line, Key: fault.Key}, Problem: fault.Problem}
-	}
-	return err
-}
-
 func decodeConfig(path string, data []byte) (Config, error) {
-	doc, err := configfile.Parse(path, data)
-	if err != nil {
-		return Config{}, err
-	}
 	file := configFile{Version: formatVersion, Config: DefaultConfig()}
-	err = doc.Decode(&file)
+	file.File = path
+	rules, err := policy.ParseWith(path, data, &file)
 	if file.Version != formatVersion {
-		return Config{}, doc.Errorf("version", "this hostmcp reads version %d of the format, not %d: upgrade hostmcp", formatVersion, file.Version)
+		return Config{}, file.fault("version", "this hostmcp reads version %d of the format, not %d: upgrade hostmcp", formatVersion, file.Version)
 	}
-	if fault, ok := errors.AsType[*configfile.Error](err); ok && fault.Key == "logging.level" {
+	if fault, ok := errors.AsType[*policy.ConfigError](err); ok && fault.Source.Key == "logging.level" {
 		fault.Problem = strings.TrimPrefix(fault.Problem, "slog: ") + ": use debug, info, warn or error"
 	}
-	if err != nil {
-		return Config{}, err
-	}
-	file.File, file.doc, file.plugins = path, doc, file.Plugins
-	file.Policy, err = policy.Parse(path, data) // only this gives the rules their lines
+	file.Policy, file.plugins = rules, file.Plugins
 	return file.Config, err
 }
 
@@ -168,12 +156,15 @@ func (c *Config) UseEnvironment() error {
 	if c.StateDir, err = filepath.Abs(cmp.Or(configpath.WithHome(stateDir, home), filepath.Join(home, ".hostmcp"))); err != nil {
 		return fmt.Errorf("find the state directory: %w", err)
 	}
-	c.Policy.Home, c.SSH.Home, c.Masking.Homes = home, home, hostHomes(home)
-	c.Host.Environ = os.Environ()
-	c.Docker.Getenv = os.Getenv
-	c.SSH.SSHConfig, c.SSH.AgentSocket = "~/.ssh/config", os.Getenv("SSH_AUTH_SOCK")
+	c.Policy.Home, c.Masking.Homes = home, hostHomes(home)
+	env := environment{variables: os.Environ(), get: os.Getenv}
 	if account, err := user.Current(); err == nil {
-		c.SSH.User = account.Username
+		env.user = account.Username
+	}
+	for _, part := range components() {
+		if part.useEnvironment != nil {
+			part.useEnvironment(c, env)
+		}
 	}
 	return nil
 }

@@ -15,20 +15,15 @@
 package hostmcp
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/hostmcp/hostmcp/audit"
 	"github.com/hostmcp/hostmcp/dockerx"
 	"github.com/hostmcp/hostmcp/hostexec"
-	"github.com/hostmcp/hostmcp/hostexec/sshx"
 	"github.com/hostmcp/hostmcp/hosttools"
 	"github.com/hostmcp/hostmcp/internal/masklog"
 	"github.com/hostmcp/hostmcp/masking"
@@ -111,8 +106,12 @@ func build(cfg Config, opts Options, trusted trustCheck) (*Server, error) {
 	if err := s.buildGate(trusted); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{s.addHost, s.addDocker, s.addSSH, s.addTransports, s.setUpPlugins} {
-		if err := step(); err != nil {
+	var steps []func(*Server) error
+	for _, part := range components() {
+		steps = append(steps, part.start)
+	}
+	for _, step := range append(steps, (*Server).addTransports, (*Server).setUpPlugins) {
+		if err := step(s); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
 	}
@@ -155,52 +154,6 @@ func (s *Server) compile(cfg policy.Config, trusted trustCheck) (*policy.Evaluat
 		err = s.opts.Accept(rules)
 	}
 	return rules, err
-}
-
-func (s *Server) addDocker() (err error) {
-	cfg := s.cfg.Docker
-	if s.cfg.File != "" {
-		file, err := filepath.Abs(s.cfg.File)
-		if err != nil {
-			return err
-		}
-		cfg.ProtectedPaths = append(slices.Clip(cfg.ProtectedPaths), file)
-	}
-	if s.scripts != nil && s.cfg.HostTools.Dev { // staged scripts then run unapproved
-		cfg.ProtectedPaths = slices.Concat(cfg.ProtectedPaths, s.scripts.StagingDirs())
-	}
-	if s.docker, err = dockerx.New(cfg); err != nil {
-		return err
-	}
-	s.closers = append(s.closers, s.docker.Close)
-	return s.gate.Register(s.docker.Tools()...)
-}
-
-func (s *Server) addHost() (err error) {
-	cfg := s.cfg.Host
-	cfg.Timeout = cmp.Or(cfg.Timeout, s.cfg.HostTools.Timeout)
-	cfg.Audited, cfg.Logger = s.cfg.Audit.Enabled || s.opts.Audit != nil, s.logger
-	if s.executor, err = hostexec.New(s.gate, cfg); err != nil {
-		return err
-	}
-	s.closers = append(s.closers, s.executor.Close)
-	if s.cfg.Policy.HostTools {
-		if s.scripts, err = hosttools.NewApprover(s.cfg.HostTools); err != nil {
-			if strings.HasPrefix(err.Error(), "host_access.host_tools.") {
-				return errors.Join(s.cfg.located(err)...)
-			}
-			return fmt.Errorf("host_access.host_tools: %w", err)
-		}
-	}
-	return s.gate.Register(append(s.executor.Tools(), s.scripts.Tools(s.executor)...)...)
-}
-
-func (s *Server) addSSH() error {
-	cfg := s.cfg.SSH
-	cfg.Logger = s.logger
-	backend := sshx.New(cfg)
-	s.closers = append(s.closers, backend.Close)
-	return s.gate.Register(backend.Tools()...)
 }
 
 // Register adds tools, or none of them if one is invalid or its name is taken.

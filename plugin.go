@@ -46,7 +46,11 @@ type PluginEnv struct {
 // `config:"base_url"`. A key that v lacks is an error with its file and line.
 func (e *PluginEnv) DecodeConfig(v any) error {
 	e.decoded = true
-	return configError(e.section.Decode(v))
+	err := e.section.Decode(v)
+	if fault, ok := errors.AsType[*configfile.Error](err); ok {
+		return &policy.ConfigError{Source: policy.Source{File: fault.File, Line: fault.Line, Key: fault.Key}, Problem: fault.Problem}
+	}
+	return err
 }
 
 var validPluginName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,63}$`)

@@ -29,14 +29,13 @@ func (s *Server) reload(cfg Config, trusted trustCheck) (needRestart []string, e
 	if cfg, err = cfg.Resolve(); err != nil {
 		return nil, err
 	}
-	// What was set up at the start stays as it is, though some of it can be switched off.
 	fixed, inForce := s.cfg.Policy, cfg.Policy
-	inForce.Workspace, inForce.Profile = fixed.Workspace, fixed.Profile
-	inForce.HostTools = inForce.HostTools && fixed.HostTools
-	if fixed.Profile.Enabled && !fixed.HostCommands.Enabled { // exec_host_command was registered as off
-		inForce.HostCommands.Enabled = false
+	inForce.Workspace = fixed.Workspace
+	for _, part := range components() {
+		if part.limitReload != nil {
+			part.limitReload(&inForce, &fixed)
+		}
 	}
-	inForce.SSH.Enabled = inForce.SSH.Enabled && fixed.SSH.Enabled
 	inForce.BlockedPaths.HostPaths = slices.Concat(fixed.BlockedPaths.HostPaths, inForce.BlockedPaths.HostPaths)
 	rules, err := s.compile(inForce, trusted)
 	if err != nil {
@@ -57,7 +56,7 @@ func differingKeys(a, b Config) []string {
 	var keys []string
 	others := configfile.Keys(b)
 	for i, key := range configfile.Keys(a) {
-		// The policy's own lists are the very ones just loaded.
+		// Every key under security has just been loaded, so none needs a restart.
 		if !strings.HasPrefix(key.Path, "security.") && !reflect.DeepEqual(key.Default, others[i].Default) {
 			keys = append(keys, key.Path)
 		}

@@ -1,16 +1,14 @@
 package hostmcp
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/hostmcp/hostmcp/hostexec/sshx"
+	"github.com/hostmcp/hostmcp/internal/config/keyerr"
 	"github.com/hostmcp/hostmcp/internal/configpath"
 	"github.com/hostmcp/hostmcp/internal/realpath"
 	"github.com/hostmcp/hostmcp/masking"
@@ -38,21 +36,24 @@ func (c *Config) fault(key, format string, args ...any) error {
 	return &policy.ConfigError{Source: c.source(key), Problem: fmt.Sprintf(format, args...)}
 }
 
-// located adds the file and line to a block's complaints, each of which starts with its key.
-func (c *Config) located(err error) (errs []error) {
-	if err == nil {
-		return nil
+// locate adds the file and line to each error in err that is about a config key.
+func (c *Config) locate(err error) error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		var errs []error
+		for _, err := range joined.Unwrap() {
+			errs = append(errs, c.locate(err))
+		}
+		return errors.Join(errs...)
 	}
-	for line := range strings.SplitSeq(err.Error(), "\n") {
-		key, problem, _ := strings.Cut(line, " ")
-		errs = append(errs, c.fault(strings.TrimSuffix(key, ":"), "%s", strings.TrimPrefix(problem, "is ")))
+	if bad, ok := errors.AsType[*keyerr.Error](err); ok {
+		return c.fault(bad.Key, "%s", bad.Problem)
 	}
-	return errs
+	return err
 }
 
 // check reports the values that no server could use. It does no I/O.
 func (c *Config) check() error {
-	errs := slices.Concat(c.located(c.Server.Validate()), c.located(c.Audit.Validate()))
+	errs := []error{c.locate(c.Server.Validate()), c.locate(c.Audit.Validate())}
 	if n := c.Limits.MaxResultBytes; n != 0 && (n < minResultBytes || n > maxResultBytes) {
 		errs = append(errs, c.fault("server.max_result_bytes", "%d is out of range: use %d to %d", n, minResultBytes, maxResultBytes))
 	}
@@ -76,19 +77,14 @@ func (c Config) Resolve() (Config, error) {
 	if err := c.check(); err != nil {
 		return c, err
 	}
-	if c.StateDir != "" {
-		if c.HostTools.ApprovedDir == "" || c.HostTools.ApprovedDir == "~/.hostmcp/host-tools" {
-			c.HostTools.ApprovedDir = filepath.Join(c.StateDir, "host-tools")
+	paths, private := []*string{&c.StateDir, &c.Policy.Workspace, &c.Audit.File, &c.Server.Socket}, []*string{}
+	for _, part := range components() {
+		if part.paths != nil {
+			all, blocked := part.paths(&c)
+			paths, private = append(paths, all...), append(private, blocked...)
 		}
-		if c.SSH.KeyDir == sshx.DefaultConfig().KeyDir {
-			c.SSH.KeyDir = filepath.Join(c.StateDir, "keys")
-		}
-		c.SSH.PinFile = cmp.Or(c.SSH.PinFile, filepath.Join(c.StateDir, "ssh_pins"))
 	}
-	for _, path := range []*string{
-		&c.StateDir, &c.Policy.Workspace, &c.Audit.File, &c.Server.Socket,
-		&c.HostTools.ApprovedDir, &c.SSH.KnownHosts, &c.SSH.KeyDir,
-	} {
+	for _, path := range paths {
 		if *path == "" {
 			continue
 		}
@@ -100,7 +96,7 @@ func (c Config) Resolve() (Config, error) {
 	}
 	c.HostTools.Workspace = c.Policy.Workspace
 
-	return c, c.protectOwnFiles()
+	return c, c.protectOwnFiles(private)
 }
 
 // compile returns the resolved config and the policy that a server would have, without starting one.
@@ -118,7 +114,8 @@ func (c *Config) inWorkspace(path string) bool {
 	return c.Policy.Workspace != "" && path != "" && realpath.Through(c.Policy.Workspace, path)
 }
 
-func (c *Config) protectOwnFiles() error {
+// protectOwnFiles blocks the state directory, the audit files and the components' private paths.
+func (c *Config) protectOwnFiles(ofComponents []*string) error {
 	var private []string
 	if _, err := os.Stat(c.Policy.Workspace); err != nil && c.Policy.Workspace != "" && (c.StateDir != "" || c.Audit.Enabled) {
 		return c.fault("host_access.workspace_root", "cannot find the workspace: %v: name the project's directory on this machine", err)
@@ -139,8 +136,10 @@ func (c *Config) protectOwnFiles() error {
 			private = append(private, c.Audit.File+"."+strconv.Itoa(n+1))
 		}
 	}
-	if c.Policy.HostTools && c.HostTools.ApprovedDir != "" {
-		private = append(private, c.HostTools.ApprovedDir)
+	for _, path := range ofComponents {
+		if *path != "" {
+			private = append(private, *path)
+		}
 	}
 	blocked := slices.Concat(c.Policy.BlockedPaths.HostPaths, private)
 	slices.Sort(blocked)

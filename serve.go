@@ -43,7 +43,7 @@ func (s *Server) Handler() http.Handler { return s.mcp.Handler() }
 
 // Listen opens the configured address, and the bridge and socket if they are on.
 func (s *Server) Listen(ctx context.Context) ([]net.Listener, error) {
-	if err := s.cfg.checkAuth(); err != nil {
+	if err := s.cfg.checkAuth(components()); err != nil {
 		return nil, err
 	}
 	return s.mcp.Listen(ctx)
@@ -53,7 +53,7 @@ func (s *Server) Listen(ctx context.Context) ([]net.Listener, error) {
 // When ctx ends, it gives the calls under way 2 seconds and returns nil.
 // It first begins a new audit file, unless another process has the log open.
 func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
-	err := s.cfg.checkAuth()
+	err := s.cfg.checkAuth(components())
 	if err == nil && len(listeners) == 0 {
 		listeners, err = s.mcp.Listen(ctx)
 	}
@@ -76,22 +76,4 @@ func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
 func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
 	s.recordPolicy(ctx, "loaded")
 	return s.mcp.ServeStdio(ctx, in, out)
-}
-
-// checkAuth keeps the strongest toolsets from every other process that can reach loopback.
-func (c *Config) checkAuth() error {
-	var key string
-	switch {
-	case c.Server.Auth:
-		return nil
-	case c.Docker.AgentTools:
-		key = "docker.agent_tools"
-	case c.Policy.Profile.Enabled:
-		key = "host_access.profile.enabled"
-	case c.Policy.SSH.Enabled:
-		key = "ssh.enabled"
-	default:
-		return nil
-	}
-	return c.fault(key, "over HTTP these tools need a token: set server.auth.enabled: true and run `hostmcp token create NAME`, or serve with --stdio")
 }

@@ -1,9 +1,10 @@
 package audit
 
 import (
-	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/config/keyerr"
 )
 
 // maxKeep bounds the rotated files, which a reader holds open all at once.
@@ -37,11 +38,11 @@ func DefaultConfig() Config { return Config{Keep: 3, MaxBytes: 10 << 20} }
 func (c Config) Validate() error {
 	switch {
 	case c.Enabled && c.File == "":
-		return errors.New("audit.file is empty: name the log, for example ~/.hostmcp/audit.log")
+		return keyerr.New("audit.file", " is ", "empty: name the log, for example ~/.hostmcp/audit.log")
 	case c.Keep < 0 || c.Keep > maxKeep:
-		return fmt.Errorf("audit.rotation.keep is %d: use 0 to %d", c.Keep, maxKeep)
+		return keyerr.New("audit.rotation.keep", " is ", "%d: use 0 to %d", c.Keep, maxKeep)
 	case c.MaxBytes < 0:
-		return fmt.Errorf("audit.rotation.max_bytes is %d: use 0 or more", c.MaxBytes)
+		return keyerr.New("audit.rotation.max_bytes", " is ", "%d: use 0 or more", c.MaxBytes)
 	}
 	return nil
 }

@@ -3,10 +3,11 @@ package hosttools
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/hostmcp/hostmcp/internal/config/keyerr"
 )
 
 // Config says where scripts are kept and how they run. Its keys are those below
@@ -88,18 +89,18 @@ func (c Config) validate() error {
 	case c.Workspace == "":
 		return errors.New("host tools need a workspace: pass --workspace or set host_access.workspace_root")
 	case c.ApprovedDir == "" || c.ApprovedDir[0] == '~':
-		return fmt.Errorf("%sapproved_dir is %q: give the full path of a directory outside the workspace", section, c.ApprovedDir)
+		return keyerr.New(section+"approved_dir", " is ", "%q: give the full path of a directory outside the workspace", c.ApprovedDir)
 	case c.Timeout < 0:
-		return errors.New(section + "timeout must be above 0")
+		return keyerr.New(section+"timeout", " ", "must be above 0")
 	case c.MaxTimeout != 0 && c.MaxTimeout < c.Timeout:
-		return fmt.Errorf("%smax_tool_timeout must be 0, or at least timeout (%v)", section, c.Timeout)
+		return keyerr.New(section+"max_tool_timeout", " ", "must be 0, or at least timeout (%v)", c.Timeout)
 	case c.MaxOutputBytes < 0:
-		return errors.New(section + "max_output_bytes must be 0 or more")
+		return keyerr.New(section+"max_output_bytes", " ", "must be 0 or more")
 	}
 	known := DefaultConfig().AllowedExtensions
 	for _, ext := range c.AllowedExtensions {
 		if !slices.Contains(known, ext) {
-			return fmt.Errorf("%sallowed_extensions: cannot run %q files: choose from %v", section, ext, known)
+			return keyerr.New(section+"allowed_extensions", ": ", "cannot run %q files: choose from %v", ext, known)
 		}
 	}
 	return nil

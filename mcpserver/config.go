@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"regexp"
 	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/config/keyerr"
 )
 
 const (
@@ -62,7 +64,7 @@ var hostName = regexp.MustCompile(`^[A-Za-z0-9_]([A-Za-z0-9_.-]{0,252})$`)
 func (c Config) Validate() error {
 	var problems []error
 	bad := func(key string, value any, remedy string) {
-		problems = append(problems, fmt.Errorf("server.%s: %#v is not valid; %s", key, value, remedy))
+		problems = append(problems, keyerr.New("server."+key, ": ", "%#v is not valid; %s", value, remedy))
 	}
 	if c.Host != "" && !isHost(strings.Trim(c.Host, "[]")) {
 		bad("host", c.Host, "give a name or an address, with no scheme or port")

@@ -59,34 +59,23 @@ func (o origin) item(key string, i int) Source {
 
 func itemKey(key string, i int) string { return key + "[" + strconv.Itoa(i) + "]" }
 
-// foreignKeys are the keys of the same file that other packages read.
-func foreignKeys() []string {
-	keys := []string{
-		"version", "server", "logging", "cli", "audit", "docker", "plugins",
-		"security.output_masking", "security.host_path_masking",
-		"host_access.env", "ssh.known_hosts", "ssh.key_dir",
-	}
-	for _, key := range []string{
-		"approved_dir", "directories", "staging_dirs", "common", "allowed_extensions",
-		"timeout", "max_tool_timeout", "max_output_bytes", "large_output_dir",
-	} {
-		keys = append(keys, "host_access.host_tools."+key)
-	}
-	return keys
-}
-
 // Parse reads the policy's keys from a hostmcp.yaml, over [DefaultConfig]. It
-// skips the keys of other packages and refuses unknown ones with a
+// skips the keys of other packages, and refuses an unknown key anywhere with a
 // [ConfigError]. Decisions and errors give name as their file.
 //
 // In a file, an empty security.allowed_containers means every container.
-func Parse(name string, data []byte) (Config, error) {
+func Parse(name string, data []byte) (Config, error) { return ParseWith(name, data, &struct{}{}) }
+
+// ParseWith is [Parse] for a program that reads more of the file. In the same
+// parse it fills the struct that extra points to, whose fields name their keys
+// with tags, as in `config:"billing.plan"`. Those keys are then valid too.
+func ParseWith(name string, data []byte, extra any) (Config, error) {
 	doc, err := configfile.Parse(name, data)
 	if err != nil {
 		return Config{}, asConfigError(err)
 	}
 	cfg := DefaultConfig()
-	if err := doc.Decode(&cfg, foreignKeys()...); err != nil {
+	if err := doc.DecodeParts(extra, &cfg); err != nil {
 		return Config{}, asConfigError(err)
 	}
 	cfg.origin = origin{name, doc}

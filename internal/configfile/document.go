@@ -16,8 +16,10 @@
 package configfile
 
 import (
+	_ "embed" // for the format
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,6 +39,37 @@ type Document struct {
 // not name is skipped. After an error v may be partly set.
 func (d *Document) Decode(v any, foreign ...string) error {
 	return decode(d.name, "", d.root, v, foreign)
+}
+
+// format lists every key of hostmcp.yaml, so that a package can tell another
+// package's key from a misspelt one. A test in the root package generates it.
+//
+//go:embed format.txt
+var format string
+
+// DecodeParts decodes a hostmcp.yaml into each struct in turn. A key is valid if
+// the format or any of the structs has it. A struct with a SetDocument method
+// is first given d, so that it can look up lines later.
+func (d *Document) DecodeParts(structs ...any) error {
+	valid := strings.Fields(format)
+	for _, v := range structs {
+		t := reflect.TypeOf(v)
+		if t == nil || t.Kind() != reflect.Pointer || t.Elem().Kind() != reflect.Struct {
+			return fmt.Errorf("configfile: cannot decode into %T: need a pointer to a struct", v)
+		}
+		for _, key := range keysOf(t.Elem(), "", nil) {
+			valid = append(valid, key.Path)
+		}
+	}
+	for _, v := range structs {
+		if keeper, ok := v.(interface{ SetDocument(*Document) }); ok {
+			keeper.SetDocument(d)
+		}
+		if err := d.Decode(v, valid...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Line returns the line of a key such as "security.rules[2].effect", or 0 if
