@@ -74,11 +74,14 @@ func TestFormatListsEveryKey(t *testing.T) {
 	}
 }
 
-// A policy test must not pass on a file that the server refuses.
-func TestPolicyAloneRefusesAnotherPackagesMisspeltKey(t *testing.T) {
-	for yaml, want := range map[string]string{"server: {prot: 1}": "port", "audit: {enabld: true}": "enabled"} {
-		if _, err := policy.Parse("f", []byte(yaml)); err == nil || !strings.Contains(err.Error(), "did you mean "+want) {
-			t.Errorf("%s gave %v", yaml, err)
+// A program that uses only the policy may keep settings of its own in those sections.
+func TestPolicyAloneSkipsOtherPackagesSections(t *testing.T) {
+	for _, yaml := range []string{"server: {prot: 1}", "logging: {format: json}", "security: {output_masking: {own: 1}}"} {
+		if _, err := policy.Parse("f", []byte(yaml)); err != nil {
+			t.Errorf("the policy refuses %s: %v", yaml, err)
+		}
+		if _, err := decodeConfig("f", []byte(yaml)); err == nil {
+			t.Errorf("the server accepts %s", yaml)
 		}
 	}
 }

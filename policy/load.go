@@ -60,7 +60,7 @@ func (o origin) item(key string, i int) Source {
 func itemKey(key string, i int) string { return key + "[" + strconv.Itoa(i) + "]" }
 
 // Parse reads the policy's keys from a hostmcp.yaml, over [DefaultConfig]. It
-// skips the keys of other packages, and refuses an unknown key anywhere with a
+// skips the keys of other packages, and refuses unknown ones with a
 // [ConfigError]. Decisions and errors give name as their file.
 //
 // In a file, an empty security.allowed_containers means every container.

@@ -187,9 +187,6 @@ func TestLine(t *testing.T) {
 	if !doc.Has("security.rules") || doc.Has("security.mode") || doc.Has("server") {
 		t.Error("Has must be true just for keys with a value")
 	}
-	if got := doc.Errorf("security.rules[0]", "no %s", "action").Error(); got != "c.yaml:8: security.rules[0]: no action" {
-		t.Error(got)
-	}
 }
 
 func TestSection(t *testing.T) {

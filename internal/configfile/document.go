@@ -48,10 +48,11 @@ func (d *Document) Decode(v any, foreign ...string) error {
 var format string
 
 // DecodeParts decodes a hostmcp.yaml into each struct in turn. A key is valid if
-// the format or any of the structs has it. A struct with a SetDocument method
-// is first given d, so that it can look up lines later.
+// the format or any of the structs has it. A section of the format in which no
+// struct has a key is skipped whole. A struct with a SetDocument method is first
+// given d, so that it can look up lines later.
 func (d *Document) DecodeParts(structs ...any) error {
-	valid := strings.Fields(format)
+	var valid []string
 	for _, v := range structs {
 		t := reflect.TypeOf(v)
 		if t == nil || t.Kind() != reflect.Pointer || t.Elem().Kind() != reflect.Struct {
@@ -60,6 +61,10 @@ func (d *Document) DecodeParts(structs ...any) error {
 		for _, key := range keysOf(t.Elem(), "", nil) {
 			valid = append(valid, key.Path)
 		}
+	}
+	own := slices.Clone(valid)
+	for key := range strings.FieldsSeq(format) {
+		valid = append(valid, firstUnusedSection(key, own))
 	}
 	for _, v := range structs {
 		if keeper, ok := v.(interface{ SetDocument(*Document) }); ok {
@@ -70,6 +75,16 @@ func (d *Document) DecodeParts(structs ...any) error {
 		}
 	}
 	return nil
+}
+
+// firstUnusedSection returns the outermost section of key that holds none of the used keys, or else key.
+func firstUnusedSection(key string, used []string) string {
+	for i, c := range key {
+		if c == '.' && !slices.ContainsFunc(used, func(other string) bool { return strings.HasPrefix(other, key[:i+1]) }) {
+			return key[:i]
+		}
+	}
+	return key
 }
 
 // Line returns the line of a key such as "security.rules[2].effect", or 0 if
@@ -83,11 +98,6 @@ func (d *Document) Line(key string) int {
 
 // Has reports whether the file gives key a value other than null.
 func (d *Document) Has(key string) bool { return !d.root.find(key).isNull() }
-
-// Errorf returns an [*Error] about key, for checks made after decoding.
-func (d *Document) Errorf(key, format string, args ...any) error {
-	return &Error{File: d.name, Line: d.Line(key), Key: key, Problem: fmt.Sprintf(format, args...)}
-}
 
 // A Section is part of a document, kept to be decoded by whoever knows its keys.
 type Section struct {
