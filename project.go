@@ -5,14 +5,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/hostmcp/hostmcp/internal/configfile"
 	"github.com/hostmcp/hostmcp/internal/configpath"
+	"github.com/hostmcp/hostmcp/internal/files/regular"
 	"github.com/hostmcp/hostmcp/internal/realpath"
 	"github.com/hostmcp/hostmcp/internal/state"
 )
@@ -125,34 +124,18 @@ func (o ProjectOptions) read() (snapshot, error) {
 	if err != nil {
 		return snapshot{}, fmt.Errorf("find the config: %w", err)
 	}
-	data, err := readRegular(path)
+	data, _, err := regular.Read(path, configfile.MaxBytes) // the parser refuses a longer one
 	switch {
 	case err == nil:
 		return snapshot{path: path, data: data}, nil
+	case errors.Is(err, regular.ErrOtherKind):
+		return snapshot{}, fmt.Errorf("read the config: %s is not a regular file", path)
 	case !errors.Is(err, fs.ErrNotExist):
 		return snapshot{}, fmt.Errorf("read the config: %w", err)
 	case o.Config == "" && o.Workspace == "":
 		return snapshot{path: path, absent: true}, nil
 	}
 	return snapshot{}, fmt.Errorf("there is no config at %s: check the path, or write one with `%s`", path, o.location().Command("init"))
-}
-
-// readRegular reads one byte past the size limit, so that the parser refuses
-// the file. It waits for no FIFO or device.
-func readRegular(path string) ([]byte, error) {
-	notRegular := fmt.Errorf("%s is not a regular file", path)
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, notRegular // merely opening a device can have effects
-	}
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil, cmp.Or(err, notRegular)
-	}
-	return io.ReadAll(io.LimitReader(file, configfile.MaxBytes+1))
 }
 
 func (o ProjectOptions) parse(file snapshot) (*Project, error) {

@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"cmp"
-	"crypto/rand"
 	"embed"
 	"errors"
 	"fmt"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/hostmcp/hostmcp"
 	"github.com/hostmcp/hostmcp/internal/configpath"
+	"github.com/hostmcp/hostmcp/internal/files/atomicfile"
 )
 
 //go:embed presets
@@ -193,16 +193,18 @@ func (a *app) writeConfig(path string, data []byte, force bool) error {
 		return fmt.Errorf("%s already exists: edit it, or replace it with --force", path)
 	}
 
-	// A sandbox reads the port from it, perhaps as another user.
-	draft := name + "." + rand.Text()
-	defer root.Remove(draft) //nolint:errcheck // it is gone unless a step failed
-	if err = root.WriteFile(draft, data, 0o644); err == nil && exists {
+	draft, err := atomicfile.Create(root, name, 0o644) // a sandbox reads the port from it, perhaps as another user
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	defer draft.Discard()
+	if _, err = draft.Write(data); err == nil && exists {
 		if err = root.Rename(name, name+".bak"); err == nil {
 			a.notef("The old config is now %s.bak.", path)
 		}
 	}
 	if err == nil {
-		err = root.Rename(draft, name)
+		err = draft.Commit()
 	}
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
@@ -210,11 +212,7 @@ func (a *app) writeConfig(path string, data []byte, force bool) error {
 	if filepath.Base(name) == schemaName {
 		return nil
 	}
-	// By way of the draft again, so that a link in its place is replaced, not followed.
-	if err = root.WriteFile(draft, []byte(hostmcp.ConfigSchema()), 0o644); err == nil {
-		err = root.Rename(draft, filepath.Join(filepath.Dir(name), schemaName))
-	}
-	if err != nil {
+	if err := atomicfile.Write(root, filepath.Join(filepath.Dir(name), schemaName), strings.NewReader(hostmcp.ConfigSchema()), 0o644); err != nil {
 		a.warnf("editors will not complete the config: write its schema: %v", err)
 	}
 	return nil
