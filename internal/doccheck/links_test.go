@@ -41,6 +41,15 @@ func TestLinksResolve(t *testing.T) {
 	}
 }
 
+func TestIndexListsEveryPage(t *testing.T) {
+	index := read(t, "docs/README.md")
+	for _, page := range Pages(t) {
+		if name, ok := strings.CutPrefix(page.Path, "docs/"); ok && name != "README.md" && !strings.Contains(index, "]("+name+")") {
+			t.Errorf("docs/README.md does not list %s", name)
+		}
+	}
+}
+
 // anchors names a page's headings as GitHub does.
 func anchors(page Page) map[string]bool {
 	dropped := regexp.MustCompile(`[^\p{L}\p{N} _-]`)
