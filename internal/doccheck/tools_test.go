@@ -43,11 +43,19 @@ func TestToolsPageListsEveryTool(t *testing.T) {
 	for _, set := range toolsets {
 		fmt.Fprintf(&body, "\n## %s\n\n%s\n", set.title, set.intro)
 		var links []string
+		var tools []gate.Tool
 		for _, tool := range newServer(t, set.config).Gate().Tools(t.Context()) {
 			if name := tool.Info().Name; !seen[name] {
 				seen[name], links = true, append(links, "[`"+name+"`](#"+name+")")
-				body.WriteString(describe(t, tool))
+				tools = append(tools, tool)
 			}
+		}
+		shared := sharedArguments(t, tools)
+		if len(shared) > 0 {
+			body.WriteString("\n" + tableHead("Shared argument", "Type", "Default", "Meaning") + strings.Join(shared, ""))
+		}
+		for _, tool := range tools {
+			body.WriteString(describe(t, tool, shared))
 		}
 		index.WriteString(row(set.title, strings.Join(links, ", ")))
 	}
@@ -76,7 +84,37 @@ func argumentsOf(t *testing.T, tool gate.Tool) (in argument) {
 	return in
 }
 
-func describe(t *testing.T, tool gate.Tool) string {
+// rows returns the arguments' names and their table rows, the required ones first.
+func (a argument) rows() (names, rows []string) {
+	optional := slices.DeleteFunc(slices.Sorted(maps.Keys(a.Properties)), func(name string) bool { return slices.Contains(a.Required, name) })
+	for _, name := range slices.Concat(a.Required, optional) {
+		arg, fallback := a.Properties[name], ""
+		if slices.Contains(a.Required, name) {
+			fallback = "required"
+		} else if arg.Default != nil {
+			fallback = "`" + strings.Trim(string(arg.Default), `"`) + "`"
+		}
+		names, rows = append(names, "`"+name+"`"), append(rows, row("`"+name+"`", arg.kind(), fallback, plain(arg.Description)))
+	}
+	return names, rows
+}
+
+// sharedArguments returns the rows that three or more tools have in common, at most one for each name.
+func sharedArguments(t *testing.T, tools []gate.Tool) (shared []string) {
+	uses, taken := map[string]int{}, map[string]bool{}
+	for _, tool := range tools {
+		names, rows := argumentsOf(t, tool).rows()
+		for i, line := range rows {
+			uses[line]++
+			if uses[line] == 3 && !taken[names[i]] {
+				shared, taken[names[i]] = append(shared, line), true
+			}
+		}
+	}
+	return shared
+}
+
+func describe(t *testing.T, tool gate.Tool, shared []string) string {
 	info := tool.Info()
 	text := fmt.Sprintf("\n### %s\n\n%s\n", info.Name, plain(info.Description))
 	var notes []string
@@ -92,22 +130,22 @@ func describe(t *testing.T, tool gate.Tool) string {
 		text += "\n*" + strings.Join(notes, ", ") + "*\n"
 	}
 
-	in := argumentsOf(t, tool)
-	var table strings.Builder
-	if len(in.Properties) > 0 {
-		table.WriteString("\n" + tableHead("Argument", "Type", "Default", "Meaning"))
-	}
-	optional := slices.DeleteFunc(slices.Sorted(maps.Keys(in.Properties)), func(name string) bool { return slices.Contains(in.Required, name) })
-	for _, name := range slices.Concat(in.Required, optional) {
-		arg, fallback := in.Properties[name], ""
-		if slices.Contains(in.Required, name) {
-			fallback = "required"
-		} else if arg.Default != nil {
-			fallback = "`" + strings.Trim(string(arg.Default), `"`) + "`"
+	var sharedNames, own []string
+	names, rows := argumentsOf(t, tool).rows()
+	for i, line := range rows {
+		if slices.Contains(shared, line) {
+			sharedNames = append(sharedNames, names[i])
+		} else {
+			own = append(own, line)
 		}
-		table.WriteString(row("`"+name+"`", arg.kind(), fallback, plain(arg.Description)))
 	}
-	return text + table.String()
+	if len(sharedNames) > 0 {
+		text += "\nShared arguments: " + strings.Join(sharedNames, ", ") + ".\n"
+	}
+	if len(own) > 0 {
+		text += "\n" + tableHead("Argument", "Type", "Default", "Meaning") + strings.Join(own, "")
+	}
+	return text
 }
 
 func (a argument) kind() string {

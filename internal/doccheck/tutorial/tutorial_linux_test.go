@@ -13,7 +13,8 @@ import (
 func TestTutorial(t *testing.T) {
 	r := newReader(t)
 	r.needCompose()
-	t.Cleanup(func() { r.start("cd ~/shop && docker compose down --timeout 0").wait() })
+	// In case the test stops before the page's own last step.
+	t.Cleanup(func() { _ = r.start("cd ~/shop && docker compose down --timeout 0").wait() })
 	r.follow(doccheck.Read(t, "docs/tutorial.md"))
 }
 
