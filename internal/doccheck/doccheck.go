@@ -1,6 +1,6 @@
 // Package doccheck reads the project's Markdown pages, so that tests can hold
 // them to the product. Its own tests also generate the parts that come from the
-// code: run them with -update after changing a tool or a key.
+// code: run them with -update after changing a tool, a key or a limit.
 package doccheck
 
 import (

@@ -80,6 +80,10 @@ func declarations(t *testing.T, dir string) (specs []ast.Spec) {
 		}
 		for _, decl := range file.Decls {
 			if general, ok := decl.(*ast.GenDecl); ok {
+				// Outside parentheses, the parser gives a constant's comment to its declaration.
+				if !general.Lparen.IsValid() && general.Tok == token.CONST {
+					general.Specs[0].(*ast.ValueSpec).Doc = general.Doc
+				}
 				specs = append(specs, general.Specs...)
 			}
 		}

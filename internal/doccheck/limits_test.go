@@ -1,9 +1,13 @@
 package doccheck
 
 import (
+	"fmt"
 	"go/ast"
 	"go/constant"
 	"go/token"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,73 +17,46 @@ import (
 	"github.com/hostmcp/hostmcp"
 )
 
+// limitMarker starts a line in a constant's doc comment that puts it in docs/limits.md:
+//
+//	//doc:limit SECTION | WHAT IS LIMITED | WHAT HAPPENS BEYOND IT
+//
+// The value is shown as a size if the constant's name contains "Bytes", and as a
+// time if it is a multiple of a unit of package time.
+const limitMarker = "//doc:limit "
+
+var limitSections = []string{"Requests", "Results", "Commands and jobs", "Approvals", "Files", "Configuration"}
+
+// A limit is one row of the page.
+type limit struct{ section, what, value, beyond string }
+
 func TestLimitsPageMatchesTheCode(t *testing.T) {
-	code := constants{t, map[string][]ast.Spec{}}.get
-	defaults := hostmcp.DefaultConfig()
-	// By the start of the row.
-	limits := map[string][]int64{
-		"A request,":               code("mcpserver", "maxMessageBytes"),
-		"JSON depth":               code("mcpserver", "maxJSONDepth", "maxBatch"),
-		"Open HTTP requests":       code("mcpserver", "maxRequests"),
-		"Sessions":                 code("mcpserver", "maxSessions", "maxCallerSessions"),
-		"Calls a second":           {int64(defaults.Limits.CallsPerSecond)},
-		"Calls at once":            code("policy/gate", "maxCallsAtOnce"),
-		"A result's text":          {int64(defaults.Limits.MaxResultBytes)},
-		"A call's own":             {maximumOf(t, "get_logs", "max_bytes")},
-		"The wait for an answer":   {int64(defaults.Limits.Wait)},
-		"A container command":      {int64(defaults.Policy.ExecTimeout)},
-		"A host command or script": {int64(defaults.HostTools.Timeout)},
-		"A job with no timeout":    code("policy/gate", "defaultJobTimeout"),
-		"Shell text":               code("internal/shell", "MaxBytes"),
-		"Jobs in the background":   code("policy/gate", "maxBackgroundJobs", "maxRunningJobs"),
-		"Calls waiting":            code("policy/gate", "maxJobWaiters"),
-		"Output kept":              code("policy/gate", "defaultKeepBytes"),
-		"Jobs kept":                code("policy/gate", "maxKeptJobs", "maxKeptJobBytes"),
-		"Terminal sessions":        code("dockerx/internal/terminal", "MaxSessions", "DefaultIdleTime"),
-		"Open questions":           code("policy/gate", "maxQuestions", "maxQuestionsOfCaller"),
-		"A question's life":        code("policy/gate", "questionLife"),
-		"A grant":                  code("policy/gate", "maxGrant"),
-		"`content`":                code("dockerx", "maxTextBytes"),
-		"An image":                 code("dockerx", "maxImageBytes"),
-		"Entries in a container":   code("dockerx/internal/containerfs", "MaxWalkEntries"),
-		"Files that one command":   code("internal/guard", "MaxEntries"),
-		"A file over SSH":          code("hostexec/sshx", "maxFileBytes"),
-		"A host script":            code("hosttools", "maxScriptBytes"),
-		"A config or test file":    code("internal/configfile", "MaxBytes"),
-		"Its depth":                code("internal/configfile", "maxDepth", "maxValues", "maxTextBytes"),
-		"Imported rules":           code("internal/denyimport", "MaxRules"),
-		"Tokens":                   code("internal/state", "maxTokens"),
-	}
-	for _, line := range Read(t, "docs/limits.md").Prose {
-		cells := strings.Split(line.Text, "| ")
-		if len(cells) < 4 || cells[1] == "What " || cells[2] == "" {
-			continue
+	rows := map[string][]string{}
+	for _, l := range append(markedLimits(t), settableLimits(t)...) {
+		if !slices.Contains(limitSections, l.section) {
+			t.Errorf("the section of %q is %q, but must be one of %q", l.what, l.section, limitSections)
 		}
-		var want []int64
-		for start, values := range limits {
-			if strings.HasPrefix(cells[1], start) {
-				want = values
-				delete(limits, start)
-			}
-		}
-		if got := figures(cells[2]); !slices.Equal(got, want) {
-			t.Errorf("docs/limits.md:%d: %sis %v, and in the code %v", line.Number, cells[1], got, want)
-		}
+		rows[l.section] = append(rows[l.section], row(l.what, l.value, l.beyond))
 	}
-	for start := range limits {
-		t.Errorf("docs/limits.md has no row for %q", start)
+	var page strings.Builder
+	for _, section := range limitSections {
+		slices.Sort(rows[section]) // so that moving a constant does not change the page
+		page.WriteString("\n## " + section + "\n\n" + tableHead("What", "Limit", "Beyond it") + strings.Join(rows[section], ""))
 	}
+	keepEndCurrent(t, "docs/limits.md", page.String())
 }
 
-// figures reads a cell such as "1,024; 16 MiB; 10 min".
-func figures(cell string) (values []int64) {
-	units := map[string]int64{"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "s": int64(time.Second), "min": int64(time.Minute), "h": int64(time.Hour)}
-	for figure := range strings.SplitSeq(strings.ReplaceAll(cell, ",", ""), ";") {
-		digits, unit, _ := strings.Cut(strings.TrimSpace(figure), " ")
-		n, _ := strconv.ParseInt(digits, 10, 64) // a mistake reads as 0, which no limit is
-		values = append(values, n*units[unit])
+// settableLimits returns the limits that a config or a call can change.
+func settableLimits(t *testing.T) []limit {
+	defaults := hostmcp.DefaultConfig()
+	return []limit{
+		{"Requests", "Calls per second from one caller (`server.max_calls_per_second`)", count(int64(defaults.Limits.CallsPerSecond)), "The call is refused"},
+		{"Results", "A result's text (`server.max_result_bytes`)", size(int64(defaults.Limits.MaxResultBytes)), "It is truncated, with a note on how to get the rest"},
+		{"Results", "The `max_bytes` argument of a call", size(maximumOf(t, "get_logs", "max_bytes")), "It is lowered to the limit"},
+		{"Results", "The wait for an answer (`server.wait_seconds`)", duration(defaults.Limits.Wait), "A job or approval ID is returned"},
+		{"Commands and jobs", "Run time of a container command (`security.exec_timeout`)", duration(defaults.Policy.ExecTimeout), "It is killed"},
+		{"Commands and jobs", "Run time of a host command or script (`host_tools.timeout`, or `@timeout`)", duration(defaults.HostTools.Timeout), "It is killed"},
 	}
-	return values
 }
 
 func maximumOf(t *testing.T, name, arg string) (most int64) {
@@ -91,44 +68,122 @@ func maximumOf(t *testing.T, name, arg string) (most int64) {
 	return most
 }
 
-// constants reads the values of constants from the source, since few are exported.
-type constants struct {
-	t        *testing.T
-	packages map[string][]ast.Spec
-}
-
-func (c constants) get(dir string, names ...string) (values []int64) {
-	for _, name := range names {
-		value, _ := constant.Int64Val(c.eval(dir, ast.NewIdent(name)))
-		values = append(values, value)
+// markedLimits returns a limit for each marker in the repository.
+func markedLimits(t *testing.T) (limits []limit) {
+	markers := map[string]int{} // by directory
+	err := fs.WalkDir(os.DirFS(Root()), ".", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && path != "." && strings.HasPrefix(entry.Name(), "."):
+			return fs.SkipDir
+		case strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go"):
+			if n := strings.Count(read(t, path), limitMarker); n > 0 {
+				markers[filepath.Dir(path)] += n
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
-	return values
+	for dir, want := range markers {
+		found := constants{t, dir, declarations(t, dir)}.limits()
+		if len(found) != want {
+			t.Errorf("%s has %d limit markers, but only %d are in the doc comment of a constant", dir, want, len(found))
+		}
+		limits = append(limits, found...)
+	}
+	return limits
 }
 
-func (c constants) eval(dir string, expr ast.Expr) constant.Value {
-	switch e := expr.(type) {
-	case *ast.BasicLit:
-		return constant.MakeFromLiteral(e.Value, e.Kind, 0)
-	case *ast.BinaryExpr:
-		x, y := c.eval(dir, e.X), c.eval(dir, e.Y)
-		if bits, _ := constant.Uint64Val(y); e.Op == token.SHL {
-			return constant.Shift(x, e.Op, uint(bits))
+// constants reads the values of a package's constants from its source, since few are exported.
+type constants struct {
+	t     *testing.T
+	dir   string
+	specs []ast.Spec
+}
+
+func (c constants) limits() (limits []limit) {
+	for _, spec := range c.specs {
+		value, ok := spec.(*ast.ValueSpec)
+		if !ok || value.Doc == nil {
+			continue
 		}
-		return constant.BinaryOp(x, e.Op, y)
-	case *ast.SelectorExpr:
-		if unit, ok := map[string]time.Duration{"Second": time.Second, "Minute": time.Minute, "Hour": time.Hour}[e.Sel.Name]; ok {
-			return constant.MakeInt64(int64(unit))
-		}
-	case *ast.Ident:
-		if c.packages[dir] == nil {
-			c.packages[dir] = declarations(c.t, dir)
-		}
-		for _, spec := range c.packages[dir] {
-			if value, ok := spec.(*ast.ValueSpec); ok && value.Names[0].Name == e.Name && len(value.Values) > 0 {
-				return c.eval(dir, value.Values[0])
+		for _, comment := range value.Doc.List {
+			if text, ok := strings.CutPrefix(comment.Text, limitMarker); ok {
+				cells := strings.Split(text, " | ")
+				if len(cells) != 3 {
+					c.t.Fatalf("%s: %q must have three parts", c.dir, comment.Text)
+				}
+				limits = append(limits, limit{cells[0], cells[1], c.show(value.Names[0]), cells[2]})
 			}
 		}
 	}
-	c.t.Fatalf("%s: cannot work out the constant %v", dir, expr)
-	return nil
+	return limits
+}
+
+func (c constants) show(name *ast.Ident) string {
+	value, isTime := c.eval(name)
+	n, _ := constant.Int64Val(value)
+	switch {
+	case isTime:
+		return duration(time.Duration(n))
+	case strings.Contains(name.Name, "Bytes"):
+		return size(n)
+	}
+	return count(n)
+}
+
+func (c constants) eval(expr ast.Expr) (value constant.Value, isTime bool) {
+	switch e := expr.(type) {
+	case *ast.BasicLit:
+		return constant.MakeFromLiteral(e.Value, e.Kind, 0), false
+	case *ast.BinaryExpr:
+		x, xIsTime := c.eval(e.X)
+		y, yIsTime := c.eval(e.Y)
+		if bits, _ := constant.Uint64Val(y); e.Op == token.SHL {
+			return constant.Shift(x, e.Op, uint(bits)), xIsTime
+		}
+		return constant.BinaryOp(x, e.Op, y), xIsTime || yIsTime
+	case *ast.SelectorExpr:
+		if unit, ok := map[string]time.Duration{"Second": time.Second, "Minute": time.Minute, "Hour": time.Hour}[e.Sel.Name]; ok {
+			return constant.MakeInt64(int64(unit)), true
+		}
+	case *ast.Ident:
+		for _, spec := range c.specs {
+			if value, ok := spec.(*ast.ValueSpec); ok && value.Names[0].Name == e.Name && len(value.Values) > 0 {
+				return c.eval(value.Values[0])
+			}
+		}
+	}
+	c.t.Fatalf("%s: cannot work out the constant %v", c.dir, expr)
+	return nil, false
+}
+
+func count(n int64) string {
+	if n < 1000 {
+		return strconv.FormatInt(n, 10)
+	}
+	return fmt.Sprintf("%s,%03d", count(n/1000), n%1000)
+}
+
+func size(n int64) string {
+	switch {
+	case n%(1<<20) == 0:
+		return count(n>>20) + " MiB"
+	case n%(1<<10) == 0:
+		return count(n>>10) + " KiB"
+	}
+	return count(n) + " bytes"
+}
+
+func duration(d time.Duration) string {
+	switch {
+	case d%time.Hour == 0:
+		return fmt.Sprint(d.Hours(), " h")
+	case d%time.Minute == 0:
+		return fmt.Sprint(d.Minutes(), " min")
+	}
+	return fmt.Sprint(d.Seconds(), " s")
 }
