@@ -15,6 +15,7 @@ const (
 	// agentTimeout bounds a docker_* call that takes no timeout of its own.
 	agentTimeout = 30 * time.Second
 	// maxTextBytes bounds the text that a docker_* call takes or returns.
+	//doc:limit Files | The `content`, `patch` or `stdin` of a `docker_*` tool | It is refused
 	maxTextBytes = 5 << 20
 )
 

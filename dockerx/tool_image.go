@@ -17,6 +17,7 @@ import (
 )
 
 const (
+	//doc:limit Files | An image file | It is refused
 	maxImageBytes = 20 << 20
 	svgType       = "image/svg+xml"
 )

@@ -15,6 +15,7 @@ import (
 )
 
 const (
+	//doc:limit Files | A host script or helper | It is refused
 	maxScriptBytes = 1 << 20
 	// maxStagedFiles and maxStagedBytes hold for each staging directory.
 	maxStagedFiles = 1000

@@ -9,18 +9,24 @@ import (
 
 const (
 	// maxMessageBytes leaves room for a 5 MiB file, escaped or in base64.
+	//doc:limit Requests | Size of a request, or of a line on stdio | HTTP 413, or on stdio an error with the request's `id`
 	maxMessageBytes = 16 << 20
-	maxJSONDepth    = 64
-	maxBatch        = 64
-	maxHeaderBytes  = 32 << 10
+	//doc:limit Requests | JSON nesting depth | HTTP 400
+	maxJSONDepth = 64
+	//doc:limit Requests | Messages in a batch | HTTP 400
+	maxBatch       = 64
+	maxHeaderBytes = 32 << 10
 	// Bodies over largeBodyBytes share largeBodyBudget.
 	largeBodyBytes  = 256 << 10
 	largeBodyBudget = 4 * maxMessageBytes
 
+	//doc:limit Requests | Open HTTP requests, including streams | HTTP 429
 	maxRequests = 2048 // HTTP requests at once, streams included
 	maxPending  = 128  // unanswered requests on one SSE stream or on stdio
 
-	maxSessions       = 1024
+	//doc:limit Requests | Sessions | The longest idle streamable session is dropped, or else HTTP 429
+	maxSessions = 1024
+	//doc:limit Requests | Sessions of one caller | The longest idle streamable session is dropped, or else HTTP 429
 	maxCallerSessions = 256
 
 	headerTimeout = 10 * time.Second

@@ -18,6 +18,7 @@ import (
 )
 
 const (
+	//doc:limit Files | A file over SSH | A read is truncated, and a write is refused
 	maxFileBytes = 512 << 10
 	// readAhead is how much more is read than shown, so that a secret on the boundary is masked.
 	readAhead = 64 << 10

@@ -15,12 +15,17 @@ import (
 )
 
 // MaxBytes is the size of the largest file that [Parse] accepts.
+//
+//doc:limit Configuration | A config or test file | Loading fails
 const MaxBytes = 1 << 20
 
 // Limits on a document once its aliases are expanded.
 const (
-	maxDepth     = 64
-	maxValues    = 100_000
+	//doc:limit Configuration | A file's nesting depth, with YAML aliases expanded | Loading fails
+	maxDepth = 64
+	//doc:limit Configuration | A file's values, with YAML aliases expanded | Loading fails
+	maxValues = 100_000
+	//doc:limit Configuration | A file's text, with YAML aliases expanded | Loading fails
 	maxTextBytes = 4 * MaxBytes
 )
 

@@ -23,8 +23,9 @@ const (
 	MaxFileBytes   = 1 << 20
 	MaxFiles       = 1000
 	MaxDirectories = 50_000
-	MaxRules       = 20_000
-	maxWarnings    = 100
+	//doc:limit Configuration | Imported rules, counting each reading of a rule | Loading fails
+	MaxRules    = 20_000
+	maxWarnings = 100
 )
 
 // Options says what to import.

@@ -13,6 +13,7 @@ import (
 
 const (
 	// MaxEntries bounds the files that the words of one command may stand for.
+	//doc:limit Files | Files that one command's arguments refer to | The command is refused
 	MaxEntries = 200_000
 	// MaxOutputBytes bounds what [Resolver.Output] returns.
 	MaxOutputBytes = 16 << 20

@@ -17,6 +17,7 @@ import (
 const (
 	// MaxBytes is the longest command, which is about the longest argument that
 	// Linux will pass to "sh -c".
+	//doc:limit Commands and jobs | Shell text, both as sent and as reformatted | It is refused
 	MaxBytes = 128 << 10
 	// MaxWords is the most words in a command or script, after brace expansion.
 	MaxWords = 8192

@@ -21,7 +21,8 @@ const TokenPrefix = "hostmcp_"
 const (
 	tokensFile = "tokens.json"
 	tokenBytes = 32
-	maxTokens  = 1000
+	//doc:limit Configuration | Tokens | A new token is refused
+	maxTokens = 1000
 
 	// localCaller is the identity of callers who have no token.
 	localCaller = "local"

@@ -9,6 +9,7 @@ import (
 )
 
 const (
+	//doc:limit Requests | Concurrent calls from one caller | The call is refused
 	maxCallsAtOnce = 256 // for each caller
 	// idleCallersKept is how many callers are remembered before idle ones are forgotten.
 	idleCallersKept = 1024

@@ -17,9 +17,13 @@ import (
 
 const (
 	// questionLife is how long a human has to answer, and then the caller to use the answer.
-	questionLife         = 10 * time.Minute
-	maxGrant             = 24 * time.Hour
-	maxQuestions         = 64
+	//doc:limit Approvals | Time to answer a question, and then to use the answer | The call must be repeated
+	questionLife = 10 * time.Minute
+	//doc:limit Approvals | Duration of a grant | It is refused
+	maxGrant = 24 * time.Hour
+	//doc:limit Approvals | Open questions on a server | The call is refused
+	maxQuestions = 64
+	//doc:limit Approvals | Open questions from one caller | The call is refused
 	maxQuestionsOfCaller = 16
 )
 

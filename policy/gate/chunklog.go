@@ -10,6 +10,7 @@ import (
 )
 
 const (
+	//doc:limit Commands and jobs | Output kept for one job, unless its call allows more | The middle is dropped
 	defaultKeepBytes = 1 << 20
 	maxChunkBytes    = 8 << 10
 	// maxChunks bounds each half of the log against output that comes a byte at a time.

@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	//doc:limit Commands and jobs | Run time of a job with no timeout of its own | It is killed
 	defaultJobTimeout = 24 * time.Hour
 	// minJobWait lets a quick command finish after an approval has used up the call's time.
 	minJobWait       = 500 * time.Millisecond

@@ -7,11 +7,16 @@ import (
 )
 
 const (
+	//doc:limit Commands and jobs | Jobs in the background | A new job is refused, not queued
 	maxBackgroundJobs = 8
-	maxRunningJobs    = 64 // including those whose call still waits for them
-	maxJobWaiters     = 32
-	maxKeptJobs       = 128
-	maxKeptJobBytes   = 128 << 20
+	//doc:limit Commands and jobs | Jobs running, including those whose call still waits | A new job is refused, not queued
+	maxRunningJobs = 64
+	//doc:limit Commands and jobs | Calls waiting in `host_exec_status` | The call is refused
+	maxJobWaiters = 32
+	//doc:limit Commands and jobs | Jobs kept | The oldest finished job is dropped
+	maxKeptJobs = 128
+	//doc:limit Commands and jobs | Output kept for all jobs | The oldest finished job is dropped
+	maxKeptJobBytes = 128 << 20
 )
 
 // jobs is the table of running and kept jobs, oldest first.

@@ -25,6 +25,7 @@ const (
 	// MaxPathBytes is the kernel's own limit on a path.
 	MaxPathBytes = 4096
 	// MaxWalkEntries bounds one walk of a tree.
+	//doc:limit Files | Entries in a container directory tree that is searched, copied or deleted | The call is refused
 	MaxWalkEntries = 200_000
 	// maxLinks is the kernel's own limit on links followed in one path.
 	maxLinks = 40

@@ -15,8 +15,10 @@ import (
 
 const (
 	// MaxSessions bounds the sessions of all callers together.
+	//doc:limit Commands and jobs | Terminal sessions | A new session is refused
 	MaxSessions = 8
 	// DefaultIdleTime is how long a session lasts with no call.
+	//doc:limit Commands and jobs | Terminal session's idle time | It is killed
 	DefaultIdleTime = 10 * time.Minute
 )
 
