@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// questionLife is how long a human has to answer, and then the caller to use the answer.
+	// questionTTL is how long a human has to answer, and then the caller to use the answer.
 	//doc:limit Approvals | Time to answer a question, and then to use the answer | The call must be repeated
-	questionLife = 10 * time.Minute
+	questionTTL = 10 * time.Minute
 	//doc:limit Approvals | Duration of a grant | It is refused
 	maxGrant = 24 * time.Hour
 	//doc:limit Approvals | Open questions on a server | The call is refused
@@ -215,7 +215,7 @@ func (c *Call) postQuestion(ctx context.Context, q *question, decision policy.De
 	asked := Question{
 		ID: q.id, Caller: c.caller.Name, Client: c.caller.Client, Tool: c.tool.info.Name,
 		Arguments: c.redactedArgs(), Requests: c.plan.Requests, Preview: c.plan.Preview,
-		Rule: decision.Rule, Reason: decision.Reason, Expires: time.Now().Add(questionLife),
+		Rule: decision.Rule, Reason: decision.Reason, Expires: time.Now().Add(questionTTL),
 	}
 	g.work.Go(func() {
 		ctx, release := c.backgroundContext(ctx)
@@ -228,7 +228,7 @@ func (c *Call) postQuestion(ctx context.Context, q *question, decision policy.De
 			return err
 		})
 		answer.For = min(max(answer.For, 0), maxGrant)
-		ttl := questionLife
+		ttl := questionTTL
 		event.Result, event.Details.Notes = audit.Denied, map[string]string{"by": answer.By}
 		switch {
 		case err != nil:

@@ -117,7 +117,7 @@ func (e outcome) exitCode() *int {
 func (e *Execution) snapshot(cursor uint64, maxBytes int) Snapshot {
 	end, duration := e.status()
 	if e.unread != nil && end.state == JobRunning {
-		e.unread.Reset(unreadStreamLife)
+		e.unread.Reset(unreadStreamTTL)
 	}
 	s := e.output.after(cursor, maxBytes)
 	s.ExecutionID, s.State, s.ExitCode, s.DurationMS = e.id, end.state, end.exitCode(), duration.Milliseconds()

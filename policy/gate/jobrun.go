@@ -18,7 +18,7 @@ const (
 	// minJobWait lets a quick command finish after an approval has used up the call's time.
 	minJobWait       = 500 * time.Millisecond
 	progressInterval = time.Second
-	unreadStreamLife = 5 * time.Minute
+	unreadStreamTTL  = 5 * time.Minute
 )
 
 // runJob starts the plan's job, and answers when it ends or the call's time is up.
@@ -87,7 +87,7 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 	}
 	if job.Stream {
 		e.output.paced = jobCtx.Done()
-		e.unread = time.AfterFunc(unreadStreamLife, func() { stop(fmt.Errorf("nobody read the output for %s", unreadStreamLife)) })
+		e.unread = time.AfterFunc(unreadStreamTTL, func() { stop(fmt.Errorf("nobody read the output for %s", unreadStreamTTL)) })
 	}
 	masker := c.Masker().For(c.plan.Output)
 	stdout, stderr := newJobStream(e.output, "stdout", masker), newJobStream(e.output, "stderr", masker)
