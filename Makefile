@@ -19,10 +19,10 @@ lint:
 
 # These two need Linux, and print what docs/performance.md holds.
 bench: build
-	.ci/test go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/bench -binary "$(CURDIR)/hostmcp"
+	.ci/test go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/testing/bench -binary "$(CURDIR)/hostmcp"
 
 endurance: build
-	.ci/test go test -v -count 1 -timeout 60m ./internal/endurance -full -binary "$(CURDIR)/hostmcp"
+	.ci/test go test -v -count 1 -timeout 60m ./internal/testing/endurance -full -binary "$(CURDIR)/hostmcp"
 
 dist:
 	rm -rf dist

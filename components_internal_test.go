@@ -8,11 +8,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hostmcp/hostmcp/internal/configfile"
+	"github.com/hostmcp/hostmcp/internal/config/configfile"
 	"github.com/hostmcp/hostmcp/policy"
 )
 
-var update = flag.Bool("update", false, "rewrite internal/configfile/format.txt")
+var update = flag.Bool("update", false, "rewrite internal/config/configfile/format.txt")
 
 func TestAComponentNeedsATokenUnlessItSaysOtherwise(t *testing.T) {
 	cfg := DefaultConfig()
@@ -57,7 +57,7 @@ func TestEachComponentsKeyNeedsATokenAndARestart(t *testing.T) {
 }
 
 func TestFormatListsEveryKey(t *testing.T) {
-	const path = "internal/configfile/format.txt"
+	const path = "internal/config/configfile/format.txt"
 	var keys []string
 	for _, key := range configfile.Keys(configFile{}) {
 		keys = append(keys, key.Path)

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/hostmcp/hostmcp"
-	"github.com/hostmcp/hostmcp/internal/configfile"
+	"github.com/hostmcp/hostmcp/internal/config/configfile"
 	"github.com/hostmcp/hostmcp/policy"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/hostmcp/hostmcp"
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 )
 
 // newWorkspace gives the test an empty home, and a workspace beside it.

@@ -25,7 +25,7 @@ import (
 	"github.com/hostmcp/hostmcp/dockerx"
 	"github.com/hostmcp/hostmcp/hostexec"
 	"github.com/hostmcp/hostmcp/hosttools"
-	"github.com/hostmcp/hostmcp/internal/masklog"
+	"github.com/hostmcp/hostmcp/internal/text/masklog"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/mcpserver"
 	"github.com/hostmcp/hostmcp/policy"

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/hostexec"
-	"github.com/hostmcp/hostmcp/internal/configfile"
+	"github.com/hostmcp/hostmcp/internal/config/configfile"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )

@@ -9,11 +9,11 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/hostmcp/hostmcp/internal/configfile"
-	"github.com/hostmcp/hostmcp/internal/configpath"
+	"github.com/hostmcp/hostmcp/internal/config/configfile"
+	"github.com/hostmcp/hostmcp/internal/config/configpath"
+	"github.com/hostmcp/hostmcp/internal/files/realpath"
 	"github.com/hostmcp/hostmcp/internal/files/regular"
-	"github.com/hostmcp/hostmcp/internal/realpath"
-	"github.com/hostmcp/hostmcp/internal/state"
+	"github.com/hostmcp/hostmcp/internal/operator/state"
 )
 
 // ProjectOptions say where a project is. The zero value stands for the current

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/audit"
-	"github.com/hostmcp/hostmcp/internal/configfile"
+	"github.com/hostmcp/hostmcp/internal/config/configfile"
 )
 
 // Reload puts cfg's policy and masking in force, without dropping clients or

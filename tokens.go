@@ -3,7 +3,7 @@ package hostmcp
 import (
 	"time"
 
-	"github.com/hostmcp/hostmcp/internal/state"
+	"github.com/hostmcp/hostmcp/internal/operator/state"
 )
 
 // ErrTokenName is matched by the error for a name that a token cannot have.

@@ -9,11 +9,11 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/hostmcp/hostmcp/internal/configpath"
+	"github.com/hostmcp/hostmcp/internal/config/configpath"
+	"github.com/hostmcp/hostmcp/internal/files/realpath"
 	"github.com/hostmcp/hostmcp/internal/operator/phrase"
-	"github.com/hostmcp/hostmcp/internal/realpath"
-	"github.com/hostmcp/hostmcp/internal/state"
-	"github.com/hostmcp/hostmcp/internal/termsafe"
+	"github.com/hostmcp/hostmcp/internal/operator/state"
+	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 	"github.com/hostmcp/hostmcp/policy"
 )
 

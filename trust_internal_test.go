@@ -6,9 +6,9 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/hostmcp/hostmcp/internal/state"
-	"github.com/hostmcp/hostmcp/internal/termsafe"
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/operator/state"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
+	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 )
 
 func FuzzReviewKeepsTheFileInItsMargin(f *testing.F) {

@@ -12,7 +12,7 @@ import (
 
 	"go.uber.org/zap/zapcore"
 
-	"github.com/hostmcp/hostmcp/internal/privatefile"
+	"github.com/hostmcp/hostmcp/internal/files/privatefile"
 )
 
 // A File is a [Sink] that appends to a chained log. It is safe for concurrent

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/audit"
-	"github.com/hostmcp/hostmcp/internal/configfile"
+	"github.com/hostmcp/hostmcp/internal/config/configfile"
 )
 
 func fullEvent() audit.Event {

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hostmcp/hostmcp/internal/privatefile"
+	"github.com/hostmcp/hostmcp/internal/files/privatefile"
 )
 
 // A part is one file of a log, up to the size that it had when opened.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hostmcp/hostmcp/internal/privatefile"
+	"github.com/hostmcp/hostmcp/internal/files/privatefile"
 )
 
 // RotateIfAlone starts a new file, unless the log is open elsewhere, has no event

@@ -7,7 +7,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/hostmcp/hostmcp/internal/privatefile"
+	"github.com/hostmcp/hostmcp/internal/files/privatefile"
 )
 
 // A writer searches this far back for the last record: first the usual size, then up to the maximum.

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hostmcp/hostmcp/audit"
-	"github.com/hostmcp/hostmcp/internal/enginetest"
+	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 

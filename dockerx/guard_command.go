@@ -10,7 +10,7 @@ import (
 	"github.com/hostmcp/hostmcp/dockerx/internal/pin"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
-	"github.com/hostmcp/hostmcp/internal/guard"
+	"github.com/hostmcp/hostmcp/internal/command/guard"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )

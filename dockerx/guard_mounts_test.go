@@ -21,7 +21,7 @@ import (
 	"github.com/docker/docker/api/types/volume"
 
 	"github.com/hostmcp/hostmcp/dockerx"
-	"github.com/hostmcp/hostmcp/internal/enginetest"
+	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )

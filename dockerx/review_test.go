@@ -11,7 +11,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/audit"
 	"github.com/hostmcp/hostmcp/dockerx"
-	"github.com/hostmcp/hostmcp/internal/enginetest"
+	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 

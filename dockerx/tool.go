@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/hostmcp/hostmcp/internal/fit"
+	"github.com/hostmcp/hostmcp/internal/text/fit"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 

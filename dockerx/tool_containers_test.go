@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/hostmcp/hostmcp/dockerx"
-	"github.com/hostmcp/hostmcp/internal/enginetest"
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/review"
 	"github.com/hostmcp/hostmcp/dockerx/internal/workspace"
-	"github.com/hostmcp/hostmcp/internal/realpath"
+	"github.com/hostmcp/hostmcp/internal/files/realpath"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )

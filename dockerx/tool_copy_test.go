@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/dockerx"
-	"github.com/hostmcp/hostmcp/internal/enginetest"
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 )
 
 func (w worker) copying(local, remote string) args {

@@ -16,8 +16,8 @@ import (
 
 	"github.com/hostmcp/hostmcp/audit"
 	"github.com/hostmcp/hostmcp/dockerx"
-	"github.com/hostmcp/hostmcp/internal/enginetest"
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 

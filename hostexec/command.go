@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/hostmcp/hostmcp/internal/guard"
-	"github.com/hostmcp/hostmcp/internal/hostreply"
-	"github.com/hostmcp/hostmcp/internal/shell"
+	"github.com/hostmcp/hostmcp/internal/command/guard"
+	"github.com/hostmcp/hostmcp/internal/command/hostreply"
+	"github.com/hostmcp/hostmcp/internal/command/shell"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/hostexec"
-	"github.com/hostmcp/hostmcp/internal/proc/proctest"
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/testing/proctest"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 )
 
 const logs = `

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/hostmcp/hostmcp/hostexec"
-	"github.com/hostmcp/hostmcp/internal/proc/proctest"
+	"github.com/hostmcp/hostmcp/internal/testing/proctest"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 

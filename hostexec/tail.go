@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/internal/fit"
+	"github.com/hostmcp/hostmcp/internal/text/fit"
 	"github.com/hostmcp/hostmcp/masking"
 )
 

@@ -21,9 +21,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/files/realpath"
 	"github.com/hostmcp/hostmcp/internal/files/regular"
-	"github.com/hostmcp/hostmcp/internal/realpath"
-	"github.com/hostmcp/hostmcp/internal/termsafe"
+	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 )
 
 const commonDir = "_common"

@@ -13,8 +13,8 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/hostmcp/hostmcp/internal/files/atomicfile"
-	"github.com/hostmcp/hostmcp/internal/fit"
-	"github.com/hostmcp/hostmcp/internal/termsafe"
+	"github.com/hostmcp/hostmcp/internal/text/fit"
+	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 )
 
 const (

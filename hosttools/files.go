@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/files/realpath"
 	"github.com/hostmcp/hostmcp/internal/files/regular"
-	"github.com/hostmcp/hostmcp/internal/realpath"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/hostexec"
-	"github.com/hostmcp/hostmcp/internal/hostreply"
+	"github.com/hostmcp/hostmcp/internal/command/hostreply"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"

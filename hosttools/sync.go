@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/internal/termsafe"
+	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 )
 
 const maxAnswerBytes = 80

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/internal/fit"
-	"github.com/hostmcp/hostmcp/internal/termsafe"
+	"github.com/hostmcp/hostmcp/internal/text/fit"
+	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 )
 
 // checkHostAndOrigin refuses a request that a web page could have made a browser send.

@@ -15,7 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/hostmcp/hostmcp/audit"
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 )
 
 func TestHugeRequestIsRefusedInFlatMemory(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/hostmcp/hostmcp/internal/fit"
-	"github.com/hostmcp/hostmcp/internal/termsafe"
+	"github.com/hostmcp/hostmcp/internal/text/fit"
+	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 

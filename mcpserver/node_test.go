@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/hostmcp/hostmcp/audit"
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/internal/glob"
+	"github.com/hostmcp/hostmcp/internal/files/glob"
 )
 
 func (a Action) domain() string {

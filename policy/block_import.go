@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/internal/denyimport"
-	"github.com/hostmcp/hostmcp/internal/glob"
+	"github.com/hostmcp/hostmcp/internal/files/glob"
+	"github.com/hostmcp/hostmcp/policy/internal/denyimport"
 )
 
 // The bounds on the compiled size of all imported patterns, and of all patterns

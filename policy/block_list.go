@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/internal/glob"
-	"github.com/hostmcp/hostmcp/internal/hostpath"
+	"github.com/hostmcp/hostmcp/internal/files/glob"
+	"github.com/hostmcp/hostmcp/internal/files/hostpath"
 )
 
 // Rules returns the rules that hold in a container, or all those that hold in

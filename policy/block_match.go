@@ -3,7 +3,7 @@ package policy
 import (
 	"slices"
 
-	"github.com/hostmcp/hostmcp/internal/glob"
+	"github.com/hostmcp/hostmcp/internal/files/glob"
 )
 
 // anyChild stands for every name in a directory being listed. No file has this

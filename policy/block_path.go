@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/hostmcp/hostmcp/internal/hostpath"
+	"github.com/hostmcp/hostmcp/internal/files/hostpath"
 )
 
 // splitNames returns the names of the cleaned path, taken as absolute.

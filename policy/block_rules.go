@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/internal/glob"
-	"github.com/hostmcp/hostmcp/internal/hostpath"
+	"github.com/hostmcp/hostmcp/internal/files/glob"
+	"github.com/hostmcp/hostmcp/internal/files/hostpath"
 )
 
 // blockPlace is a set of the places where a path can be.

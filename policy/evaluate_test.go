@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hostmcp/hostmcp/internal/shell"
+	"github.com/hostmcp/hostmcp/internal/command/shell"
 	"github.com/hostmcp/hostmcp/policy"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/internal/glob"
-	"github.com/hostmcp/hostmcp/internal/reach"
-	"github.com/hostmcp/hostmcp/internal/shell"
+	"github.com/hostmcp/hostmcp/internal/command/reach"
+	"github.com/hostmcp/hostmcp/internal/command/shell"
+	"github.com/hostmcp/hostmcp/internal/files/glob"
 )
 
 // edge is the delimiter around each name and each word in the index's keys.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/internal/reach"
-	"github.com/hostmcp/hostmcp/internal/shell"
+	"github.com/hostmcp/hostmcp/internal/command/reach"
+	"github.com/hostmcp/hostmcp/internal/command/shell"
 )
 
 // judgement is the work on one request.

@@ -6,8 +6,8 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/hostmcp/hostmcp/internal/configfile"
-	"github.com/hostmcp/hostmcp/internal/configpath"
+	"github.com/hostmcp/hostmcp/internal/config/configfile"
+	"github.com/hostmcp/hostmcp/internal/config/configpath"
 )
 
 // ConfigError is a fault in a configuration or a test file.

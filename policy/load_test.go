@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 	"github.com/hostmcp/hostmcp/policy"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/internal/programs"
-	"github.com/hostmcp/hostmcp/internal/reach"
+	"github.com/hostmcp/hostmcp/internal/command/programs"
+	"github.com/hostmcp/hostmcp/internal/command/reach"
 )
 
 // maxRequestPaths bounds the paths that are judged for one request.

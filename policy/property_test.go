@@ -12,8 +12,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"pgregory.net/rapid"
 
-	"github.com/hostmcp/hostmcp/internal/glob"
-	"github.com/hostmcp/hostmcp/internal/shell"
+	"github.com/hostmcp/hostmcp/internal/command/shell"
+	"github.com/hostmcp/hostmcp/internal/files/glob"
 )
 
 // checkSeeded runs a property on the same cases every time, unless -rapid.seed says otherwise.

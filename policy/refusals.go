@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/internal/reach"
+	"github.com/hostmcp/hostmcp/internal/command/reach"
 )
 
 // Reasons and hints stay short, whatever the size of the request and the policy.

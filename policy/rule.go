@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/internal/glob"
+	"github.com/hostmcp/hostmcp/internal/files/glob"
 )
 
 // ruleKind says which part of the configuration a compiled rule came from.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/internal/programs"
-	"github.com/hostmcp/hostmcp/internal/reach"
-	"github.com/hostmcp/hostmcp/internal/shell"
+	"github.com/hostmcp/hostmcp/internal/command/programs"
+	"github.com/hostmcp/hostmcp/internal/command/reach"
+	"github.com/hostmcp/hostmcp/internal/command/shell"
 )
 
 // script judges each command and redirect of shell text. The strongest effect wins.

@@ -22,8 +22,8 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/hostmcp/hostmcp/hostexec/sshx"
-	"github.com/hostmcp/hostmcp/internal/sshtest"
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/testing/sshtest"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 

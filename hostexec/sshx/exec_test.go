@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hostmcp/hostmcp/internal/sshtest"
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/testing/sshtest"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 

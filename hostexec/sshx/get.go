@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/remote"
-	"github.com/hostmcp/hostmcp/internal/fit"
+	"github.com/hostmcp/hostmcp/internal/text/fit"
 	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"

@@ -16,7 +16,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/audit"
 	"github.com/hostmcp/hostmcp/hostexec/sshx"
-	"github.com/hostmcp/hostmcp/internal/sshtest"
+	"github.com/hostmcp/hostmcp/internal/testing/sshtest"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )

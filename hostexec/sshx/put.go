@@ -14,9 +14,9 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/remote"
-	"github.com/hostmcp/hostmcp/internal/fit"
-	"github.com/hostmcp/hostmcp/internal/termsafe"
+	"github.com/hostmcp/hostmcp/internal/text/fit"
 	"github.com/hostmcp/hostmcp/internal/text/markers"
+	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"

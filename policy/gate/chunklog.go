@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/hostmcp/hostmcp/internal/fit"
+	"github.com/hostmcp/hostmcp/internal/text/fit"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/audit"
-	"github.com/hostmcp/hostmcp/internal/fit"
-	"github.com/hostmcp/hostmcp/internal/termsafe"
+	"github.com/hostmcp/hostmcp/internal/text/fit"
+	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 	"github.com/hostmcp/hostmcp/policy"
 )
 

@@ -8,8 +8,8 @@ import (
 	"reflect"
 	"regexp"
 
-	"github.com/hostmcp/hostmcp/internal/toolargs"
 	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate/internal/toolargs"
 )
 
 // ToolInfo describes a tool to clients and to the gate.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hostmcp/hostmcp/internal/approvals"
+	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/approvals"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/audit"
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 )
 
 // runInProcess runs a command that reads neither config nor state.

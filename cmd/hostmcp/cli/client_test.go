@@ -16,8 +16,8 @@ import (
 
 	"github.com/hostmcp/hostmcp"
 	"github.com/hostmcp/hostmcp/dockerx"
-	"github.com/hostmcp/hostmcp/internal/configpath"
-	"github.com/hostmcp/hostmcp/internal/shell"
+	"github.com/hostmcp/hostmcp/internal/command/shell"
+	"github.com/hostmcp/hostmcp/internal/config/configpath"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/remote"
 	"github.com/hostmcp/hostmcp/hosttools"
 	"github.com/hostmcp/hostmcp/internal/operator/phrase"
-	"github.com/hostmcp/hostmcp/internal/termsafe"
+	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 )
 
 const (

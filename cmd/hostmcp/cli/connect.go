@@ -12,9 +12,9 @@ import (
 
 	"github.com/hostmcp/hostmcp"
 	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/connect"
-	"github.com/hostmcp/hostmcp/internal/configpath"
-	"github.com/hostmcp/hostmcp/internal/realpath"
-	"github.com/hostmcp/hostmcp/internal/termsafe"
+	"github.com/hostmcp/hostmcp/internal/config/configpath"
+	"github.com/hostmcp/hostmcp/internal/files/realpath"
+	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 )
 
 func (a *app) connectCommand() *cobra.Command {

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hostmcp/hostmcp"
+	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/approvals"
 	"github.com/hostmcp/hostmcp/dockerx"
-	"github.com/hostmcp/hostmcp/internal/approvals"
-	"github.com/hostmcp/hostmcp/internal/state"
+	"github.com/hostmcp/hostmcp/internal/operator/state"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 

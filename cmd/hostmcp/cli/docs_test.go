@@ -18,9 +18,9 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/hostmcp/hostmcp/internal/configpath"
-	"github.com/hostmcp/hostmcp/internal/doccheck"
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/config/configpath"
+	"github.com/hostmcp/hostmcp/internal/testing/doccheck"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 )
 
 // placeholder stands in a documented command for what only its reader knows.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hostmcp/hostmcp/internal/shell"
+	"github.com/hostmcp/hostmcp/internal/command/shell"
 )
 
 const runsHelp = `

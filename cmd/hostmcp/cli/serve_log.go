@@ -18,9 +18,9 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/hostmcp/hostmcp"
-	"github.com/hostmcp/hostmcp/internal/privatefile"
-	"github.com/hostmcp/hostmcp/internal/realpath"
-	"github.com/hostmcp/hostmcp/internal/termsafe"
+	"github.com/hostmcp/hostmcp/internal/files/privatefile"
+	"github.com/hostmcp/hostmcp/internal/files/realpath"
+	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 )
 
 // openLog returns serve's logger, which does not mask: the server adds that.

@@ -13,9 +13,9 @@ import (
 	"testing"
 
 	"github.com/hostmcp/hostmcp/audit"
-	"github.com/hostmcp/hostmcp/internal/configpath"
-	"github.com/hostmcp/hostmcp/internal/enginetest"
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/config/configpath"
+	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 )
 
 // hostConfig allows cat, and note with one argument.

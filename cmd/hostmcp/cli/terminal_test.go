@@ -16,7 +16,7 @@ import (
 	"github.com/creack/pty"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/hostmcp/hostmcp/internal/configpath"
+	"github.com/hostmcp/hostmcp/internal/config/configpath"
 )
 
 // A terminal is a process in a session of its own, and the keys to type into it.

@@ -16,8 +16,8 @@ import (
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime/docker"
-	"github.com/hostmcp/hostmcp/internal/enginetest"
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 )
 
 type fixture struct {

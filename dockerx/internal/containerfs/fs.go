@@ -18,7 +18,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
-	"github.com/hostmcp/hostmcp/internal/guard"
+	"github.com/hostmcp/hostmcp/internal/command/guard"
 )
 
 const (

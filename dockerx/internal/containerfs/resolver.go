@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
-	"github.com/hostmcp/hostmcp/internal/guard"
-	"github.com/hostmcp/hostmcp/internal/programs"
-	"github.com/hostmcp/hostmcp/internal/shell"
+	"github.com/hostmcp/hostmcp/internal/command/guard"
+	"github.com/hostmcp/hostmcp/internal/command/programs"
+	"github.com/hostmcp/hostmcp/internal/command/shell"
 )
 
 // Resolver is a container's [guard.Resolver]. Without a shell it expands no

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/hostmcp/hostmcp/internal/glob"
+	"github.com/hostmcp/hostmcp/internal/files/glob"
 )
 
 const (

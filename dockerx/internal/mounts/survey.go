@@ -16,8 +16,8 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
-	"github.com/hostmcp/hostmcp/internal/hostpath"
-	"github.com/hostmcp/hostmcp/internal/realpath"
+	"github.com/hostmcp/hostmcp/internal/files/hostpath"
+	"github.com/hostmcp/hostmcp/internal/files/realpath"
 )
 
 const (

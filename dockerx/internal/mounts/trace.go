@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/hostmcp/hostmcp/internal/realpath"
+	"github.com/hostmcp/hostmcp/internal/files/realpath"
 )
 
 // maxSymlinks is the kernel's own limit on symlinks followed in one path.

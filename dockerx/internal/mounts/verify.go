@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
-	"github.com/hostmcp/hostmcp/internal/hostpath"
+	"github.com/hostmcp/hostmcp/internal/files/hostpath"
 )
 
 // standardPoints are where every runtime mounts files of its own.

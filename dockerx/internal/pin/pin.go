@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
-	"github.com/hostmcp/hostmcp/internal/guard"
-	"github.com/hostmcp/hostmcp/internal/programs"
+	"github.com/hostmcp/hostmcp/internal/command/guard"
+	"github.com/hostmcp/hostmcp/internal/command/programs"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 

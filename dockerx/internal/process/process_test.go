@@ -13,7 +13,7 @@ import (
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime/docker"
-	"github.com/hostmcp/hostmcp/internal/enginetest"
+	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
 )
 
 func start(t *testing.T, options enginetest.Options) (*process.Runner, *runtime.Container) {

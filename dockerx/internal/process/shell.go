@@ -12,7 +12,7 @@ import (
 	"strconv"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
-	"github.com/hostmcp/hostmcp/internal/shell"
+	"github.com/hostmcp/hostmcp/internal/command/shell"
 )
 
 // maxStderrBytes bounds what is kept of one script's error output.

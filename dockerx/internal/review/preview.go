@@ -8,7 +8,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"github.com/hostmcp/hostmcp/internal/termsafe"
+	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 	"github.com/hostmcp/hostmcp/internal/text/textfile"
 )
 

@@ -10,7 +10,7 @@ import (
 	"path"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
-	"github.com/hostmcp/hostmcp/internal/termsafe"
+	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )

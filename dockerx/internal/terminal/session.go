@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hostmcp/hostmcp/internal/fit"
+	"github.com/hostmcp/hostmcp/internal/text/fit"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 )

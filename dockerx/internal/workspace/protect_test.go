@@ -5,7 +5,7 @@ package workspace
 import (
 	"testing"
 
-	"github.com/hostmcp/hostmcp/internal/hostpath"
+	"github.com/hostmcp/hostmcp/internal/files/hostpath"
 	"github.com/hostmcp/hostmcp/policy"
 )
 

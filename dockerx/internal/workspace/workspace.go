@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/internal/files/atomicfile"
+	"github.com/hostmcp/hostmcp/internal/files/realpath"
 	"github.com/hostmcp/hostmcp/internal/files/regular"
-	"github.com/hostmcp/hostmcp/internal/realpath"
 )
 
 // maxDirEntries bounds the names read from one directory.

@@ -22,7 +22,7 @@ import (
 	"testing"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 )
 
 // mock is an engine that speaks exactly one API version.

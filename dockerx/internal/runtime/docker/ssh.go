@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hostmcp/hostmcp/internal/shell"
+	"github.com/hostmcp/hostmcp/internal/command/shell"
 )
 
 // maxComplaintBytes bounds what is kept of a helper program's error output.

@@ -13,10 +13,10 @@ import (
 	"testing"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
-	"github.com/hostmcp/hostmcp/internal/enginetest"
-	"github.com/hostmcp/hostmcp/internal/shell"
-	"github.com/hostmcp/hostmcp/internal/sshtest"
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/command/shell"
+	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
+	"github.com/hostmcp/hostmcp/internal/testing/sshtest"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 )
 
 func TestAnEngineIsReachedOverSSH(t *testing.T) {

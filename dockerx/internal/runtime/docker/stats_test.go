@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hostmcp/hostmcp/internal/enginetest"
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 )
 
 func TestCPUPercentCountsCores(t *testing.T) {

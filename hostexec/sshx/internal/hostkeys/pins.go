@@ -12,7 +12,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
-	"github.com/hostmcp/hostmcp/internal/privatefile"
+	"github.com/hostmcp/hostmcp/internal/files/privatefile"
 )
 
 const (

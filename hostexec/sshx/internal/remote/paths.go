@@ -11,9 +11,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/hostmcp/hostmcp/internal/guard"
-	"github.com/hostmcp/hostmcp/internal/programs"
-	"github.com/hostmcp/hostmcp/internal/shell"
+	"github.com/hostmcp/hostmcp/internal/command/guard"
+	"github.com/hostmcp/hostmcp/internal/command/programs"
+	"github.com/hostmcp/hostmcp/internal/command/shell"
 )
 
 // placeFunctions prints two records for a path: its name after a letter, and its

@@ -23,9 +23,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/hostkeys"
-	"github.com/hostmcp/hostmcp/internal/guard"
-	"github.com/hostmcp/hostmcp/internal/sshtest"
-	"github.com/hostmcp/hostmcp/internal/testenv"
+	"github.com/hostmcp/hostmcp/internal/command/guard"
+	"github.com/hostmcp/hostmcp/internal/testing/sshtest"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

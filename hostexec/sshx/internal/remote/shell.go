@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hostmcp/hostmcp/internal/guard"
-	"github.com/hostmcp/hostmcp/internal/shell"
+	"github.com/hostmcp/hostmcp/internal/command/guard"
+	"github.com/hostmcp/hostmcp/internal/command/shell"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hostmcp/hostmcp/internal/sshtest"
+	"github.com/hostmcp/hostmcp/internal/testing/sshtest"
 )
 
 func write(t testing.TB, file, text string) string {

@@ -1,0 +1,111 @@
+package approvals
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+func pose(ctx context.Context, desk *Desk, id string) <-chan gate.Answer {
+	answers := make(chan gate.Answer, 1)
+	go func() {
+		answer, _ := desk.Approve(ctx, gate.Question{ID: id, Arguments: []byte("{}")})
+		answers <- answer
+	}()
+	return answers
+}
+
+func TestOneDirectoryReachesSeveralServers(t *testing.T) {
+	dir := testenv.ShortDir(t)
+	if runtime.GOOS == "linux" {
+		dir = filepath.Join(dir, strings.Repeat("long", 40))
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	answers := map[string]<-chan gate.Answer{}
+	for _, id := range []string{"first", "second", "killed"} {
+		desk, err := Open(dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer desk.Close()
+		answers[id] = pose(t.Context(), desk, id)
+		if id == "killed" {
+			_ = desk.listener.Close()
+		}
+	}
+	testenv.Eventually(t, "both questions", func() bool {
+		questions, err := Directory(dir).Pending(t.Context())
+		return err == nil && len(questions) == 2
+	})
+
+	grant := gate.Answer{Granted: true, For: time.Minute, By: "root"}
+	if err := Directory(dir).Answer(t.Context(), "second", grant); err != nil || <-answers["second"] != grant {
+		t.Errorf("answering gave %v", err)
+	}
+	for _, id := range []string{"second", "invented", ""} {
+		if err := Directory(dir).Answer(t.Context(), id, grant); !errors.Is(err, ErrNotPending) {
+			t.Errorf("answering %q gave %v", id, err)
+		}
+	}
+	if len(answers["first"]) > 0 {
+		t.Error("the other question was answered too")
+	}
+}
+
+func TestAnswerTypedForOneQuestionNeverMeetsAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		desk, lines := &Desk{}, make(chan string)
+		go Prompt{Source: desk, Lines: lines, Out: t.Output(), By: "root"}.Run(t.Context())
+		lines <- "y" // before any question
+
+		ctx, withdraw := context.WithCancel(t.Context())
+		pose(ctx, desk, "harmless")
+		time.Sleep(time.Second)
+		answers := pose(t.Context(), desk, "harmful")
+		withdraw()
+		time.Sleep(time.Second)
+		lines <- "y" // a moment too late
+		time.Sleep(5 * time.Second)
+		lines <- "maybe"
+		synctest.Wait()
+		if len(answers) > 0 {
+			t.Fatalf("got %+v", <-answers)
+		}
+		lines <- "15m"
+		if got := <-answers; got != (gate.Answer{Granted: true, For: 15 * time.Minute, By: "root"}) {
+			t.Errorf("got %+v", got)
+		}
+	})
+}
+
+func TestCallersTextCannotForgeALine(t *testing.T) {
+	forged := "x\x1b[2K\u202e\r\nApprove? "
+	text := Describe(gate.Question{
+		Client: forged, Preview: forged, Reason: forged,
+		Requests: []policy.Request{{Target: forged, Command: []string{"rm", "a b", forged}, Script: forged, Path: forged}},
+	})
+	if strings.ContainsAny(text, "\x1b\u202e\r") || strings.Contains(text, "\nApprove?") || !strings.Contains(text, `rm "a b"`) {
+		t.Errorf("got:\n%s", text)
+	}
+}
+
+func TestAPreviewHidesOnlyLongArguments(t *testing.T) {
+	for args, shown := range map[string]bool{`{"recursive":true}`: true, `{"content":"` + strings.Repeat("x", 2000) + `"}`: false} {
+		text := Describe(gate.Question{Preview: "copy", Arguments: []byte(args)})
+		if strings.Contains(text, args) != shown {
+			t.Errorf("%.200s", text)
+		}
+	}
+}

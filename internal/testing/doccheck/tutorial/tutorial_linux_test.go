@@ -1,0 +1,60 @@
+package tutorial
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	_ "github.com/hostmcp/hostmcp/cmd/hostmcp/cli" // so that a change to the binary voids the cached result
+	"github.com/hostmcp/hostmcp/internal/testing/doccheck"
+	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
+)
+
+func TestTutorial(t *testing.T) {
+	r := newReader(t)
+	r.needCompose()
+	// In case the test stops before the page's own last step.
+	t.Cleanup(func() { _ = r.start("cd ~/shop && docker compose down --timeout 0").wait() })
+	r.follow(doccheck.Read(t, "docs/tutorial.md"))
+}
+
+func TestReadmeExample(t *testing.T) {
+	r := newReader(t)
+	r.run("the setup", step{command: `make install && export PATH=~/go/bin:$PATH && mkdir ~/shop && cd ~/shop`})
+
+	workspace := r.localize("/home/you/shop")
+	config := "database:\n  host: db\n  port: 54320\n  password: correct-horse-battery\n"
+	if err := os.WriteFile(filepath.Join(workspace, "config.yml"), []byte(config), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	enginetest.Start(t, enginetest.Options{
+		ExactName: r.localize("shop-api"),
+		Binds:     []string{workspace + ":/app"},
+		Script:    "echo 'FATAL cannot reach db:54320: connection refused'; echo exiting; exit 1",
+	}).Wait()
+
+	r.run("the setup", step{command: "hostmcp serve --port 18080", output: "...\nVisible containers: shop-api\n...\n", keepsRunning: true})
+	r.follow(doccheck.Read(t, "README.md"))
+}
+
+func TestMatches(t *testing.T) {
+	for _, c := range []struct {
+		page, got string
+		want      bool
+	}{
+		{"a  b\n", "a b\n", true},
+		{"a\n", "b\n", false},
+		{"a\n", "a\nb\n", false},
+		{"a\nb\n", "a\n", false},
+		{"a.\n", "ab\n", false},
+		{"a\n...\nd\n", "a\nb\nc\nd\n", true},
+		{"a\n...\nd\n", "a\nb\n", false},
+		{"2026-12-25 09:02:57 denied\n", "2027-01-01 10:00:00 denied\n", true},
+		{"2026-12-25 09:02:57 denied\n", "2026-12-25 09:02:57 success\n", false},
+		{"password: [MASKED]\n", "password: hunter2\n", false},
+	} {
+		if got := matches(c.page, c.got); got != c.want {
+			t.Errorf("matches(%q, %q) = %v", c.page, c.got, got)
+		}
+	}
+}
