@@ -76,7 +76,7 @@ func (r *reader) assignment(assign *syntax.Assign, at dirs) string {
 	return assign.Name.Value + "=" + value.print()
 }
 
-// declaration records export, declare and their kin, which the parser does not
+// declaration records export, declare and the like, which the parser does not
 // treat as simple commands.
 func (r *reader) declaration(clause *syntax.DeclClause, at dirs) {
 	cmd := Command{Words: []Word{{Text: clause.Variant.Value}}, Dirs: slices.Clone(at)}
