@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -67,10 +68,9 @@ type Gate struct {
 	approvals approvals
 	jobs      jobs
 
-	work        *lifetime.Group // calls, jobs and open questions
-	mu          sync.RWMutex
-	tools       []Tool
-	toolsByName map[string]Tool
+	work  *lifetime.Group // calls, jobs and open questions
+	mu    sync.RWMutex
+	tools map[string]Tool // by name and by alias
 }
 
 // New returns a Gate that holds only the tools that follow and cancel jobs.
@@ -93,7 +93,7 @@ func New(opts Options) (*Gate, error) {
 			return nil, fmt.Errorf("gate: %w", err)
 		}
 	}
-	g := &Gate{opts: opts, toolsByName: map[string]Tool{}, work: lifetime.New()}
+	g := &Gate{opts: opts, tools: map[string]Tool{}, work: lifetime.New()}
 	g.policy.Store(opts.Policy)
 	return g, g.Register(statusTool(), cancelTool())
 }
@@ -102,24 +102,19 @@ func New(opts Options) (*Gate, error) {
 func (g *Gate) Register(tools ...Tool) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	var names []string
+	all := maps.Clone(g.tools)
 	for _, tool := range tools {
 		if err := tool.validate(); err != nil {
 			return err
 		}
 		for _, name := range tool.names() {
-			if _, taken := g.toolsByName[name]; taken || slices.Contains(names, name) {
+			if _, taken := all[name]; taken {
 				return fmt.Errorf("a tool named %s is already registered: choose another name", name)
 			}
-			names = append(names, name)
+			all[name] = tool
 		}
 	}
-	for _, tool := range tools {
-		g.tools = append(g.tools, tool)
-		for _, name := range tool.names() {
-			g.toolsByName[name] = tool
-		}
-	}
+	g.tools = all
 	return nil
 }
 
@@ -130,9 +125,13 @@ func (g *Gate) Tools(ctx context.Context) []Tool {
 		return nil
 	}
 	g.mu.RLock()
-	tools := slices.Clone(g.tools)
-	g.mu.RUnlock()
-	tools = slices.DeleteFunc(tools, func(t Tool) bool { return t.disabledBy(rules) != "" })
+	defer g.mu.RUnlock()
+	tools := make([]Tool, 0, len(g.tools))
+	for name, tool := range g.tools {
+		if name == tool.info.Name && tool.disabledBy(rules) == "" {
+			tools = append(tools, tool)
+		}
+	}
 	if !slices.ContainsFunc(tools, func(t Tool) bool { return t.info.StartsJobs }) {
 		tools = slices.DeleteFunc(tools, func(t Tool) bool { return t.servesJobs })
 	}

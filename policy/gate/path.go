@@ -29,7 +29,7 @@ const (
 // the context that it was given.
 func (g *Gate) Call(ctx context.Context, name string, args any) (Result, error) {
 	g.mu.RLock()
-	tool, found := g.toolsByName[name]
+	tool, found := g.tools[name]
 	g.mu.RUnlock()
 	if !found {
 		return g.serve(ctx, Tool{info: ToolInfo{Name: name}}, args, fmt.Errorf("%w: %s", ErrUnknownTool, name))

@@ -152,8 +152,6 @@ func (t Tool) disabledBy(rules *policy.Evaluator) string {
 	if t.info.DisabledBy != "" || t.info.Action == "" {
 		return t.info.DisabledBy
 	}
-	if key, off := rules.Disabled(t.info.Action); off {
-		return key
-	}
-	return ""
+	key, _ := rules.Disabled(t.info.Action)
+	return key
 }
