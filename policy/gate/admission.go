@@ -31,9 +31,6 @@ func (a *admission) admit(caller string, perSecond int) (leave func(), err error
 	defer a.mu.Unlock()
 	l := a.callers[caller]
 	if l == nil {
-		if a.callers == nil {
-			a.callers = map[string]*callerUsage{}
-		}
 		if len(a.callers) >= idleCallersKept {
 			maps.DeleteFunc(a.callers, func(_ string, l *callerUsage) bool {
 				return l.active == 0 && l.rate.Tokens() >= float64(perSecond)

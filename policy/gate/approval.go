@@ -187,9 +187,6 @@ func (a *approvals) take(key callKey, caller Caller) (q *question, answer *Answe
 		return nil, nil, false, fmt.Errorf("%w: at most %d approvals of one caller, and %d in all, can be pending; wait for a human to answer them",
 			ErrLimit, maxQuestionsOfCaller, maxQuestions)
 	}
-	if a.byCall == nil {
-		a.byCall = map[callKey]*question{}
-	}
 	q = &question{id: strings.ToLower(rand.Text()[:8]), asker: Caller{Name: caller.Name, Revoked: caller.Revoked}, done: make(chan struct{})}
 	a.byCall[key] = q
 	return q, nil, true, nil

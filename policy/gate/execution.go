@@ -67,11 +67,10 @@ func (e *Execution) waitFor(ctx context.Context, moreOutput <-chan struct{}, lim
 	if limit <= 0 || e.ended() {
 		return nil
 	}
-	leave, err := e.table.addWaiter()
-	if err != nil {
-		return err
+	if !e.table.waiters.TryAcquire(1) {
+		return fmt.Errorf("%w: %d calls are already waiting for jobs; ask without waiting", ErrLimit, maxJobWaiters)
 	}
-	defer leave()
+	defer e.table.waiters.Release(1)
 	select {
 	case <-moreOutput:
 	case <-e.done:

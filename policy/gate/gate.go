@@ -24,6 +24,7 @@ import (
 	"github.com/hostmcp/hostmcp/internal/lifetime"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -94,6 +95,9 @@ func New(opts Options) (*Gate, error) {
 		}
 	}
 	g := &Gate{opts: opts, tools: map[string]Tool{}, work: lifetime.New()}
+	g.admission.callers = map[string]*callerUsage{}
+	g.approvals.byCall = map[callKey]*question{}
+	g.jobs.waiters = semaphore.NewWeighted(maxJobWaiters)
 	g.policy.Store(opts.Policy)
 	return g, g.Register(statusTool(), cancelTool())
 }

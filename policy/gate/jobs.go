@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 type jobs struct {
 	mu      sync.Mutex
 	all     []*Execution
-	waiters int
+	waiters *semaphore.Weighted
 }
 
 // add refuses a job beyond the limits. There is no queue.
@@ -84,18 +86,4 @@ func (t *jobs) find(caller, id string) (*Execution, error) {
 		}
 	}
 	return nil, fmt.Errorf("unknown execution_id %.80q: only your own jobs are visible, and only the newest %d are kept", id, maxKeptJobs)
-}
-
-func (t *jobs) addWaiter() (leave func(), err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.waiters >= maxJobWaiters {
-		return nil, fmt.Errorf("%w: %d calls are already waiting for jobs; ask without waiting", ErrLimit, maxJobWaiters)
-	}
-	t.waiters++
-	return func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.waiters--
-	}, nil
 }
