@@ -28,7 +28,6 @@ type chunkLog struct {
 	newest     uint64
 	sealed     uint64          // chunks up to here may have been read, so never change
 	dropped    map[string]bool // by stream
-	raw        [2]int64        // stdout, stderr
 	changed    chan struct{}
 
 	paced    <-chan struct{} // if set, nothing unread is dropped until it closes
@@ -134,7 +133,7 @@ func (l *chunkLog) after(cursor uint64, maxBytes int) Snapshot {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.sealed = l.newest
-	s := Snapshot{Chunks: []Chunk{}, NextCursor: l.newest, StdoutBytes: l.raw[0], StderrBytes: l.raw[1], OutputTruncated: len(l.dropped) > 0}
+	s := Snapshot{Chunks: []Chunk{}, NextCursor: l.newest, OutputTruncated: len(l.dropped) > 0}
 	size := 0
 	for _, c := range slices.Concat(l.head, l.tail) {
 		if c.cursor <= cursor {
@@ -147,22 +146,6 @@ func (l *chunkLog) after(cursor uint64, maxBytes int) Snapshot {
 		s.Chunks = append(s.Chunks, Chunk{c.cursor, c.stream, string(c.text)})
 	}
 	return s
-}
-
-func (l *chunkLog) count(stream string, n int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if stream == "stdout" {
-		l.raw[0] += int64(n)
-	} else {
-		l.raw[1] += int64(n)
-	}
-}
-
-func (l *chunkLog) totals() (stdout, stderr int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.raw[0], l.raw[1]
 }
 
 func (l *chunkLog) size() int {

@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/hostmcp/hostmcp/audit"
@@ -20,6 +21,8 @@ type Execution struct {
 	unread    *time.Timer // of a streamed job
 	table     *jobs
 	kept      bool // guarded by table.mu
+
+	stdoutBytes, stderrBytes atomic.Int64
 
 	done     chan struct{}
 	end      outcome // set before done is closed
@@ -119,6 +122,7 @@ func (e *Execution) snapshot(cursor uint64, maxBytes int) Snapshot {
 		e.unread.Reset(unreadStreamTTL)
 	}
 	s := e.output.after(cursor, maxBytes)
+	s.StdoutBytes, s.StderrBytes = e.stdoutBytes.Load(), e.stderrBytes.Load()
 	s.ExecutionID, s.State, s.ExitCode, s.DurationMS = e.id, end.state, end.exitCode(), duration.Milliseconds()
 	if end.state == JobFailed && end.err != nil {
 		s.Error = end.err.Error()
@@ -138,14 +142,14 @@ func (e *Execution) read() (out JobOutput, cursor uint64) {
 func (e *Execution) describe(details *audit.Details) {
 	end, _ := e.status()
 	details.State, details.ExitCode = string(end.state), end.exitCode()
-	details.StdoutBytes, details.StderrBytes = e.output.totals()
+	details.StdoutBytes, details.StderrBytes = e.stdoutBytes.Load(), e.stderrBytes.Load()
 }
 
 // recordEnd writes a job's last audit record. It returns end, or a failure if the write failed.
 func (e *Execution) recordEnd(ctx context.Context, g *Gate, event audit.Event, end outcome) outcome {
 	event.Duration, event.Result = time.Since(e.started), audit.Success
 	event.Details.State, event.Details.ExitCode = string(end.state), end.exitCode()
-	event.Details.StdoutBytes, event.Details.StderrBytes = e.output.totals()
+	event.Details.StdoutBytes, event.Details.StderrBytes = e.stdoutBytes.Load(), e.stderrBytes.Load()
 	if end.err != nil {
 		event.Result, event.Error = audit.Failed, end.err.Error()
 	}

@@ -90,7 +90,7 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 		e.unread = time.AfterFunc(unreadStreamTTL, func() { stop(fmt.Errorf("nobody read the output for %s", unreadStreamTTL)) })
 	}
 	masker := c.Masker().For(c.plan.Output)
-	stdout, stderr := newJobStream(e.output, "stdout", masker), newJobStream(e.output, "stderr", masker)
+	stdout, stderr := newJobStream(e.output, "stdout", &e.stdoutBytes, masker), newJobStream(e.output, "stderr", &e.stderrBytes, masker)
 	finish := func(end outcome) {
 		stdout.close()
 		stderr.close()

@@ -4,6 +4,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -18,12 +19,13 @@ type jobStream struct {
 	mu     sync.Mutex
 	masked *masking.Writer
 	text   runeWriter
+	raw    *atomic.Int64 // counts the bytes before masking
 	flush  *time.Timer
 	closed bool
 }
 
-func newJobStream(log *chunkLog, name string, masker *masking.Masker) *jobStream {
-	s := &jobStream{text: runeWriter{log: log, stream: name}}
+func newJobStream(log *chunkLog, name string, raw *atomic.Int64, masker *masking.Masker) *jobStream {
+	s := &jobStream{text: runeWriter{log: log, stream: name}, raw: raw}
 	s.masked = masker.NewWriter(&s.text)
 	return s
 }
@@ -34,7 +36,7 @@ func (s *jobStream) Write(p []byte) (int, error) {
 	if s.closed {
 		return 0, io.ErrClosedPipe
 	}
-	s.text.log.count(s.text.stream, len(p))
+	s.raw.Add(int64(len(p)))
 	if s.flush == nil {
 		s.flush = time.AfterFunc(flushDelay, s.release)
 	}
