@@ -186,34 +186,23 @@ func (p *put) repair(ctx context.Context, step func(context.Context, *remote.Fil
 
 // keyedMutex is a set of mutexes, one for each name. The zero value is ready to use.
 type keyedMutex struct {
-	mu   sync.Mutex
-	held map[string]chan struct{}
+	held sync.Map // from a name to a channel that is closed at its unlock
 }
 
 func (t *keyedMutex) lock(ctx context.Context, name string) (done func(), err error) {
+	unlocked := make(chan struct{})
 	for {
-		t.mu.Lock()
-		unlocked, busy := t.held[name]
+		other, busy := t.held.LoadOrStore(name, unlocked)
 		if !busy {
-			break
+			return func() {
+				t.held.Delete(name)
+				close(unlocked)
+			}, nil
 		}
-		t.mu.Unlock()
 		select {
-		case <-unlocked:
+		case <-other.(chan struct{}):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
-	defer t.mu.Unlock()
-	if t.held == nil {
-		t.held = map[string]chan struct{}{}
-	}
-	unlocked := make(chan struct{})
-	t.held[name] = unlocked
-	return func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		delete(t.held, name)
-		close(unlocked)
-	}, nil
 }
