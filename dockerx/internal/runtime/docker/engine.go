@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -45,9 +44,7 @@ type Engine struct {
 	sampler     *sampler
 	lifetime    context.Context
 	end         context.CancelFunc
-
-	mu      sync.Mutex
-	current *connection
+	current     atomic.Pointer[connection]
 }
 
 type connection struct {
@@ -71,7 +68,7 @@ func New(discovery Discovery) *Engine {
 func (e *Engine) Close() {
 	e.sampler.Close()
 	e.end()
-	e.replace(nil)
+	e.current.Swap(nil).close()
 }
 
 // Info implements [runtime.Connection]. It asks for the version only once for
@@ -95,7 +92,7 @@ func (e *Engine) Info(ctx context.Context) (runtime.Info, error) {
 // query runs a request that is safe to repeat. If the connection turns out to
 // be from before a restart or an upgrade, it is tried once more on a new one.
 func query[T any](ctx context.Context, e *Engine, request func(*connection) (T, error)) (T, error) {
-	established := e.established() != nil
+	established := e.current.Load() != nil
 	result, err := call(ctx, e, request)
 	if established && errors.Is(err, runtime.ErrUnavailable) {
 		return call(ctx, e, request)
@@ -148,16 +145,10 @@ func (e endpoint) withSource(err error) error {
 	return fmt.Errorf("%s (from %s)", strings.TrimSuffix(err.Error(), "."), e.source)
 }
 
-func (e *Engine) established() *connection {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.current
-}
-
 // connect returns the current connection, or makes one. Callers that arrive
 // together share one attempt, which none of them can cancel for the others.
 func (e *Engine) connect(ctx context.Context) (*connection, error) {
-	if c := e.established(); c != nil {
+	if c := e.current.Load(); c != nil {
 		return c, nil
 	}
 	select {
@@ -205,23 +196,14 @@ func (e *Engine) negotiate(endpoint endpoint) (*connection, error) {
 }
 
 func (e *Engine) replace(c *connection) {
-	e.mu.Lock()
-	old := e.current
-	e.current = c
-	if e.lifetime.Err() != nil {
-		e.current = nil
-		defer c.close()
+	e.current.Swap(c).close()
+	if e.lifetime.Err() != nil { // Close may have come before the swap
+		e.forget(c)
 	}
-	e.mu.Unlock()
-	old.close()
 }
 
 func (e *Engine) forget(c *connection) {
-	e.mu.Lock()
-	if e.current == c {
-		e.current = nil
-	}
-	e.mu.Unlock()
+	e.current.CompareAndSwap(c, nil)
 	c.close()
 }
 
