@@ -50,12 +50,10 @@ func (b *PathBlocker) asMounted(r *blockRule, container string, mounts []Mount) 
 				pattern += "/*"
 			}
 			seen.Pattern, seen.Container = path.Join(m.Target, pattern), cmp.Or(container, seen.Container)
-			if !slices.Contains(rules, seen) {
-				rules = append(rules, seen)
-			}
+			rules = append(rules, seen)
 		}
 	}
-	return rules
+	return distinct(rules)
 }
 
 // namesContainer reports whether the configuration expects a container of this

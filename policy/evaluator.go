@@ -160,18 +160,12 @@ func (e *Evaluator) Commands(container string) (whitelist, dangerous []string) {
 
 func entriesFor(lists map[string][]string, name string) []string {
 	var entries []string
-	seen := map[string]bool{}
 	for _, pattern := range bySpecificity(lists) {
-		if !pattern.Match(name) {
-			continue
-		}
-		for _, entry := range lists[string(pattern)] {
-			if !seen[entry] {
-				seen[entry], entries = true, append(entries, entry)
-			}
+		if pattern.Match(name) {
+			entries = append(entries, lists[string(pattern)]...)
 		}
 	}
-	return entries
+	return distinct(entries)
 }
 
 // bySpecificity sorts a map's keys: plain names, then globs with the most plain text.

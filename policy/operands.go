@@ -121,18 +121,19 @@ func (j *judgement) withPaths(d Decision, uses []operandUse) Decision {
 			d.Paths = append(d.Paths, use.PathUse)
 		}
 	}
-	d.Paths = distinctUses(d.Paths)
+	d.Paths = distinct(d.Paths)
 	return d
 }
 
-func distinctUses(uses []PathUse) []PathUse {
-	if len(uses) < 2 {
-		return uses
+// distinct removes the repeats from list, in place, and keeps its order.
+func distinct[T comparable](list []T) []T {
+	if len(list) < 2 {
+		return list
 	}
-	seen := make(map[PathUse]bool, len(uses))
-	return slices.DeleteFunc(uses, func(use PathUse) bool {
-		repeated := seen[use]
-		seen[use] = true
+	seen := make(map[T]bool, len(list))
+	return slices.DeleteFunc(list, func(item T) bool {
+		repeated := seen[item]
+		seen[item] = true
 		return repeated
 	})
 }

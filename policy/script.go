@@ -125,7 +125,7 @@ func combine(parts []Decision) Decision {
 		for _, part := range parts {
 			whole.Paths = append(whole.Paths, part.Paths...)
 		}
-		whole.Paths = distinctUses(whole.Paths)
+		whole.Paths = distinct(whole.Paths)
 	}
 	return whole
 }
