@@ -67,10 +67,10 @@ func (c *compiler) glob(at Source, text string) []glob.Name {
 	return []glob.Name{glob.Name(text)}
 }
 
-func actionGlobs(actions ...Action) []glob.Name {
-	globs := make([]glob.Name, len(actions))
-	for i, action := range actions {
-		globs[i] = glob.Name(action)
+func asGlobs[S ~string](texts ...S) []glob.Name {
+	globs := make([]glob.Name, len(texts))
+	for i, text := range texts {
+		globs[i] = glob.Name(text)
 	}
 	return globs
 }
@@ -170,7 +170,7 @@ func (c *compiler) containers() {
 		at := c.item(keyProtected, i)
 		c.rules = append(c.rules, &compiledRule{
 			effect: Deny, kind: containerRule, source: at, targets: c.glob(at, pattern),
-			actions: actionGlobs(changing...),
+			actions: asGlobs(changing...),
 		})
 	}
 	c.entries(keyWhitelist, c.cfg.ExecWhitelist, func(at Source, container, entry string) {
@@ -204,7 +204,7 @@ func (c *compiler) whitelisted(at Source, entry string) (words []string, readabl
 
 func (c *compiler) addCommands(effect Effect, kind ruleKind, at Source, action Action, targets []glob.Name, patterns ...commandPattern) {
 	c.rules = append(c.rules, &compiledRule{
-		effect: effect, kind: kind, source: at, actions: actionGlobs(action), targets: targets, commands: patterns,
+		effect: effect, kind: kind, source: at, actions: asGlobs(action), targets: targets, commands: patterns,
 	})
 }
 
@@ -327,7 +327,7 @@ func (c *compiler) hostLogs() {
 		}
 		pattern, err := newPathGlob(text)
 		c.check(at, err)
-		c.rules = append(c.rules, &compiledRule{effect: Allow, kind: listRule, source: at, actions: actionGlobs(HostLog), paths: []*pathGlob{pattern}})
+		c.rules = append(c.rules, &compiledRule{effect: Allow, kind: listRule, source: at, actions: asGlobs(HostLog), paths: []*pathGlob{pattern}})
 	}
 }
 
@@ -355,6 +355,6 @@ func (c *compiler) switches() {
 		if permissive {
 			key = keyMode
 		}
-		c.rules = append(c.rules, &compiledRule{effect: Allow, kind: switchRule, source: c.source(key), actions: actionGlobs(t.action)})
+		c.rules = append(c.rules, &compiledRule{effect: Allow, kind: switchRule, source: c.source(key), actions: asGlobs(t.action)})
 	}
 }

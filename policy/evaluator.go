@@ -176,13 +176,10 @@ func bySpecificity[V any](byGlob map[string]V) []glob.Name {
 		}
 		return len(pattern) - 2*strings.Count(pattern, "*") - strings.Count(pattern, "?")
 	}
-	var globs []glob.Name
-	for _, pattern := range slices.SortedFunc(maps.Keys(byGlob), func(a, b string) int {
+	patterns := slices.SortedFunc(maps.Keys(byGlob), func(a, b string) int {
 		return cmp.Or(rank(b)-rank(a), strings.Compare(a, b))
-	}) {
-		globs = append(globs, glob.Name(pattern))
-	}
-	return globs
+	})
+	return asGlobs(patterns...)
 }
 
 // SSHHost returns the configured host of that name, or else that of the most

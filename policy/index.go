@@ -2,6 +2,7 @@ package policy
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -84,10 +85,7 @@ func rarestKeys(choices [facetCount][][]string, shared map[indexKey]int) []index
 		cost := 0
 		for _, texts := range patterns {
 			key := indexKey{facet(f), slices.MinFunc(texts, func(a, b string) int {
-				if rarer := shared[indexKey{facet(f), a}] - shared[indexKey{facet(f), b}]; rarer != 0 {
-					return rarer
-				}
-				return len(b) - len(a)
+				return cmp.Or(shared[indexKey{facet(f), a}]-shared[indexKey{facet(f), b}], len(b)-len(a))
 			})}
 			keys, cost = append(keys, key), max(cost, shared[key])
 		}

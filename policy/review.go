@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -68,7 +67,7 @@ func (e *Evaluator) mayReach(action Action, target string) bool {
 	case action.site() == siteContainer:
 		return e.cfg.WorkspaceContainers || e.Visible(Request{Target: target})
 	case action.site() == siteSSH:
-		return slices.ContainsFunc(slices.Collect(maps.Keys(e.cfg.SSH.Hosts)), func(pattern string) bool { return glob.Name(pattern).Match(target) })
+		return slices.ContainsFunc(e.sshGlobs, func(pattern glob.Name) bool { return pattern.Match(target) })
 	case action == HostTool || target == HostTarget:
 		return true
 	}
