@@ -3,9 +3,9 @@ package denyimport
 import (
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/files/hostpath"
 	"github.com/hostmcp/hostmcp/internal/files/realpath"
 )
 
@@ -27,8 +27,6 @@ func (im *importer) claudeSettings(file, text string) {
 	}
 }
 
-var drive = regexp.MustCompile(`^[A-Za-z]:[/\\]`)
-
 func (im *importer) claudeRule(entry Rule, project string) {
 	tool, rest, _ := strings.Cut(entry.Original, "(")
 	if !strings.EqualFold(strings.TrimSpace(tool), "Read") {
@@ -45,7 +43,7 @@ func (im *importer) claudeRule(entry Rule, project string) {
 	case pattern[0] == '!':
 		im.warn(entry.Position, "%q lifts nothing here; use security.blocked_paths.except", entry.Original)
 		return
-	case drive.MatchString(pattern):
+	case hostpath.HasDrive(pattern):
 		pattern = "//" + strings.ToLower(pattern[:1]) + strings.ReplaceAll(pattern[2:], `\`, "/")
 	}
 	for _, glob := range im.globs(entry, pattern) {

@@ -5,6 +5,8 @@ import (
 	"path"
 	"regexp"
 	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/files/hostpath"
 )
 
 // maxServices bounds the services of all Compose files together.
@@ -71,7 +73,7 @@ func (im *importer) addMount(s *service, m mount, from value, dir string, why re
 // shortMount parses [SOURCE:]TARGET[:OPTIONS].
 func shortMount(spec string) mount {
 	letter := ""
-	if drive.MatchString(spec) && strings.Contains(spec[2:], ":/") {
+	if hostpath.HasDrive(spec) && strings.Contains(spec[2:], ":/") {
 		letter, spec = spec[:2], spec[2:]
 	}
 	parts := strings.Split(spec, ":")
