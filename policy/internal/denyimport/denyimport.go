@@ -125,9 +125,6 @@ func Import(opts Options) ([]Rule, []Warning, error) {
 }
 
 func newImporter(opts Options) *importer {
-	if opts.IsContainer == nil {
-		opts.IsContainer = func(string) bool { return false }
-	}
 	return &importer{Options: opts, seen: map[Rule]bool{}}
 }
 

@@ -232,7 +232,7 @@ func fuzz(f *testing.F, name string, parse func(im *importer, file, text string)
 	}
 	workspace := filepath.Join(f.TempDir(), "absent")
 	f.Fuzz(func(t *testing.T, text string) {
-		im := newImporter(Options{Workspace: workspace})
+		im := newImporter(Options{Workspace: workspace, IsContainer: func(string) bool { return false }})
 		im.files = MaxFiles // so that no other file is parsed
 		parse(im, filepath.Join(workspace, name), text)
 		im.hiddenPaths()
