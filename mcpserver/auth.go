@@ -6,16 +6,14 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/hostmcp/hostmcp/audit"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
-// Failed attempts are audited one by one up to this rate. Beyond it they are only counted.
+// Failed attempts are audited one by one up to this rate. Beyond it they are only
+// counted, so that a flood cannot rotate away the audit history.
 const (
 	failureBurst    = 10
 	failureInterval = 6 * time.Second
@@ -61,50 +59,26 @@ func watchToken(ctx context.Context, valid func() bool, cancel context.CancelCau
 }
 
 func (s *Server) unauthorized(r *http.Request, reason string) *refusal {
-	if skipped, record := s.failures.allow(); record {
+	if allowed := s.failureRate.Allow(); allowed {
 		notes := map[string]string{"remote": r.RemoteAddr}
-		if skipped > 0 {
-			notes["unrecorded"] = strconv.Itoa(skipped)
+		if skipped := s.skippedFailures.Swap(0); skipped > 0 {
+			notes["unrecorded"] = strconv.FormatInt(skipped, 10)
 		}
 		s.opts.Logger.Warn("authentication failed", "reason", reason, "remote", r.RemoteAddr)
 		s.recordFailure(reason, notes)
+	} else {
+		s.skippedFailures.Add(1)
 	}
 	return refuse(http.StatusUnauthorized, "%s; send one from `hostmcp token create NAME` as a bearer token in the Authorization header", reason)
 }
 
 func (s *Server) recordSkippedFailures() {
-	s.failures.mu.Lock()
-	skipped := s.failures.skipped
-	s.failures.skipped = 0
-	s.failures.mu.Unlock()
-	if skipped > 0 {
-		s.recordFailure("further attempts failed", map[string]string{"unrecorded": strconv.Itoa(skipped)})
+	if skipped := s.skippedFailures.Swap(0); skipped > 0 {
+		s.recordFailure("further attempts failed", map[string]string{"unrecorded": strconv.FormatInt(skipped, 10)})
 	}
 }
 
 func (s *Server) recordFailure(reason string, notes map[string]string) {
 	// Record logs its own failure.
 	_ = s.gate.Record(s.work.Context, audit.Event{Type: audit.AuthFailure, Result: audit.Denied, Error: reason, Details: audit.Details{Notes: notes}})
-}
-
-// authFailures rate-limits failure records, so that a flood cannot rotate away the audit history.
-type authFailures struct {
-	mu      sync.Mutex
-	rate    *rate.Limiter
-	skipped int
-}
-
-// allow reports whether to record a failure, and how many were skipped before it.
-func (f *authFailures) allow() (skipped int, record bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.rate == nil {
-		f.rate = rate.NewLimiter(rate.Every(failureInterval), failureBurst)
-	}
-	if allowed := f.rate.Allow(); !allowed {
-		f.skipped++
-		return 0, false
-	}
-	skipped, f.skipped = f.skipped, 0
-	return skipped, true
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
 
 	"github.com/hostmcp/hostmcp/internal/lifetime"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -67,10 +68,12 @@ type Server struct {
 
 	sessions    sessions
 	running     runningCalls
-	failures    authFailures
 	largeBodies *semaphore.Weighted
 	health      singleflight.Group
 	probes      atomic.Int64
+
+	failureRate     *rate.Limiter // of the failed authentications that are recorded
+	skippedFailures atomic.Int64
 
 	work   *lifetime.Group // open requests
 	active atomic.Int64    // how many
@@ -88,7 +91,11 @@ func New(g *gate.Gate, opts Options) (*Server, error) {
 		return nil, errors.New("mcpserver: Auth is on, so Options.Authenticate must be set")
 	}
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	s := &Server{gate: g, opts: opts, limits: defaultLimits(), largeBodies: semaphore.NewWeighted(largeBodyBudget), work: lifetime.New()}
+	s := &Server{
+		gate: g, opts: opts, limits: defaultLimits(), work: lifetime.New(),
+		largeBodies: semaphore.NewWeighted(largeBodyBudget),
+		failureRate: rate.NewLimiter(rate.Every(failureInterval), failureBurst),
+	}
 	s.sdk = mcp.NewServer(&mcp.Implementation{Name: "hostmcp", Version: cmp.Or(opts.Version, "dev")}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}},
 		Logger:       s.sdkLogger(),
