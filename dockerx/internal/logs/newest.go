@@ -3,7 +3,8 @@ package logs
 import (
 	"bytes"
 	"fmt"
-	"unicode/utf8"
+
+	"github.com/hostmcp/hostmcp/internal/text/fit"
 )
 
 // Newest keeps the last lines that fit in MaxBytes and MaxLines.
@@ -57,22 +58,7 @@ func abridge(line []byte, limit int) []byte {
 		return line
 	}
 	half := max(0, limit-noticeBytes) / 2
-	head, tail := line[:runeStart(line, half)], line[nextRune(line, len(line)-half):]
+	text := string(line)
+	head, tail := fit.Start(text, half), fit.End(text, half)
 	return fmt.Appendf(nil, "%s [... %d bytes cut ...] %s", head, len(line)-len(head)-len(tail), tail)
-}
-
-// runeStart moves i back to the start of a character.
-func runeStart(text []byte, i int) int {
-	for back := 1; back < utf8.UTFMax && i > 0 && i < len(text) && !utf8.RuneStart(text[i]); back++ {
-		i--
-	}
-	return i
-}
-
-// nextRune moves i forward to the start of a character.
-func nextRune(text []byte, i int) int {
-	for ahead := 1; ahead < utf8.UTFMax && i < len(text) && !utf8.RuneStart(text[i]); ahead++ {
-		i++
-	}
-	return i
 }

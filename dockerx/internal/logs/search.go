@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"regexp"
 	"unicode/utf8"
+
+	"github.com/hostmcp/hostmcp/internal/text/fit"
 )
 
 const (
@@ -153,19 +155,19 @@ func (s *Search) addContext(match *found, line numbered) {
 
 // excerpt is the line, or of a long one the timestamp and the part around at.
 func excerpt(line Line, at int) string {
-	text := line.Bytes
+	text := string(line.Bytes)
 	if len(text) <= maxShownBytes {
-		return string(text)
+		return text
 	}
-	start := max(line.TextStart, runeStart(text, max(0, at-maxShownBytes/4)))
-	end := runeStart(text, min(len(text), start+maxShownBytes))
+	start := max(line.TextStart, len(fit.Start(text, max(0, at-maxShownBytes/4))))
+	shown := fit.Start(text[start:], maxShownBytes)
 	cut := func(n int) string {
 		if n == 0 {
 			return ""
 		}
 		return fmt.Sprintf("[... %d bytes cut ...]", n)
 	}
-	return string(text[:line.TextStart]) + cut(start-line.TextStart) + string(text[start:end]) + cut(len(text)-end)
+	return text[:line.TextStart] + cut(start-line.TextStart) + shown + cut(len(text)-start-len(shown))
 }
 
 // Matches returns the kept matches, oldest first.
