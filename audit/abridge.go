@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/hostmcp/hostmcp/internal/text/fit"
 )
 
 // Longer values are abridged. Together these limits keep a record under maxLineBytes.
@@ -21,7 +23,7 @@ const (
 	maxItems          = 64 // actions, and notes
 )
 
-// withheld replaces the value of an environment variable.
+// redacted replaces the value of an environment variable.
 const redacted = "***"
 
 // Abridge returns s if it has at most 200 characters, and otherwise
@@ -92,8 +94,6 @@ func abridgeArguments(raw json.RawMessage) json.RawMessage {
 	}
 	c := argumentCopier{in: json.NewDecoder(bytes.NewReader(raw))}
 	c.in.UseNumber()
-	c.encoder = json.NewEncoder(&c.out)
-	c.encoder.SetEscapeHTML(false)
 	if !json.Valid(raw) || !c.value("", 0) {
 		return json.RawMessage(`"` + digest(string(raw)) + `"`)
 	}
@@ -103,9 +103,8 @@ func abridgeArguments(raw json.RawMessage) json.RawMessage {
 // An argumentCopier copies JSON token by token, which preserves key order, numbers
 // and repeated keys. Its methods return false when a limit is exceeded.
 type argumentCopier struct {
-	in      *json.Decoder
-	out     bytes.Buffer
-	encoder *json.Encoder
+	in  *json.Decoder
+	out bytes.Buffer
 }
 
 // value copies one JSON value that belongs to the argument called name.
@@ -157,10 +156,11 @@ func (c *argumentCopier) members(open json.Delim, name string, depth int) bool {
 }
 
 func (c *argumentCopier) write(token json.Token) bool {
-	if c.encoder.Encode(token) != nil {
+	text, err := fit.Marshal(token)
+	if err != nil {
 		return false
 	}
-	c.out.Truncate(c.out.Len() - 1) // the encoder's newline
+	c.out.Write(text)
 	return c.out.Len() <= maxArgumentsBytes
 }
 
