@@ -43,20 +43,6 @@ const (
 	Trusted
 )
 
-// String returns "new", "changed", "lost imported rules" or "trusted".
-func (s Status) String() string {
-	switch s {
-	case Changed:
-		return "changed"
-	case LostRules:
-		return "lost imported rules"
-	case Trusted:
-		return "trusted"
-	default:
-		return "new"
-	}
-}
-
 // A Verdict says how a [Snapshot] differs from what was trusted.
 type Verdict struct {
 	Status Status
