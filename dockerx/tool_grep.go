@@ -15,7 +15,6 @@ import (
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/grep"
 	"github.com/hostmcp/hostmcp/dockerx/internal/page"
-	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -164,12 +163,6 @@ func (s *treeSearch) visit(ctx context.Context, item containerfs.Item) error {
 }
 
 func (s *treeSearch) scan(name string, content io.Reader) error {
-	text, binary, err := textfile.Sniff(content)
-	if err != nil {
-		return err
-	} else if binary {
-		return page.ErrBinary
-	}
 	name += ":"
 	if s.root.Type == containerfs.File {
 		name = ""
@@ -183,11 +176,7 @@ func (s *treeSearch) scan(name string, content io.Reader) error {
 		s.matches = append(s.matches, line...)
 		return nil
 	})
-	masked := s.judge.call.Masker().For(masking.Files).NewWriter(scanner)
-	if _, err = io.Copy(masked, text); err == nil {
-		err = masked.Close()
-	}
-	if err != nil {
+	if err := page.Mask(scanner, content, s.judge.call.Masker().For(masking.Files)); err != nil {
 		return err
 	}
 	return scanner.Close()

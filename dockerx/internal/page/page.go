@@ -29,22 +29,28 @@ type Range struct {
 	Bytes int
 }
 
+// Mask writes a file's masked text to dst. The error may be [ErrBinary].
+func Mask(dst io.Writer, content io.Reader, masker *masking.Masker) error {
+	text, binary, err := textfile.Sniff(content)
+	if err != nil {
+		return err
+	}
+	if binary {
+		return ErrBinary
+	}
+	masked := masker.NewWriter(dst)
+	if _, err := io.Copy(masked, text); err != nil {
+		return err
+	}
+	return masked.Close()
+}
+
 // Read masks content from its start, so that no offset lands inside a secret,
 // and reads no further than the page needs.
 func (r Range) Read(content io.Reader, masker *masking.Masker) (string, error) {
-	content, binary, err := textfile.Sniff(content)
-	if err != nil {
-		return "", err
-	}
-	if binary {
-		return "", ErrBinary
-	}
 	r.First, r.Bytes = max(r.First, 1), max(r.Bytes, noticeBytes+utf8.UTFMax)
 	p := &page{Range: r, line: 1}
-	masked := masker.NewWriter(p)
-	if _, err = io.Copy(masked, content); err == nil {
-		err = masked.Close()
-	}
+	err := Mask(p, content, masker)
 	switch {
 	case err != nil && !errors.Is(err, errPageFull):
 		return "", err
