@@ -57,13 +57,7 @@ func (b *Backend) execCommand() gate.Tool {
 		plan.Output, plan.MaxBytes, plan.Timeout = masking.Exec, in.limit(call), call.Policy().Config().ExecTimeout
 		plan.Job = &gate.Job{
 			JobArgs: in.JobArgs, KeepBytes: max(plan.MaxBytes, minKeptBytes),
-			Start: func(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
-				running, err := b.launch(ctx, x)
-				if err != nil {
-					return nil, err
-				}
-				return func() (int, error) { return running.wait(stdout, stderr) }, nil
-			},
+			Start:  b.startJob(x, nil),
 			Render: func(out gate.JobOutput) gate.Result { return renderExec(in.Command, out) },
 		}
 		if in.Stream {

@@ -124,7 +124,7 @@ func (b *Backend) dockerExec() gate.Tool {
 		}
 		plan.Output, plan.MaxBytes = masking.Exec, 2*in.MaxOutputBytes+execNoticeBytes
 		plan.Timeout = call.Policy().Config().ExecTimeout
-		plan.Job = &gate.Job{Background: in.Background, Start: b.startScript(x, in.Stdin), Render: renderStarted}
+		plan.Job = &gate.Job{Background: in.Background, Start: b.startJob(x, in.Stdin), Render: renderStarted}
 		if !in.Background {
 			plan.Timeout = min(plan.Timeout, milliseconds(in.TimeoutMS))
 			plan.Job.KeepBytes, plan.Job.Render = max(plan.MaxBytes, minKeptBytes), in.render
@@ -145,7 +145,8 @@ func previewExec(env []string, stdin *string) string {
 	return text.String()
 }
 
-func (b *Backend) startScript(x *execution, stdin *string) func(context.Context, io.Writer, io.Writer) (func() (int, error), error) {
+// startJob returns the Start of a job that runs x.
+func (b *Backend) startJob(x *execution, stdin *string) func(context.Context, io.Writer, io.Writer) (func() (int, error), error) {
 	return func(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
 		if x.cmd.Dir != "" {
 			if err := b.checkWorkDir(ctx, x.target, x.cmd.Dir); err != nil {
