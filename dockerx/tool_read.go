@@ -71,9 +71,7 @@ func (b *Backend) listFiles() gate.Tool {
 		Name: "list_files", Action: policy.FileList, ReadOnly: true, Idempotent: true,
 		Description: "List a directory in a container, running or not, like ls -la. Blocked names are marked.",
 	}, func(ctx context.Context, call *gate.Call, in listFilesArgs) (gate.Plan, error) {
-		if in.Path == "" {
-			in.Path = "/"
-		}
+		in.Path = cmp.Or(in.Path, "/")
 		t, err := b.resolveFile(ctx, call, in.Container, policy.FileList, in.Path)
 		if err != nil {
 			return gate.Plan{}, err

@@ -1,14 +1,13 @@
 package mounts
 
 import (
-	"io"
-	"os"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
+	"github.com/hostmcp/hostmcp/internal/files/regular"
 )
 
 // MaxTableBytes bounds the text of a mount table.
@@ -59,12 +58,7 @@ func ownTable() mountList { return parseMounts(readProc("/proc/self/mountinfo"))
 
 // readProc returns "" for a file that cannot be read to its end.
 func readProc(name string) string {
-	file, err := os.Open(name)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, MaxTableBytes+1))
+	text, _, err := regular.Read(name, MaxTableBytes)
 	if err != nil || len(text) > MaxTableBytes {
 		return ""
 	}

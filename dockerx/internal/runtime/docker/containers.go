@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +23,8 @@ import (
 // maxNameBytes bounds a container's name or ID.
 const maxNameBytes = 255
 
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)
+
 // ownMountPoints are where Docker and Podman mount their init and their marker file.
 var ownMountPoints = []string{"/sbin/docker-init", "/usr/sbin/docker-init", "/run/podman-init", "/run/.containerenv"}
 
@@ -36,12 +39,7 @@ func (c *connection) traits() runtime.Traits {
 // checkName reports whether ref could be a container's name or ID. The client
 // puts it in a URL as it is, where "a/../b" would reach b.
 func checkName(ref string) error {
-	valid := ref != "" && len(ref) <= maxNameBytes
-	for i, r := range ref {
-		alphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
-		valid = valid && (alphanumeric || i > 0 && strings.ContainsRune("_.-", r))
-	}
-	if !valid {
+	if len(ref) > maxNameBytes || !validName.MatchString(ref) {
 		return fmt.Errorf("%w %.80q: use a name or ID from list_containers (letters, digits, and _ . - after the first)", runtime.ErrInvalidName, ref)
 	}
 	return nil
