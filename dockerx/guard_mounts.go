@@ -18,9 +18,6 @@ import (
 const mountTableScript process.Script = `while IFS= read -r _line; do printf '%s\n' "$_line"; done </proc/self/mountinfo`
 
 func (b *Backend) survey(rules *policy.Evaluator, binds []runtime.Bind, labels map[string]string) *mounts.Survey {
-	if len(binds) == 0 {
-		return &mounts.Survey{}
-	}
 	cfg := rules.Config()
 	return mounts.Host{Workspace: cfg.Workspace, Home: cfg.Home, Links: b.links}.Survey(binds, labels)
 }

@@ -18,7 +18,6 @@ import (
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
-	"github.com/hostmcp/hostmcp/internal/command/guard"
 )
 
 const (
@@ -40,9 +39,6 @@ var (
 	ErrChanged = errors.New("it was replaced or deleted while being read; try again")
 	// ErrTooMany means that a tree holds more than [MaxWalkEntries] entries.
 	ErrTooMany = fmt.Errorf("it holds more than %d entries; name a smaller directory", MaxWalkEntries)
-	// ErrUnforeseeable means that where a path leads depends on the process that opens it,
-	// or on a directory that is yet to be made.
-	ErrUnforeseeable = guard.ErrUnforeseeable
 	// ErrLoop means that a path's links never end.
 	ErrLoop = errors.New("too many levels of symbolic links")
 )

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
+	"github.com/hostmcp/hostmcp/internal/command/guard"
 )
 
 const (
@@ -114,7 +115,7 @@ func (l *Live) look(ctx context.Context, path string) (Type, string, error) {
 		return Link, strconv.Itoa(l.shell.PID()), nil // readlink would answer for itself
 	}
 	if strings.HasSuffix(path, "/cwd") && Within("/proc/"+strconv.Itoa(l.shell.PID()), path) {
-		return Denied, "", ErrUnforeseeable
+		return Denied, "", guard.ErrUnforeseeable
 	}
 	answer, ok, err := l.ask(ctx, lookScript, path)
 	if !ok || answer == "" {

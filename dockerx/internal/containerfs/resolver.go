@@ -83,7 +83,7 @@ func resolveAfterMkdir(ctx context.Context, name string, look lookFunc) (guard.P
 			return kind, target, err
 		}
 		if kind == Missing && processLink.MatchString(at) {
-			return kind, "", ErrUnforeseeable
+			return kind, "", guard.ErrUnforeseeable
 		}
 		assumedDirs[at], hidden = kind, hidden || kind == Hidden
 		return Dir, "", nil
@@ -96,7 +96,7 @@ func resolveAfterMkdir(ctx context.Context, name string, look lookFunc) (guard.P
 	case errors.Is(err, ErrLoop):
 		return guard.Place{Name: name}, nil // It leads nowhere for the command either.
 	case err == nil && throughDescriptor && len(assumedDirs) > 0:
-		err = ErrUnforeseeable
+		err = guard.ErrUnforeseeable
 	case hidden:
 		node.Type = Hidden
 	}

@@ -47,9 +47,6 @@ func (n *Newest) Text() string { return n.text.String() }
 // Overflowed reports whether MaxBytes cost a line that MaxLines would keep.
 func (n *Newest) Overflowed() bool { return n.lost > 0 }
 
-// Lines counts the kept lines.
-func (n *Newest) Lines() int { return n.lines }
-
 // noticeBytes is room for the notice of a cut.
 const noticeBytes = len(" [... 99999999 bytes cut ...] ")
 

@@ -21,7 +21,7 @@ var ErrExposes = errors.New("the change would expose a value that is now masked;
 // number of lines.
 func (f File) Apply(old string, mask func(string) string) (string, error) {
 	raw := slices.Collect(strings.Lines(old))
-	e := &edit{shown: slices.Collect(strings.Lines(mask(old))), raw: raw, budget: maxComparisons}
+	e := &edit{shown: slices.Collect(strings.Lines(mask(old))), raw: raw, budget: maxComparisons, hidden: map[int]string{}}
 	if len(e.shown) != len(raw) {
 		return "", errors.New("masking changed the number of lines")
 	}
@@ -96,9 +96,6 @@ func (e *edit) apply(hunk *gitdiff.TextFragment) error {
 func (e *edit) carry(end int) {
 	for ; e.next < end; e.next++ {
 		if e.raw[e.next] != e.shown[e.next] {
-			if e.hidden == nil {
-				e.hidden = map[int]string{}
-			}
 			e.hidden[len(e.out)] = e.shown[e.next]
 		}
 		e.out = append(e.out, e.raw[e.next])

@@ -26,7 +26,6 @@ type Archiver interface {
 
 // PathInfo describes a file.
 type PathInfo struct {
-	Size    int64
 	Mode    fs.FileMode
 	ModTime time.Time
 	// LinkTarget is where a symlink leads, as the runtime resolves it.

@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -31,9 +30,6 @@ var (
 
 // Table holds sessions. Its zero value is ready, and safe for concurrent use.
 type Table struct {
-	// IdleTime replaces [DefaultIdleTime].
-	IdleTime time.Duration
-
 	mu       sync.Mutex
 	sessions []*Session // oldest first
 	starting int
@@ -62,13 +58,11 @@ func (t *Table) Open(ctx context.Context, info Info, masker *masking.Masker, sta
 	}
 	s.masked = masker.NewWriter(&s.unread)
 	s.text.out = s.masked
-	s.expiry = time.AfterFunc(t.idleTime(), func() { t.Remove(s) })
+	s.expiry = time.AfterFunc(DefaultIdleTime, func() { t.Remove(s) })
 	t.sessions = append(t.sessions, s)
 	go s.run(program)
 	return s, nil
 }
-
-func (t *Table) idleTime() time.Duration { return cmp.Or(t.IdleTime, DefaultIdleTime) }
 
 // reserve makes room, if need be at the cost of an ended session's last output.
 func (t *Table) reserve() bool {
@@ -110,7 +104,7 @@ func (t *Table) Touch(s *Session) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if s.used = time.Now(); slices.Contains(t.sessions, s) {
-		s.expiry.Reset(t.idleTime())
+		s.expiry.Reset(DefaultIdleTime)
 	}
 }
 

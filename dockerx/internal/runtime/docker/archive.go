@@ -18,7 +18,7 @@ func (e *Engine) StatPath(ctx context.Context, id, path string) (runtime.PathInf
 		if errdefs.IsInternal(err) { // the answer to HEAD has no body to say why
 			err = fmt.Errorf("the engine cannot look at %s, perhaps for too many levels of symbolic links", path)
 		}
-		return runtime.PathInfo{Size: stat.Size, Mode: stat.Mode, ModTime: stat.Mtime, LinkTarget: stat.LinkTarget}, err
+		return runtime.PathInfo{Mode: stat.Mode, ModTime: stat.Mtime, LinkTarget: stat.LinkTarget}, err
 	})
 }
 
