@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hostmcp/hostmcp/internal/operator/state"
 	"github.com/hostmcp/hostmcp/policy"
 )
 
@@ -124,7 +125,7 @@ func (w *watcher) followImports() error {
 	next := *w.inForce
 	next.exempt = true          // these bytes are in force already
 	next.cfg.Policy.Tests = nil // a test that expects "allow" must not keep a deny rule out
-	added, trusted := countMissing(imported, held), next.acceptTrusted
+	added, trusted := len(state.Missing(imported, held)), next.acceptTrusted
 	loss := next.checkTrust(imported)
 	if loss != nil {
 		if added == 0 || !errors.Is(loss, ErrUntrusted) {
@@ -140,21 +141,11 @@ func (w *watcher) followImports() error {
 		return err
 	}
 	rules := w.server.gate.Policy()
-	w.server.logger.Info("reloaded the imported deny rules", "added", added, "removed", countMissing(held, rules.Blocker().Imported()))
+	w.server.logger.Info("reloaded the imported deny rules", "added", added, "removed", len(state.Missing(held, rules.Blocker().Imported())))
 	for _, result := range rules.RunTests(w.inForce.cfg.Policy.Tests) {
 		if result.Err != nil {
 			w.server.logger.Warn("the next start will fail: " + result.Err.Error())
 		}
 	}
 	return loss
-}
-
-// countMissing counts the rules that the sorted list lacks.
-func countMissing(rules, list []string) (n int) {
-	for _, rule := range rules {
-		if _, found := slices.BinarySearch(list, rule); !found {
-			n++
-		}
-	}
-	return n
 }

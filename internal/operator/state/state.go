@@ -143,15 +143,7 @@ type versioned struct {
 	Version int `json:"version"`
 }
 
-// load decodes a JSON file into v. If there is none, it leaves v as it is.
-func (d Dir) load(name string, v any) error {
-	data, err := d.readGuarded(name)
-	if err != nil {
-		return err
-	}
-	return d.decode(name, data, v)
-}
-
+// decode stores the content of a JSON file in v. If there is none, it leaves v as it is.
 func (d Dir) decode(name string, data []byte, v any) error {
 	if data == nil {
 		return nil

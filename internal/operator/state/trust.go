@@ -89,12 +89,7 @@ func (d Dir) judge(s Snapshot) (Verdict, *trustRecord, error) {
 	}
 	now := s.over(old)
 	oldRules, rules := old.Imported[s.workspaceKey()], now.Imported[s.workspaceKey()]
-	verdict := Verdict{Previous: old.Config}
-	for _, rule := range oldRules {
-		if _, kept := slices.BinarySearch(rules, rule); !kept {
-			verdict.Lost = append(verdict.Lost, rule)
-		}
-	}
+	verdict := Verdict{Previous: old.Config, Lost: Missing(oldRules, rules)}
 	same := s.Exempt || (old.Config == nil) == s.Absent && bytes.Equal(old.Config, now.Config)
 	switch {
 	case !same && old.Config == nil:
@@ -113,6 +108,16 @@ func (d Dir) judge(s Snapshot) (Verdict, *trustRecord, error) {
 	return verdict, nil, nil
 }
 
+// Missing returns the rules that the sorted list lacks.
+func Missing(rules, list []string) (missing []string) {
+	for _, rule := range rules {
+		if _, found := slices.BinarySearch(list, rule); !found {
+			missing = append(missing, rule)
+		}
+	}
+	return missing
+}
+
 // Trust records that a human accepts s: its content, and the loss of any
 // imported rule that it lacks.
 func (d Dir) Trust(s Snapshot) error {
@@ -129,7 +134,11 @@ func (d Dir) loadTrust(s Snapshot) (record trustRecord, err error) {
 	if !filepath.IsAbs(s.Path) || s.Workspace != "" && !filepath.IsAbs(s.Workspace) {
 		return record, fmt.Errorf("trust needs absolute paths, not config %q and workspace %q", s.Path, s.Workspace)
 	}
-	err = d.load(s.recordName(), &record)
+	data, err := d.readGuarded(s.recordName())
+	if err != nil {
+		return record, err
+	}
+	err = d.decode(s.recordName(), data, &record)
 	return record, err
 }
 
