@@ -33,7 +33,7 @@ func (b *Backend) guardCommand(x *execution, judge pathJudge) guard.Command {
 		case place.Kind == guard.Unseen && place.Real != "/dev/null":
 			return fmt.Errorf("%s: %w", place.Name, containerfs.Node{Type: containerfs.Hidden}.Problem())
 		case use.Write && place.Real != "":
-			return b.changeJudge(judge.as(policy.FileWrite)).check(place.Real)
+			return b.changeJudge(judge.as(policy.FileWrite), nil).check(place.Real)
 		// The policy has seen the path as written, but not a symlink to a blocked directory.
 		case place.Kind == guard.Dir && place.Real != path.Clean(place.Name) && list.blocks(place.Real):
 			return list.check(place.Real)

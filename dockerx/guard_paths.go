@@ -107,8 +107,8 @@ type changeJudge struct {
 	review     *review.Review
 }
 
-func (b *Backend) changeJudge(judge pathJudge) changeJudge {
-	return changeJudge{pathJudge: judge, protection: workspace.NewProtection(judge.call.Policy().Config(), b.config.ProtectedPaths)}
+func (b *Backend) changeJudge(judge pathJudge, r *review.Review) changeJudge {
+	return changeJudge{pathJudge: judge, protection: workspace.NewProtection(judge.call.Policy().Config(), b.config.ProtectedPaths), review: r}
 }
 
 func (j changeJudge) check(realPath string) error {

@@ -64,8 +64,8 @@ func (b *Backend) prepareCopy(ctx context.Context, call *gate.Call, in copyArgs,
 	if err != nil {
 		return nil, err
 	}
-	c := &copying{copyArgs: in, target: t, masks: fileMasks(call), judge: b.changeJudge(pathJudge{call, t.request})}
-	c.judge.review = review.New(t.decision.Effect)
+	judge := b.changeJudge(pathJudge{call, t.request}, review.New(t.decision.Effect))
+	c := &copying{copyArgs: in, target: t, masks: fileMasks(call), judge: judge}
 	if c.host, err = workspace.New(call.Policy().Config().Workspace); err != nil {
 		return nil, err
 	}

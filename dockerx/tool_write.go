@@ -25,9 +25,7 @@ func (b *Backend) edit(ctx context.Context, t *target, r *review.Review, use fun
 		if err != nil {
 			return err
 		}
-		changes := b.changeJudge(judge)
-		changes.review = r
-		return use(editor, changes)
+		return use(editor, b.changeJudge(judge, r))
 	})
 }
 
