@@ -51,13 +51,13 @@ type shellLimit struct {
 	callers int
 }
 
-// NewPool relimits a Pool whose shells last for idleTime. Zero keeps none.
+// NewPool returns a Pool whose shells last for idleTime. Zero keeps none.
 func NewPool(runner *process.Runner, idleTime time.Duration) *Pool {
 	return &Pool{runner: runner, idleTime: idleTime, limits: map[string]*shellLimit{}}
 }
 
 // Use calls use with the file system of c: a [*Live] one if c is running and
-// has a shell, else an [*Archive]. If one limits out to be of no use, or a path
+// has a shell, else an [*Archive]. If one turns out to be of no use, or a path
 // changed under it, use is called again, so it must start afresh each time.
 func (p *Pool) Use(ctx context.Context, c *runtime.Container, use func(FS) error) error {
 	if c.Running() {
