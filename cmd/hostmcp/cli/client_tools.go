@@ -195,14 +195,11 @@ func (a *app) printScript(script hosttools.Script) error {
 	return nil
 }
 
-func (s commandSet) scriptNames(cmd *cobra.Command) []string {
-	return s.completions(cmd, func(ctx context.Context, tools toolbox) (names []string) {
-		scripts, _, _ := fetch[scriptList](ctx, tools, "list_host_tools", whole(""))
-		for _, script := range scripts.Tools {
-			names = append(names, cobra.CompletionWithDesc(termsafe.Line(script.Name), termsafe.Line(script.Description)))
-		}
-		return names
-	})
+func (s commandSet) scriptNames(cmd *cobra.Command) (names []string) {
+	for _, script := range completions[scriptList](cmd, s, "list_host_tools").Tools {
+		names = append(names, cobra.CompletionWithDesc(termsafe.Line(script.Name), termsafe.Line(script.Description)))
+	}
+	return names
 }
 
 // serverTools lists the tools that the server offers.

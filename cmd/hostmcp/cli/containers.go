@@ -47,14 +47,11 @@ func (s commandSet) listCommand() *cobra.Command {
 	return cmd
 }
 
-func (s commandSet) containerNames(cmd *cobra.Command) []string {
-	return s.completions(cmd, func(ctx context.Context, tools toolbox) (names []string) {
-		containers, _, _ := fetch[[]listedContainer](ctx, tools, "list_containers", whole(""))
-		for _, c := range containers {
-			names = append(names, cobra.CompletionWithDesc(termsafe.Line(c.Name), termsafe.Line(c.Status)))
-		}
-		return names
-	})
+func (s commandSet) containerNames(cmd *cobra.Command) (names []string) {
+	for _, c := range completions[[]listedContainer](cmd, s, "list_containers") {
+		names = append(names, cobra.CompletionWithDesc(termsafe.Line(c.Name), termsafe.Line(c.Status)))
+	}
+	return names
 }
 
 func (s commandSet) logsCommand() *cobra.Command {

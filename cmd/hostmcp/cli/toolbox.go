@@ -75,16 +75,17 @@ func (s commandSet) examples(lines ...string) string {
 	return start + strings.Join(lines, "\n"+start)
 }
 
-// completions lists what the shell can complete. After any error it lists nothing.
-func (s commandSet) completions(cmd *cobra.Command, list func(context.Context, toolbox) []string) []string {
+// completions calls a tool that lists what the shell can complete. After any error it lists nothing.
+func completions[T any](cmd *cobra.Command, s commandSet, tool string) (list T) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
 	tools, err := s.open(ctx, false)
 	if err != nil {
-		return nil
+		return list
 	}
 	defer tools.Close()
-	return list(ctx, tools)
+	list, _, _ = fetch[T](ctx, tools, tool, whole(""))
+	return list
 }
 
 // containerArgs are the arguments of a tool that describes one container, or all.
