@@ -244,7 +244,7 @@ head hash on another machine, and give it to --head later.`,
 		if err != nil {
 			return err
 		}
-		return a.verifyLog(file, strings.ToLower(*head), *asJSON)
+		return a.verifyLog(file, *head, *asJSON)
 	}
 	return cmd
 }

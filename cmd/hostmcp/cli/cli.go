@@ -39,13 +39,6 @@ type app struct {
 	where          configpath.Location
 }
 
-// The headings of the help text.
-const (
-	groupSetUp      = "set-up"
-	groupOversee    = "oversee"
-	groupContainers = "containers"
-)
-
 func (a *app) rootCommand() *cobra.Command {
 	root := group("hostmcp", "Give a sandboxed AI agent controlled access to containers, the host and SSH hosts", `
   hostmcp serve              # with no config: this project's containers, read-only
@@ -77,7 +70,7 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	add(groupSetUp, "Set up and serve:",
+	add("set-up", "Set up and serve:",
 		a.serveCommand(),
 		a.initCommand(),
 		a.trustCommand(),
@@ -86,7 +79,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.doctorCommand(),
 		a.skillCommand(),
 	)
-	add(groupOversee, "Oversee the agent:",
+	add("oversee", "Oversee the agent:",
 		a.approvalsCommand(),
 		a.approveCommand(),
 		a.denyCommand(),
@@ -94,7 +87,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.policyCommand(),
 		a.auditCommand(),
 	)
-	add(groupContainers, "Use containers:", append(a.directCommands(), a.clientCommand())...)
+	add("containers", "Use containers:", append(a.directCommands(), a.clientCommand())...)
 	root.AddCommand(a.versionCommand(), a.completionCommand(), a.schemaCommand())
 	return root
 }

@@ -50,9 +50,11 @@ the server. The exit status is 1 if a check fails.`,
 			hostmcp.Doctor(cmd.Context(), a.projectOptions(forAgent), a.serverOptions(), d.add)
 		}
 		if server {
-			if err := d.checkServer(cmd.Context()); err != nil {
+			endpoint, err := d.endpoint()
+			if err != nil {
 				return err
 			}
+			d.checkEndpoint(cmd.Context(), endpoint)
 		}
 		return errors.Join(cmd.Context().Err(), d.conclude())
 	}
@@ -120,15 +122,7 @@ func (d *doctor) conclude() error {
 	return exitStatus(statusFailure)
 }
 
-// checkServer connects to the server as a client would, and stops at the first failure.
-func (d *doctor) checkServer(ctx context.Context) error {
-	endpoint, err := d.endpoint()
-	if err == nil {
-		d.checkEndpoint(ctx, endpoint)
-	}
-	return err
-}
-
+// checkEndpoint connects to the server as a client would, and stops at the first failure.
 func (d *doctor) checkEndpoint(ctx context.Context, endpoint remote.Endpoint) {
 	const readLog = "Read the server's log on the host."
 	health, err := endpoint.Health(ctx)

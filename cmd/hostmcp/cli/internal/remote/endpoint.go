@@ -71,8 +71,6 @@ type Health struct {
 	Status string `json:"status"`
 	// Engine is "up" or "down", or empty if the server has no container tools.
 	Engine string `json:"engine"`
-	// EngineVersion is the version of an engine that is up.
-	EngineVersion string `json:"engine_version"`
 }
 
 // Health asks whether a hostmcp server is there. Its error is a [*Problem].
