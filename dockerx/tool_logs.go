@@ -45,11 +45,7 @@ func (b *Backend) getLogs() gate.Tool {
 		if err != nil {
 			return gate.Plan{}, invalid(err)
 		}
-		t, err := b.resolve(ctx, call, in.Container, policy.Request{Action: policy.ContainerLogs})
-		if err != nil {
-			return gate.Plan{}, err
-		}
-		access, err := b.accessLog(t)
+		t, access, err := b.resolveLog(ctx, call, in.Container)
 		if err != nil {
 			return gate.Plan{}, err
 		}
@@ -70,6 +66,16 @@ func (b *Backend) getLogs() gate.Tool {
 		}
 		return plan, nil
 	})
+}
+
+// resolveLog finds a container, and says how much of its log the call may read.
+func (b *Backend) resolveLog(ctx context.Context, call *gate.Call, name string) (*target, logAccess, error) {
+	t, err := b.resolve(ctx, call, name, policy.Request{Action: policy.ContainerLogs})
+	if err != nil {
+		return nil, logAccess{}, err
+	}
+	access, err := b.accessLog(t)
+	return t, access, err
 }
 
 func logSource(t *target, access logAccess) logs.Source {
@@ -173,11 +179,7 @@ func (b *Backend) searchLogs() gate.Tool {
 		if err != nil {
 			return gate.Plan{}, invalid(err)
 		}
-		t, err := b.resolve(ctx, call, in.Container, policy.Request{Action: policy.ContainerLogs})
-		if err != nil {
-			return gate.Plan{}, err
-		}
-		access, err := b.accessLog(t)
+		t, access, err := b.resolveLog(ctx, call, in.Container)
 		if err != nil {
 			return gate.Plan{}, err
 		}
