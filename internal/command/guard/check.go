@@ -91,7 +91,8 @@ func (c *Check) resolve(ctx context.Context, words []Word) error {
 }
 
 func (c *Check) count(entries int) error {
-	if c.entries += entries; c.entries > MaxEntries {
+	c.entries += entries
+	if c.entries > MaxEntries {
 		return ErrTooMany
 	}
 	return nil
@@ -124,11 +125,11 @@ func (c *Check) checkWord(ctx context.Context, need pathNeed) error {
 		if err := c.checkPlace(ctx, need, place); err != nil {
 			return err
 		}
-		if route := place.route(); !c.reached[route] {
-			if c.reached[route] = true; place.linked() && !need.isText(place) {
-				c.links = append(c.links, route)
-			}
+		route := place.route()
+		if !c.reached[route] && place.linked() && !need.isText(place) {
+			c.links = append(c.links, route)
 		}
+		c.reached[route] = true
 	}
 	return nil
 }
@@ -140,8 +141,8 @@ func (n pathNeed) isText(place Place) bool {
 
 func (c *Check) checkPlace(ctx context.Context, need pathNeed, place Place) error {
 	switch {
-	case need.spelled:
-		return c.checkSpelled(ctx, need, place)
+	case need.whitelisted:
+		return c.checkWhitelisted(ctx, need, place)
 	case need.isText(place):
 		return nil
 	}
@@ -168,8 +169,8 @@ func (c *Check) checkPlace(ctx context.Context, need pathNeed, place Place) erro
 	return err
 }
 
-// checkSpelled judges a file that the user chose, if a symlink has taken its place.
-func (c *Check) checkSpelled(ctx context.Context, need pathNeed, place Place) error {
+// checkWhitelisted judges a file that the user chose, if a symlink has taken its place.
+func (c *Check) checkWhitelisted(ctx context.Context, need pathNeed, place Place) error {
 	// The system's own /var/run is a symlink to /run, and the user may well mean a secret there.
 	if !place.linked() || path.Clean(place.Name) == "/var"+place.Real && within("/run", place.Real) {
 		return nil

@@ -25,9 +25,9 @@ type pathNeed struct {
 	policy.PathUse
 	// filters has one entry for each way in which the tree below the path is read.
 	filters []programs.Filter
-	// spelled is set if a whitelist writes the word out, so that the policy did
-	// not judge it. That allows the file, but not what a symlink in its place leads to.
-	spelled bool
+	// whitelisted is set if a whitelist entry names the word literally, so that the policy
+	// did not judge it. That allows the file, but not what a symlink in its place leads to.
+	whitelisted bool
 	// guess, text and redirect are as in [reach.File].
 	guess, text, redirect bool
 }
@@ -117,7 +117,7 @@ func (n *needs) addPaths(listed []policy.PathUse, files []reach.File) {
 		n.paths, covered[need.word()] = append(n.paths, need), true
 	}
 	for _, f := range files {
-		need := pathNeed{PathUse: policy.PathUse{Path: f.Path, Glob: f.Glob}, spelled: true, guess: f.Guess}
+		need := pathNeed{PathUse: policy.PathUse{Path: f.Path, Glob: f.Glob}, whitelisted: true, guess: f.Guess}
 		if !f.NamesOnly && !covered[need.word()] {
 			n.paths, covered[need.word()] = append(n.paths, need), !f.Guess
 		}
