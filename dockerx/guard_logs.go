@@ -78,7 +78,7 @@ func (b *Backend) examineRun(ctx context.Context, t *target) {
 	defer cancel()
 	binds, err := b.realMounts(ctx, rules, t.Container, t.survey, false)
 	if binds != nil && err == nil {
-		err = checkSubstitutes(rules, t.survey, binds)
+		err = checkSubstitutes(rules, t.survey, binds, maxSubstituteEntries)
 	} else {
 		// If the table is out of reach, a symlink that is still there is the only sign.
 		err = errors.Join(t.survey.Check(), err)
@@ -93,11 +93,12 @@ func (b *Backend) examineRun(ctx context.Context, t *target) {
 
 // checkSubstitutes fails if a place in the workspace that holds a blocked file is
 // mounted in place of a source. Any other place may be the source under a new name.
-func checkSubstitutes(rules *policy.Evaluator, survey *mounts.Survey, mounted []runtime.Bind) error {
+func checkSubstitutes(rules *policy.Evaluator, survey *mounts.Survey, mounted []runtime.Bind, maxEntries int) error {
 	substitutes, replaced := slices.Clone(mounted), false
 	for _, source := range survey.Sources {
 		isSource := func(bind runtime.Bind) bool { return bind.Source == source.Real }
-		substitutes, replaced = slices.DeleteFunc(substitutes, isSource), replaced || !slices.ContainsFunc(mounted, isSource)
+		substitutes = slices.DeleteFunc(substitutes, isSource)
+		replaced = replaced || !slices.ContainsFunc(mounted, isSource)
 	}
 	var err error
 	entries := 0
@@ -105,7 +106,7 @@ func checkSubstitutes(rules *policy.Evaluator, survey *mounts.Survey, mounted []
 		err = filepath.WalkDir(substitutes[i].Source, func(path string, _ fs.DirEntry, _ error) error {
 			entries++
 			finding := "holds a blocked path"
-			if entries > maxSubstituteEntries {
+			if entries > maxEntries {
 				finding = "holds too many files to check"
 			} else if rules.Blocker().Check(policy.Request{Action: policy.HostExec, Path: path}) == nil {
 				return nil

@@ -2,6 +2,7 @@ package dockerx_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -25,6 +26,11 @@ func containerCalls(ref string) map[string]args {
 		"search_logs": {"pattern": "x"}, "read_file": {"path": "/etc/passwd"}, "exec_command": {"command": "pwd"},
 		"get_logs": {}, "get_stats": {}, "inspect_container": {}, "list_files": {}, "get_allowed_commands": {},
 		"get_blocked_paths": {}, "start_container": {}, "stop_container": {}, "restart_container": {},
+		"docker_ping": {}, "docker_read_file": {"path": "/f"}, "docker_read_image": {"path": "/f.png"}, "docker_list_dir": {"path": "/"},
+		"docker_grep": {"pattern": "x"}, "docker_write_file": {"path": "/f", "content": ""}, "docker_mkdir": {"path": "/d"},
+		"docker_delete": {"path": "/f"}, "docker_apply_patch": {"patch": "--- /dev/null\n+++ f\n@@ -0,0 +1 @@\n+x\n"},
+		"docker_exec": {"command": "pwd"}, "docker_interactive_exec": {"command": "pwd"},
+		"docker_cp_to": {"local_path": "f", "remote_path": "/f"}, "docker_cp_from": {"local_path": "g", "remote_path": "/f"},
 	}
 	for _, in := range calls {
 		in["container"] = ref
@@ -33,14 +39,26 @@ func containerCalls(ref string) map[string]args {
 	return calls
 }
 
+func TestContainerCallsCoversEveryTool(t *testing.T) {
+	t.Parallel()
+	calls := containerCalls("x")
+	for _, tool := range newAgent(t, allowed).backend.Tools() {
+		var schema struct{ Properties struct{ Container any } }
+		must(t, json.Unmarshal(tool.InputSchema(), &schema))
+		if name := tool.Info().Name; schema.Properties.Container != nil && calls[name] == nil {
+			t.Errorf("add %s to containerCalls", name)
+		}
+	}
+}
+
 func TestAForbiddenContainerLooksLikeAMissingOne(t *testing.T) {
 	t.Parallel()
 	db := enginetest.Start(t, enginetest.Options{Name: "db"})
 	denied := enginetest.Start(t, enginetest.Options{Name: "test-denied"})
-	a := setup{docker: dockerx.Config{ControlTool: true}, policy: fmt.Sprintf(`
+	a := setup{docker: dockerx.Config{ControlTool: true, AgentTools: true}, workspace: t.TempDir(), policy: fmt.Sprintf(`
 security:
   mode: permissive
-  permissions: {lifecycle: true}
+  permissions: {lifecycle: true, write: true}
   allowed_containers: ["test-*", "%s*"]
   rules: [{effect: deny, action: "*", target: "test-denied-*"}]
 `, db.ID[:20])}.start(t)
