@@ -1,7 +1,9 @@
 package programs
 
 import (
+	"bytes"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -321,6 +323,20 @@ func TestTableListsEachFlagOnce(t *testing.T) {
 	for _, table := range append(slices.Clone(tables), verifiers("/a/b")) {
 		for name, p := range table {
 			check(name, p)
+		}
+	}
+}
+
+func TestTheManualListsEveryProgram(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/read-only-commands.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, table := range tables {
+		for name := range table {
+			if !bytes.Contains(page, []byte("`"+name+"`")) {
+				t.Errorf("docs/read-only-commands.md does not list %s", name)
+			}
 		}
 	}
 }
