@@ -78,10 +78,11 @@ type Backend struct {
 	files     *containerfs.Pool
 	terminals terminal.Table
 
-	links        []mounts.Link
-	verifiedRuns memo.Map[[]runtime.Bind] // what each run really has mounted
-	watchedRuns  memo.Map[struct{}]       // the runs whose sources did not change while we started them
-	logTrusts    sync.Map                 // a *logTrust for each ID of a container with a guarded source
+	links         []mounts.Link
+	verifiedRuns  memo.Map[[]runtime.Bind] // what each run really has mounted
+	watchedRuns   memo.Map[struct{}]       // the runs whose sources did not change while we started them
+	logTrusts     sync.Map                 // a *logTrust for each ID of a container with a guarded source
+	secretsChecks memo.Map[*secretsCheck]  // by run
 
 	commands *lifetime.Group
 }

@@ -47,6 +47,7 @@ func (b *Backend) resolve(ctx context.Context, call *gate.Call, ref string, requ
 			if err := b.verifyMounts(ctx, t); err != nil {
 				return nil, err
 			}
+			b.learnSecretFiles(ctx, t)
 			return t, nil
 		}
 		// A refusal names the container, which a rule may keep out of the list.

@@ -94,6 +94,7 @@ security:
   output_masking:
     enabled: true
     builtin: true
+    learn_from_blocked: true
     replacement: "[MASKED]"
     patterns: ['ACME-[0-9]{8}']
     apply_to: {logs: true, exec: true, inspect: true, files: true}

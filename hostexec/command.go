@@ -50,7 +50,7 @@ func (e *Executor) planCommand(ctx context.Context, call *gate.Call, argv []stri
 	// Quoting changes how a secret is spelled, so each word is masked first.
 	shown := make([]string, len(argv))
 	for i, word := range argv {
-		shown[i] = call.Masker().String(word)
+		shown[i] = call.Masker().WithLearned(word).String(word)
 	}
 	plan.Job, plan.Timeout = e.Job(guard.Argv(argv)...), e.config.Timeout
 	plan.Job.Render = renderCommand(shell.Join(shown), dangerous)

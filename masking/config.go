@@ -15,6 +15,9 @@ type Config struct {
 	Disabled bool `config:"!output_masking.enabled"`
 	// Use the built-in rules, beside patterns and known values. NoBuiltin is the inverse.
 	NoBuiltin bool `config:"!output_masking.builtin"`
+	// Learn the secrets that blocked files hold, and mask them wherever they appear.
+	// NoLearning is the inverse.
+	NoLearning bool `config:"!output_masking.learn_from_blocked"`
 	// Replacement is the text shown in place of a secret, "[MASKED]" if empty.
 	Replacement string `config:"output_masking.replacement"`
 	// Patterns are Go regular expressions that add to the built-in rules. Each
@@ -60,6 +63,8 @@ func (c *Config) masks(kind Kind) bool {
 		kind == Inspect && c.SkipInspect || kind == Files && c.SkipFiles
 	return !c.Disabled && !skip
 }
+
+func (c *Config) learns() bool { return !c.Disabled && !c.NoLearning }
 
 // PatternError reports an entry of Config.Patterns that cannot be used.
 type PatternError struct {

@@ -45,16 +45,22 @@ func (m *Masker) Add(values ...string) {
 // password. Its limits equal those of [Masker.Add] but are counted separately, so
 // an environment cannot evict a value given to Add.
 func (m *Masker) AddEnv(env []string) {
+	known := &m.shared().known
+	for _, secret := range m.secretsIn(env) {
+		known.add(&known.fromEnv, secret)
+	}
+}
+
+func (m *Masker) secretsIn(env []string) (secrets []string) {
 	st := m.getStream(scope{rules: m.shared().builtin(), secrets: true})
 	defer m.putStream(st)
 	st.findOnly = true
-	known := &m.state.known
 	for _, pair := range env {
 		name, value, _ := strings.Cut(pair, "=")
 		st.in = append(st.in[:0], pair...)
 		kind, text := classifyKeyText(st.in[:len(name)]), st.in[len(pair)-len(value):]
 		if st.rules.isSecret(kind, text) && !isAlsoAName(text, env) {
-			known.add(&known.fromEnv, value)
+			secrets = append(secrets, value)
 		}
 		st.found, st.offset, st.block = st.found[:0], 0, block{}
 		if kind == authorization || kind == cookie {
@@ -66,12 +72,13 @@ func (m *Masker) AddEnv(env []string) {
 				continue
 			}
 			secret := value[span.Start:span.End]
-			known.add(&known.fromEnv, secret)
+			secrets = append(secrets, secret)
 			if decoded, err := url.PathUnescape(secret); err == nil && decoded != secret {
-				known.add(&known.fromEnv, decoded)
+				secrets = append(secrets, decoded)
 			}
 		}
 	}
+	return secrets
 }
 
 var nameVariables = words("user username db database name host hostname")

@@ -25,12 +25,14 @@ type Masker struct {
 	state     *state
 	kind      Kind
 	hostPaths bool
+	learning  *learning // nil unless the view masks learned values
 }
 
 // state is what a Masker shares with its views.
 type state struct {
 	rules   atomic.Pointer[ruleset]
 	known   knownValues
+	learned learnedValues
 	streams sync.Pool // of *stream
 
 	// builtin finds secrets inside environment values, whatever is configured.
@@ -82,12 +84,20 @@ func (m *Masker) Reconfigure(c Config) error {
 // For returns a view of m for one kind of output, which masks no secrets if the
 // configuration skips that kind. Views share configuration and known values.
 func (m *Masker) For(kind Kind) *Masker {
-	return &Masker{state: m.shared(), kind: kind, hostPaths: m.hostPaths}
+	view := m.view()
+	view.kind = kind
+	return view
 }
 
 // WithHostPaths returns a view of m that also hides Config.Homes.
 func (m *Masker) WithHostPaths() *Masker {
-	return &Masker{state: m.shared(), kind: m.kind, hostPaths: true}
+	view := m.view()
+	view.hostPaths = true
+	return view
+}
+
+func (m *Masker) view() *Masker {
+	return &Masker{state: m.shared(), kind: m.kind, hostPaths: m.hostPaths, learning: m.learning}
 }
 
 // Marker returns the text that replaces a secret.
@@ -134,6 +144,9 @@ func (m *Masker) scope() scope {
 	sc.homes = m.hostPaths && !sc.rules.config.ShowHostPaths
 	if sc.secrets = sc.rules.config.masks(m.kind); sc.secrets {
 		sc.known = shared.known.index()
+	}
+	if sc.secrets && m.learning != nil && sc.rules.config.learns() {
+		sc.learned = m.learning.scope(shared.learned.index())
 	}
 	return sc
 }

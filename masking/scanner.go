@@ -28,7 +28,8 @@ type hit struct {
 // scope is what one call looks for.
 type scope struct {
 	rules   *ruleset
-	known   *knownIndex // nil if there are none
+	known   *knownIndex   // nil if there are none
+	learned *learnedScope // likewise
 	secrets bool
 	homes   bool
 }
@@ -151,6 +152,7 @@ func (s *scanner) search() {
 	if s.secrets {
 		s.runPatterns()
 		s.findKnown()
+		s.findLearned()
 	}
 	if s.partial {
 		s.holdPartialAnchors()

@@ -35,7 +35,7 @@ func (st *stream) whole(text []byte) { st.line(st.lines(text)) }
 // return ends a line as a line feed does.
 func (st *stream) lines(text []byte) (rest []byte) {
 	feed := -1 // the next line feed, or len(text)
-	ahead := lookahead{-1, -1, -1}
+	ahead := lookahead{-1, -1, -1, -1}
 	for at := 0; ; {
 		if st.block.kind == noBlock && (!st.secrets || !st.rules.unanchored) {
 			clean := text[at:ahead.next(&st.scanner, text, at)]
@@ -63,9 +63,9 @@ func (st *stream) lines(text []byte) (rest []byte) {
 	}
 }
 
-// A lookahead caches the position of the next anchor, known value and colour code.
-// Lines before all three need no search, and are copied in one step.
-type lookahead struct{ anchor, known, colour int }
+// A lookahead caches the position of the next anchor, known or learned value, and colour code.
+// Lines before them all need no search, and are copied in one step.
+type lookahead struct{ anchor, known, learned, colour int }
 
 // next returns the first of those positions at or after `at`, or len(text).
 func (l *lookahead) next(s *scanner, text []byte, at int) int {
@@ -78,12 +78,15 @@ func (l *lookahead) next(s *scanner, text []byte, at int) int {
 	if l.known < at {
 		l.known = s.known.next(text, at).Start
 	}
+	if l.learned < at {
+		l.learned = s.learned.next(text, at)
+	}
 	if l.colour < at {
 		if l.colour = index(text, at, "\x1b"); l.colour < 0 {
 			l.colour = len(text)
 		}
 	}
-	return min(l.anchor, l.known, l.colour)
+	return min(l.anchor, l.known, l.learned, l.colour)
 }
 
 // line masks what remains of a line.

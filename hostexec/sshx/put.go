@@ -179,7 +179,7 @@ func (p *put) compare() {
 		out.Warnings = append(out.Warnings, "the file holds masked values, which this content replaces: "+
 			"the diff cannot show whether they change, and old_sha256 and size are those of the masked text")
 	}
-	whole := diff(p.in.Path, old.text, masker.String(p.in.Content))
+	whole := diff(p.in.Path, old.text, masker.WithLearned(p.in.Content).String(p.in.Content))
 	lines := strings.SplitAfterN(whole, "\n", maxDiffLines+1)
 	out.Diff = fit.Start(strings.Join(lines[:min(len(lines), maxDiffLines)], ""), maxDiffBytes)
 	out.DiffTruncated = len(out.Diff) < len(whole)

@@ -50,11 +50,14 @@ func (c *Call) Policy() *policy.Evaluator { return c.rules }
 
 // Masker returns the masker as it applies to this caller, for a tool that must
 // mask before it searches, cuts or stores. Choose the kind with [masking.Masker.For].
-func (c *Call) Masker() *masking.Masker {
+// To mask text that the caller sent, pass that text to [masking.Masker.WithLearned].
+func (c *Call) Masker() *masking.Masker { return c.hidingHostPaths(c.gate.opts.Masker.WithLearned()) }
+
+func (c *Call) hidingHostPaths(masker *masking.Masker) *masking.Masker {
 	if c.caller.ShowHostPaths {
-		return c.gate.opts.Masker
+		return masker
 	}
-	return c.gate.opts.Masker.WithHostPaths()
+	return masker.WithHostPaths()
 }
 
 // MaxResultBytes returns the size to which a result is cut unless its plan says otherwise.
@@ -118,7 +121,7 @@ func (c *Call) Progress(message string) {
 	c.progressMu.Lock()
 	defer c.progressMu.Unlock()
 	if c.caller.Progress != nil && !c.answered {
-		c.caller.Progress(fit.Start(c.Masker().String(message), maxProgressBytes))
+		c.caller.Progress(fit.Start(c.replyMasker().String(message), maxProgressBytes))
 	}
 }
 

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/internal/learn"
 	"github.com/hostmcp/hostmcp/internal/lifetime"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
@@ -68,6 +69,7 @@ type Gate struct {
 	admission admission
 	approvals approvals
 	jobs      jobs
+	learner   *learn.Learner
 
 	work  *lifetime.Group // calls, jobs and open questions
 	mu    sync.RWMutex
@@ -94,7 +96,7 @@ func New(opts Options) (*Gate, error) {
 			return nil, fmt.Errorf("gate: %w", err)
 		}
 	}
-	g := &Gate{opts: opts, tools: map[string]Tool{}, work: lifetime.New()}
+	g := &Gate{opts: opts, tools: map[string]Tool{}, work: lifetime.New(), learner: learn.New(opts.Masker, opts.Logger)}
 	g.admission.callers = map[string]*callerUsage{}
 	g.approvals.byCall = map[callKey]*question{}
 	g.jobs.waiters = semaphore.NewWeighted(maxJobWaiters)

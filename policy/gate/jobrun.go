@@ -41,6 +41,7 @@ func (c *Call) runJob(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 
+	c.learnSecrets(0) // the job may have written some
 	var result Result
 	var footer string
 	keep := background
@@ -89,8 +90,10 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 		e.output.paced = jobCtx.Done()
 		e.unread = time.AfterFunc(unreadStreamTTL, func() { stop(fmt.Errorf("nobody read the output for %s", unreadStreamTTL)) })
 	}
-	masker := c.Masker().For(c.plan.Output)
+	masker := c.replyMasker().For(c.plan.Output)
 	stdout, stderr := newJobStream(e.output, "stdout", &e.stdoutBytes, masker), newJobStream(e.output, "stderr", &e.stderrBytes, masker)
+	follow := func() { c.learnSecrets(followInterval) }
+	stdout.learn, stderr.learn = follow, follow
 	finish := func(end outcome) {
 		stdout.close()
 		stderr.close()
@@ -113,7 +116,7 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 		return nil, err
 	}
 
-	event, plain := c.event(audit.JobEnd), c.Masker()
+	event, plain := c.event(audit.JobEnd), c.replyMasker()
 	g.work.Go(func() {
 		code := -1
 		err := g.catchPanic(func() (err error) {

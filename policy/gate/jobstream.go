@@ -20,6 +20,7 @@ type jobStream struct {
 	masked *masking.Writer
 	text   runeWriter
 	raw    *atomic.Int64 // counts the bytes before masking
+	learn  func()        // updates the masker's learned values
 	flush  *time.Timer
 	closed bool
 }
@@ -31,6 +32,7 @@ func newJobStream(log *chunkLog, name string, raw *atomic.Int64, masker *masking
 }
 
 func (s *jobStream) Write(p []byte) (int, error) {
+	s.learn()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {

@@ -100,6 +100,7 @@ func (c *Call) serve(ctx context.Context, args any) (Result, error) {
 	if ctx.Err() != nil {
 		return Result{}, context.Cause(ctx)
 	}
+	c.learnThroughMounts()
 	if c.plan.Job != nil {
 		return c.runJob(ctx)
 	}
@@ -157,6 +158,7 @@ func (c *Call) prepare(ctx context.Context, args any) error {
 	if invalid != nil {
 		return invalid
 	}
+	c.learnSecrets(0)
 	err := c.withTimeout(ctx, 0, func(ctx context.Context) (err error) {
 		c.plan, err = c.tool.prepare(ctx, c, c.args)
 		return err

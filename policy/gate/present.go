@@ -26,7 +26,7 @@ func (c *Call) resultLimit() int { return cmp.Or(max(c.plan.MaxBytes, 0), c.gate
 
 // formatResult masks a result, then cuts it. footer is the gate's own, and is kept whole.
 func (c *Call) formatResult(result Result, footer string) (Result, error) {
-	masker := c.Masker().For(c.plan.Output)
+	masker := c.replyMasker().For(c.plan.Output)
 	advice := cmp.Or(c.plan.More, defaultAdvice)
 	var handle string
 	if result.Handle != "" {
@@ -93,7 +93,7 @@ func (c *Call) describe(err error) *Error {
 		failure.Request, failure.Decision, failure.ApprovalID = known.Request, known.Decision, known.ApprovalID
 	}
 	n := failure.notice(func(s string) string {
-		return fit.Text(strings.ToValidUTF8(c.Masker().String(s), "\uFFFD"), maxErrorBytes, "")
+		return fit.Text(strings.ToValidUTF8(c.replyMasker().String(s), "\uFFFD"), maxErrorBytes, "")
 	})
 	if !c.tool.info.JSONErrors && !n.Blocked {
 		failure.text = n.Error + labelled("Rule", n.Rule) + labelled("Hint", n.Hint)

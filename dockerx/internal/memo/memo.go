@@ -24,6 +24,21 @@ func (m *Map[T]) Get(key string) (value T, found bool) {
 func (m *Map[T]) Put(key string, value T) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.put(key, value)
+}
+
+// GetOrPut returns the value of key, which becomes value if none is remembered.
+func (m *Map[T]) GetOrPut(key string, value T) T {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if known, found := m.known[key]; found {
+		return known
+	}
+	m.put(key, value)
+	return value
+}
+
+func (m *Map[T]) put(key string, value T) {
 	if m.known == nil || len(m.known) >= maxEntries {
 		m.known = map[string]T{}
 	}

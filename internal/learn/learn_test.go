@@ -1,0 +1,145 @@
+package learn
+
+import (
+	"bytes"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
+	"github.com/hostmcp/hostmcp/masking"
+	"github.com/hostmcp/hostmcp/policy"
+)
+
+type site struct {
+	testing.TB
+	*Learner
+	dir   string
+	rules *policy.Evaluator
+	log   bytes.Buffer
+}
+
+func newSite(t testing.TB) *site {
+	s := &site{TB: t, dir: t.TempDir()}
+	cfg := policy.DefaultConfig()
+	cfg.Workspace = s.dir
+	cfg.BlockedPaths.Manual = map[string][]string{"api": {"/app/config/prod.yml"}}
+	cfg.BlockedPaths.HostPaths = []string{filepath.Join(s.dir, "state")}
+	var err error
+	s.rules, err = policy.New(cfg)
+	s.must(err)
+	s.Learner = New(&masking.Masker{}, slog.New(slog.NewTextHandler(&s.log, nil)))
+	return s
+}
+
+func (s *site) must(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+// write puts a new secret in a file, and returns it.
+func (s *site) write(name string) string {
+	secret, path := testenv.Secret(), filepath.Join(s.dir, name)
+	s.must(os.MkdirAll(filepath.Dir(path), 0o755))
+	s.must(os.WriteFile(path, []byte("token: "+secret+"\n"), 0o600))
+	return secret
+}
+
+// age makes everything look as if it had not changed for an hour.
+func (s *site) age() {
+	then := time.Now().Add(-time.Hour)
+	s.must(filepath.Walk(s.dir, func(path string, _ os.FileInfo, _ error) error { return os.Chtimes(path, then, then) }))
+}
+
+func (s *site) knows(secret string) bool {
+	s.Update(s.rules, 0)
+	return s.masker.WithLearned().String(secret) != secret
+}
+
+func TestOnlyBlockedFilesAreLearned(t *testing.T) {
+	s := newSite(t)
+	for name, want := range map[string]bool{
+		".env": true, "api/.env": true, "secrets/a/b.yml": true, "api/tls.key": true,
+		"config.yml": false, "node_modules/x/.env": false, ".git/x.key": false, "state/tokens": false,
+	} {
+		if got := s.knows(s.write(name)); got != want {
+			t.Errorf("%s: learned is %v", name, got)
+		}
+	}
+	secret := s.write("api/config/prod.yml")
+	mounts := []policy.Mount{{Source: filepath.Join(s.dir, "api"), Target: "/app"}}
+	if s.AddContainer(s.rules, "web", mounts); s.knows(secret) {
+		t.Error("a file was learned that web may read")
+	}
+	if s.AddContainer(s.rules, "api", mounts); !s.knows(secret) {
+		t.Error("a file that is blocked in api was not learned")
+	}
+	if s.log.Len() > 0 {
+		t.Error(s.log.String())
+	}
+}
+
+func TestChangesAreFollowed(t *testing.T) {
+	s := newSite(t)
+	secrets := []string{s.write("a/b/.env")}
+	s.age()
+	for _, name := range []string{"a/b/.env", "a/b/.env", "a/new.key", "c/d/.env"} {
+		s.Update(s.rules, 0)
+		secrets = append(secrets, s.write(name))
+	}
+	s.Update(s.rules, 0)
+	s.must(os.RemoveAll(filepath.Join(s.dir, "a")))
+	for i, secret := range secrets {
+		if !s.knows(secret) {
+			t.Errorf("secret %d is not known", i)
+		}
+	}
+}
+
+func TestNoSymlinkLeadsOut(t *testing.T) {
+	s, outside := newSite(t), newSite(t)
+	foreign, own := outside.write(".env"), s.write("dev.yml")
+	up, err := filepath.Rel(s.dir, outside.dir)
+	s.must(err)
+	for link, target := range map[string]string{"a.key": outside.dir + "/.env", "b.key": up + "/.env", "secrets": outside.dir, "loop.key": "loop.key", ".env": "dev.yml"} {
+		s.must(os.Symlink(target, filepath.Join(s.dir, link)))
+	}
+	if s.knows(foreign) || !s.knows(own) {
+		t.Errorf("outside: %v, inside: %v", s.knows(foreign), s.knows(own))
+	}
+}
+
+func TestAFloodOfFiles(t *testing.T) {
+	s := newSite(t)
+	for i := range maxFiles + 100 {
+		s.write(fmt.Sprintf("%d.key", i))
+	}
+	s.age()
+	for _, name := range []string{"api/.env", "secrets/db"} {
+		secret := s.write(name)
+		testenv.Eventually(t, name+" is learned", func() bool { return s.knows(secret) })
+	}
+	if n := strings.Count(s.log.String(), "exceeds a limit"); n != 1 {
+		t.Errorf("%d warnings", n)
+	}
+}
+
+// BenchmarkUpdate is what each call pays in a workspace of 5,000 directories.
+func BenchmarkUpdate(b *testing.B) {
+	s := newSite(b)
+	for i := range 5000 {
+		s.write(fmt.Sprintf("%d/%d/a.go", i%70, i))
+	}
+	s.write(".env")
+	s.age()
+	s.Update(s.rules, 0)
+	for b.Loop() {
+		s.Update(s.rules, 0)
+	}
+}

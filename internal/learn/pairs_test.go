@@ -1,0 +1,55 @@
+package learn
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+func TestPairs(t *testing.T) {
+	const key = "-----BEGIN " + "PRIVATE KEY-----\nAAAA\n-----END " + "PRIVATE KEY-----"
+	for _, c := range []struct {
+		name, content string
+		want          []string
+	}{
+		{".env", "# mail\nA=1\n\nexport B = two words\nC='x #y' # note\nD=\nE=v # note\n", []string{"A=1", "B=two words", "C=x #y", "E=v # note", "E=v"}},
+		{".env", "A=\"x\\ny\"\nB=\"one\ntwo\"\nC=a: b\n", []string{`A=x\ny`, "A=x\ny", "B=one\ntwo", "C=a: b"}},
+		{".env", "A=a: b\nB=c: d\n", []string{"A=a: b", "B=c: d"}},
+		{".npmrc", "//registry.example/:_authToken=v\nfund=false\n", []string{"//registry.example/:_authToken=v", "fund=false"}},
+		{"my.cnf", "[client]\n; note\nuser = app\npassword: v\nskip-ssl\n", []string{"user=app", "password=v"}},
+		{"a.json", "{\n\t// note\n\t\"db\": {\"password\": \"a\\/\\u0062\"}, \"tokens\": [\"c\", 4],\n}", []string{"db.password=a/b", "tokens=c", "tokens=4"}},
+		{"a.yml", "a: &x v\nb:\n  token: *x\n---\nenv:\n- name: PW\n  value: |\n    w\n", []string{"a=v", "b.token=v", "env.name=PW", "PW=w"}},
+		{"broken.yml", "a: {{ b }} c\npassword: v\n", []string{"a={{ b }} c", "password=v"}},
+		{"secrets/db_password.txt", "v w\n", []string{"db_password=v w"}},
+		{"secrets/db_password", "a: b\n", []string{"a=b", "db_password=a: b"}},
+		{"secrets/db_password", "[ab]c#\n", []string{"db_password=[ab]c#"}},
+		{"master.key", "YWJjZA==\n", []string{"YWJjZA==", "master.key=YWJjZA=="}},
+		{"tls.key", key + "\n", []string{"=" + key}},
+		{"tls.pem", "Bag Attributes\n    localKeyID: 01\nsubject=CN = a\n" + key, []string{"=Bag Attributes\n    localKeyID: 01\nsubject=CN = a\n" + key}},
+		{"app.log", "12:00 start\ntoken=abc\n12:01 stop\n", nil},
+		{"app.js", "function f(o) {\n  token = o.token\n  return token\n}\n", nil},
+		{"a.bin", "TOKEN=a\x00b", nil},
+		{"empty", "\n", nil},
+	} {
+		wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(c.content)
+		for _, saved := range []string{c.content, strings.ReplaceAll(c.content, "\n", "\r\n"), "\uFEFF\n" + c.content + "\n\n", wide} {
+			if got := Pairs(c.name, []byte(saved)); !slices.Equal(got, c.want) {
+				t.Errorf("%s %q:\n got %q\nwant %q", c.name, saved, got, c.want)
+			}
+		}
+	}
+}
+
+func FuzzPairs(f *testing.F) {
+	for _, seed := range []string{"A=\"b\nC='d'", "[s]\nk: v", `{"a":[1,{"b":"c"}]}`, "a: &x [*x]\n? [b]\n: c", strings.Repeat("[", 20_000)} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, content []byte) {
+		found := Pairs("file", content)
+		if len(found) > maxPairs || slices.ContainsFunc(found, func(pair string) bool { return !strings.Contains(pair, "=") }) {
+			t.Errorf("%q", found)
+		}
+	})
+}

@@ -1,0 +1,22 @@
+package toolargs
+
+import "reflect"
+
+// Strings returns all the text in decoded arguments.
+func (s *Spec) Strings(args any) []string { return s.root.appendStrings(nil, reflect.ValueOf(args)) }
+
+func (s *shape) appendStrings(all []string, v reflect.Value) []string {
+	switch v = reflect.Indirect(v); v.Kind() {
+	case reflect.String:
+		return append(all, v.String())
+	case reflect.Struct:
+		for _, f := range s.fields {
+			all = f.appendStrings(all, v.FieldByIndex(f.index))
+		}
+	case reflect.Slice, reflect.Map:
+		for key, value := range v.Seq2() {
+			all = s.elem.appendStrings(s.elem.appendStrings(all, key), value)
+		}
+	}
+	return all
+}
