@@ -656,15 +656,20 @@ func TestLogCostsNoExtraRequest(t *testing.T) {
 		p := newProject(t)
 		time.Sleep(50 * time.Millisecond) // so that the source is clearly older than the container
 		c := enginetest.Start(t, enginetest.Options{Binds: []string{p.path("src") + ":/data"}})
-		var requests atomic.Int64
+		var requests, forSecrets atomic.Int64
 		a := p.agent(engineProxy{remote, func(r *http.Request) func() {
-			if strings.Contains(r.URL.Path, "/containers/") {
+			if strings.HasPrefix(r.URL.Query().Get("path"), "/run") {
+				forSecrets.Add(1)
+			} else if strings.Contains(r.URL.Path, "/containers/") {
 				requests.Add(1)
 			}
 			return nil
 		}}.start(t))
-		a.ok("get_logs", args{"container": c.Name})
-		equal(t, requests.Load(), 2) // the inspection and the log
+		for range 2 {
+			a.ok("get_logs", args{"container": c.Name})
+		}
+		equal(t, requests.Load(), 4)   // each time, the inspection and the log
+		equal(t, forSecrets.Load(), 2) // once, /run and /run/secrets
 	}
 }
 
