@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -59,6 +61,11 @@ func TestAnEchoDoesNotConfirmAGuess(t *testing.T) {
 			t.Errorf("%s tells a right guess from a wrong one:\n%s\n%s", tool, a, b)
 		}
 	}
+	started := textOf(t, server, "docker_exec", toolArgs{"container": name, "command": "echo " + right, "background": true})
+	id := regexp.MustCompile(`exec_\w{22}`).FindString(started)
+	testenv.Eventually(t, "the job's output repeats its argument", func() bool {
+		return strings.Contains(textOf(t, server, "docker_exec_result", toolArgs{"job_id": id}), right)
+	})
 	put := toolArgs{"host": "box", "path": s.dir + "/new", "content": right + "\n", "mode": "644", "dry_run": true}
 	if out := textOf(t, server, "file_put", put); !strings.Contains(out, "+"+right) {
 		t.Error(out)
@@ -117,5 +124,22 @@ func TestAContainersSecretsAreMaskedInItsLog(t *testing.T) {
 				t.Errorf("with learning off: %s", log)
 			}
 		})
+	}
+}
+
+func TestLearningCreatesNothingOnTheHost(t *testing.T) {
+	workspace := newWorkspace(t)
+	for _, dir := range []string{workspace, testenv.ShortDir(t)} {
+		source := filepath.Join(dir, "app.yml")
+		writeFile(t, source, "")
+		c := enginetest.Start(t, enginetest.Options{Binds: []string{source + ":/etc/app.yml"}})
+		if err := os.Remove(source); err != nil {
+			t.Fatal(err)
+		}
+		server := newServer(t, mustParse(t, workspace, fmt.Sprintf("security: {allowed_containers: [%s]}", c.Name)), hostmcp.Options{})
+		textOf(t, server, "inspect_container", toolArgs{"container": c.Name})
+		if _, err := os.Lstat(source); err == nil {
+			t.Errorf("the engine was made to create %s", source)
+		}
 	}
 }

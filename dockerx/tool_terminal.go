@@ -53,7 +53,7 @@ func (b *Backend) interactiveExec() gate.Tool {
 		plan = terminalPlan(plan)
 		plan.Run = func(ctx context.Context) (gate.Result, error) {
 			info := terminal.Info{Owner: call.Caller().Name, Command: in.Command, Request: x.request, Approved: x.decision.Effect == policy.Ask}
-			session, err := b.terminals.Open(ctx, info, call.Masker().For(masking.Exec), func(life context.Context) (terminal.Program, error) {
+			session, err := b.terminals.Open(ctx, info, call.Masker().WithLearned(in.Command).For(masking.Exec), func(life context.Context) (terminal.Program, error) {
 				return b.startOnTerminal(life, x)
 			})
 			if err != nil {

@@ -15,7 +15,7 @@ const (
 	sharedRoom = 1 << 20
 	//doc:limit Masking | Room for learned values that one file has to itself | It uses the shared room
 	ownRoom = 4 << 10
-	//doc:limit Masking | Files that have room of their own | Later files have only the shared room
+	//doc:limit Masking | Files and containers that have room of their own | Later ones have only the shared room
 	maxSources = 256
 	minRoom    = 256
 	//doc:limit Masking | Size of a learned value | Only its start is learned
@@ -39,7 +39,7 @@ func (m *Masker) Learn(source string, pairs []string) (complete bool) {
 	complete = true
 	for _, value := range slices.Concat(m.secretsIn(pairs), generatedValues(pairs)) {
 		value = strings.TrimSpace(upTo(value, maxLearned))
-		for _, text := range []string{value, decodedText(value)} {
+		for _, text := range []string{value, strings.TrimPrefix(value, "base64:"), decodedText(value)} {
 			if !isCommonValue([]byte(text)) && !m.shared().learned.add(source, text) {
 				complete = false
 			}
@@ -58,8 +58,8 @@ func (m *Masker) WithLearned(echoed ...string) *Masker {
 }
 
 var (
-	digestNames = words("hash digest commit revision rev integrity build release tag nonce trace md sum head")
-	unnamedChar = chars(alnums + "+/=_-")
+	digestNames = words("hash digest commit revision rev integrity build release tag nonce trace md sum head full cid")
+	unnamedChar = chars(alnums + "+/=_-!#%&*@^~\n")
 )
 
 // generatedValues returns the values that look like keys, unless their names say otherwise.
@@ -69,8 +69,10 @@ func generatedValues(pairs []string) (values []string) {
 		rest, last := cutLastWord([]byte(name))
 		_, previous := cutLastWord(rest)
 		isPublic := descriptions.has(last) || digestNames.has(last) || equalFold(last, "key") && publicKeys.has(previous)
-		if text := []byte(value); !isPublic && len(text) >= minUnnamed && unnamedChar.all(text) && isGenerated(text) && !isPath(text) {
-			values = append(values, value)
+		for item := range strings.SplitSeq(value, ",") {
+			if text := []byte(item); !isPublic && len(text) >= minUnnamed && unnamedChar.all(text) && isGenerated(text) && !isPath(text) {
+				values = append(values, item)
+			}
 		}
 	}
 	if len(values) > maxUnnamed {

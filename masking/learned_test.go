@@ -20,7 +20,8 @@ func learnedView(t testing.TB, pairs ...string) *Masker {
 func TestLearnTakesOnlySecrets(t *testing.T) {
 	v := madeUp(1)
 	for pair, want := range map[string]bool{
-		"MAIL_TOKEN=" + v: true, "database.password=" + v: true, "MAILGUN=" + v: true,
+		"MAIL_TOKEN=" + v: true, "database.password=" + v: true, "MAILGUN=" + v: true, "APP_KEY=base64:" + v: true, "UPSTREAMS=" + madeUp(2) + "," + v: true,
+
 		"URL=postgres://app:" + v + "@db/app": true, "data.password=" + base64.StdEncoding.EncodeToString([]byte(v)): true,
 		"CLIENT_ID=" + v: false, "GIT_COMMIT=" + v: false, "main.integrity=" + v: false, "PUBLIC_KEY=" + v: false,
 		"main=" + v + ".js": false,
@@ -75,6 +76,14 @@ func TestOnlyAViewThatAsksMasksLearnedValues(t *testing.T) {
 	}
 	if err := m.Reconfigure(Config{NoLearning: true}); err != nil || m.Learns() || m.WithLearned().String(v) != v {
 		t.Errorf("learning is still on: %v", err)
+	}
+}
+
+func TestAnEchoedLineOfAKeyRevealsNoOther(t *testing.T) {
+	m, known, secret := mustNew(t, Config{}), madeUp(1), madeUp(2)
+	m.Learn("file", []string{"private_key=" + known + "\n" + secret})
+	if got := m.WithLearned(known).String(known + "\n" + secret); got != known+"\n[MASKED]" {
+		t.Error(got)
 	}
 }
 

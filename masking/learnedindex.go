@@ -52,22 +52,17 @@ func (l *learning) scope(index *learnedIndex) *learnedScope {
 	if latest := l.latest.Load(); latest != nil && latest.index == index {
 		return latest
 	}
-	found := map[string]bool{}
+	sc := &learnedScope{index, map[string]bool{}}
 	var plain rewrite
 	for _, text := range l.echoed {
 		plain.removeColours([]byte(text), false)
 		for span := range index.all(plain.text) {
-			found[string(plain.text[span.Start:span.End])] = true
-		}
-	}
-	sc := &learnedScope{index, maps.Clone(found)}
-	for _, forms := range index.formsOf {
-		if len(found) == 0 {
-			break
-		}
-		if slices.ContainsFunc(forms, func(form string) bool { return found[form] }) {
-			for _, form := range forms {
-				sc.exempt[form] = true
+			// An echo may quote or encode a whole value. One line of a value, which may be
+			// the well-known first line of a key, says nothing about the others.
+			form := string(plain.text[span.Start:span.End])
+			sc.exempt[form] = true
+			for _, encoded := range index.formsOf[form] {
+				sc.exempt[encoded] = true
 			}
 		}
 	}

@@ -168,7 +168,7 @@ func (p *put) cleanUp(ctx context.Context) bool {
 	if err != nil {
 		warning := "hidden .hostmcp-* files may be left beside " + p.change.Path + ": " + err.Error()
 		p.out.Warnings = append(p.out.Warnings, warning)
-		p.cfg.Logger.WarnContext(ctx, "could not clear up after a write", "host", p.endpoint.Name, "detail", p.call.Masker().String(warning))
+		p.cfg.Logger.WarnContext(ctx, "could not clear up after a write", "host", p.endpoint.Name, "detail", p.call.Masker().WithLearned(warning).String(warning))
 	}
 	return err == nil
 }

@@ -28,6 +28,7 @@ func newSite(t testing.TB) *site {
 	cfg := policy.DefaultConfig()
 	cfg.Workspace = s.dir
 	cfg.BlockedPaths.Manual = map[string][]string{"api": {"/app/config/prod.yml"}}
+	cfg.BlockedPaths.Global = append(cfg.BlockedPaths.Global, "build", "private")
 	cfg.BlockedPaths.HostPaths = []string{filepath.Join(s.dir, "state")}
 	var err error
 	s.rules, err = policy.New(cfg)
@@ -67,6 +68,8 @@ func TestOnlyBlockedFilesAreLearned(t *testing.T) {
 	for name, want := range map[string]bool{
 		".env": true, "api/.env": true, "secrets/a/b.yml": true, "api/tls.key": true,
 		"config.yml": false, "node_modules/x/.env": false, ".git/x.key": false, "state/tokens": false,
+		"build/.env": true, "build/config/master.key": true, "secrets/settings.py": true,
+		"build/locales/en.json": false, "private/app.min.js": false, "private/app.log.1": false, "private/prod.yml": true,
 	} {
 		if got := s.knows(s.write(name)); got != want {
 			t.Errorf("%s: learned is %v", name, got)
@@ -118,7 +121,7 @@ func TestNoSymlinkLeadsOut(t *testing.T) {
 func TestAFloodOfFiles(t *testing.T) {
 	s := newSite(t)
 	for i := range maxFiles + 100 {
-		s.write(fmt.Sprintf("%d.key", i))
+		s.write(fmt.Sprintf("private/%d.yml", i))
 	}
 	s.age()
 	for _, name := range []string{"api/.env", "secrets/db"} {

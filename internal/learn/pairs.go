@@ -31,47 +31,68 @@ const (
 
 // Pairs returns the values in a file as NAME=VALUE. It knows dotenv, INI, JSON and
 // YAML. A file that holds one value or a private key gives that, under its own name.
-// Other files, such as logs and source code, give nothing.
 func Pairs(name string, content []byte) []string {
 	content, _, _ = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), content) // neither decoder fails
 	text := strings.TrimSpace(strings.ReplaceAll(string(content), "\r\n", "\n"))
 	if text == "" || strings.Contains(text, "\x00") {
 		return nil
 	}
-	if strings.Contains("\n"+text, "\n-----BEGIN") {
-		return []string{"=" + text} // the masker tells a private key from a certificate
-	}
+	name = strings.TrimSuffix(path.Base(name), ".txt")
 	var found pairs
-	if !found.addDocuments(text) {
+	isDocument := found.addDocuments(name, text)
+	if !isDocument {
+		found = pairs{}
 		found.addSettings(text)
 	}
-	// One value may look like a setting, as base64 that ends in = does.
-	if !strings.Contains(text, "\n") && (len(found) == 0 || text[0] != '{') {
-		found.add(strings.TrimSuffix(path.Base(name), ".txt"), text)
+	for _, key := range privateKey.FindAllString(text, maxPairs) {
+		found.add("", key)
 	}
-	return found
+	// One value may look like a setting, as base64 that ends in = does.
+	value := strings.TrimSpace(commentLine.ReplaceAllString(text, ""))
+	if !strings.Contains(text, "\n") {
+		value = text
+	}
+	isOneValue := !strings.Contains(value, "\n") || wrappedBase64.MatchString(value)
+	if isOneValue && (!isDocument || !strings.HasSuffix(value, "}") && !strings.HasSuffix(value, "]")) {
+		found.add(name, value)
+	}
+	return found.list
 }
 
-type pairs []string
+var (
+	privateKey    = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----\n(?s:.*?)-----END [A-Z ]*-----`)
+	commentLine   = regexp.MustCompile(`(?m)^#.*\n`)
+	wrappedBase64 = regexp.MustCompile(`^(?:[A-Za-z0-9+/]{60,}\n)+[A-Za-z0-9+/]*=*$`)
+)
+
+// pairs is bounded in size too, because YAML aliases can repeat a long value.
+type pairs struct {
+	list []string
+	size int
+}
 
 func (p *pairs) add(name, value string) {
-	if len(*p) < maxPairs && value != "" && len(value) <= maxValueBytes {
-		*p = append(*p, strings.ReplaceAll(name, "=", "_")+"="+value)
+	pair := strings.ReplaceAll(name, "=", "_") + "=" + value
+	if len(p.list) < maxPairs && value != "" && len(value) <= maxValueBytes && p.size+len(pair) <= MaxFileBytes {
+		p.list, p.size = append(p.list, pair), p.size+len(pair)
 	}
 }
 
-// addDocuments reports whether text is JSON or YAML that has keys.
-func (p *pairs) addDocuments(text string) bool {
-	var found pairs
+// addDocuments reports whether text is JSON or YAML that holds more than one scalar.
+func (p *pairs) addDocuments(name, text string) bool {
 	for decoder := yaml.NewDecoder(strings.NewReader(asYAML(text))); ; {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			*p = found
-			return len(found) > 0
-		} else if err != nil {
-			return false
+		if err := decoder.Decode(&document); err != nil {
+			return errors.Is(err, io.EOF) && len(p.list) > 0
 		}
-		found.addNode("", "", &document)
+		for _, top := range document.Content {
+			switch top.Kind {
+			case yaml.MappingNode:
+				p.addNode("", "", top)
+			case yaml.SequenceNode:
+				p.addNode("", strings.TrimSuffix(name, path.Ext(name)), top)
+			}
+		}
 	}
 }
 
@@ -97,9 +118,7 @@ func asYAML(text string) string {
 func (p *pairs) addNode(parent, key string, node *yaml.Node) {
 	switch node.Kind {
 	case yaml.ScalarNode:
-		if key != "" {
-			p.add(strings.TrimPrefix(parent+"."+key, "."), node.Value)
-		}
+		p.add(strings.TrimPrefix(parent+"."+key, "."), node.Value)
 	case yaml.AliasNode:
 		if node.Alias.Kind == yaml.ScalarNode { // any other has been visited where it is defined
 			p.addNode(parent, key, node.Alias)
@@ -112,7 +131,7 @@ func (p *pairs) addNode(parent, key string, node *yaml.Node) {
 			case name == "value" && named != "":
 				p.addNode("", named, member[1])
 			default:
-				if name == "name" {
+				if name == "name" || name == "key" {
 					named = member[1].Value
 				}
 				p.addNode(key, name, member[1])
@@ -127,34 +146,26 @@ func (p *pairs) addNode(parent, key string, node *yaml.Node) {
 
 var (
 	// A setting's value may be quoted, and may then span lines.
-	setting = regexp.MustCompile(`^(?:export\s+)?"?([\w@/][\w.\-/@\[\]]*(?::[\w.\-/]+)*)"?[ \t]*(?:=|: )[ \t]*` +
-		`(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\n]*))[^\n]*`)
-	sectionOrComment = regexp.MustCompile(`^(?:[#;]|\[[^\]\n]*\][ \t]*(?:\n|$))`)
-	trailingComment  = regexp.MustCompile(`[ \t]+[#;].*`)
+	// One that is commented out may still be valid, and be in an old log.
+	setting = regexp.MustCompile(`^(?:# ?)?(?:export )?"?([\w@/][\w.\-/@\[\]]*(?: \w+)?(?::[\w.\-/]+)*)"?[ \t]*[=:][ \t]*` +
+		`(?:"((?:[^"\\]|\\.)*)"|['\x60]([^'\x60]*)['\x60]|([^\n]*))[^\n]*`)
+	trailingComment = regexp.MustCompile(`[ \t]+[#;].*`)
 )
 
-// addSettings reads dotenv and INI. It adds nothing if most lines are neither.
+// addSettings reads dotenv, INI and the like, and skips the lines that are not settings.
 func (p *pairs) addSettings(text string) {
-	var found pairs
-	settings, others := 0, 0
-	for ; text != "" && settings+others < maxPairs; text = strings.TrimSpace(text) {
+	for ; text != "" && len(p.list) < maxPairs; text = strings.TrimSpace(text) {
 		m := setting.FindStringSubmatch(text)
 		if m == nil {
-			if !sectionOrComment.MatchString(text) {
-				others++
-			}
 			_, text, _ = strings.Cut(text, "\n")
 			continue
 		}
-		settings, text = settings+1, text[len(m[0]):]
+		text = text[len(m[0]):]
 		name, bare := m[1], strings.TrimSpace(m[4])
 		// Programs differ on escapes and on comments after a value, so both readings are kept.
 		unescaped, _ := strconv.Unquote(`"` + m[2] + `"`)
 		for _, value := range slices.Compact([]string{cmp.Or(m[2], m[3], bare), cmp.Or(unescaped, trailingComment.ReplaceAllString(bare, ""))}) {
-			found.add(name, value)
+			p.add(name, value)
 		}
-	}
-	if settings >= others {
-		*p = found
 	}
 }

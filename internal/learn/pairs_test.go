@@ -27,9 +27,12 @@ func TestPairs(t *testing.T) {
 		{"secrets/db_password", "[ab]c#\n", []string{"db_password=[ab]c#"}},
 		{"master.key", "YWJjZA==\n", []string{"YWJjZA==", "master.key=YWJjZA=="}},
 		{"tls.key", key + "\n", []string{"=" + key}},
-		{"tls.pem", "Bag Attributes\n    localKeyID: 01\nsubject=CN = a\n" + key, []string{"=Bag Attributes\n    localKeyID: 01\nsubject=CN = a\n" + key}},
-		{"app.log", "12:00 start\ntoken=abc\n12:01 stop\n", nil},
-		{"app.js", "function f(o) {\n  token = o.token\n  return token\n}\n", nil},
+		{"tls.pem", "Bag Attributes\n    localKeyID: 01\nsubject=CN = a\n" + key, []string{"localKeyID=01", "subject=CN = a", "=" + key}},
+		{"my.cnf", "[mysqld]\nskip-ssl\nquick\napi key = v\npassword:w\n", []string{"api key=v", "password=w"}},
+		{".env", "#OLD=v\nB=`w x`\nK=" + key, []string{"OLD=v", "B=w x", "K=" + key[:27], "=" + key}},
+		{"token", "# from the console\nv\n", []string{"token=v"}},
+		{"keyfile", strings.Repeat("Ab", 32) + "\nCd\n", []string{"keyfile=" + strings.Repeat("Ab", 32) + "\nCd"}},
+		{"tokens.json", `["v", {"key": "pw", "value": "w"}]`, []string{"tokens=v", "tokens.key=pw", "pw=w"}},
 		{"a.bin", "TOKEN=a\x00b", nil},
 		{"empty", "\n", nil},
 	} {
@@ -39,6 +42,13 @@ func TestPairs(t *testing.T) {
 				t.Errorf("%s %q:\n got %q\nwant %q", c.name, saved, got, c.want)
 			}
 		}
+	}
+}
+
+func TestAliasesDoNotMultiplyAFile(t *testing.T) {
+	found := Pairs("a.yml", []byte("a: &x "+strings.Repeat("password=x ", 1000)+"\nb:\n"+strings.Repeat("- *x\n", maxPairs)))
+	if size := len(strings.Join(found, "")); size == 0 || size > MaxFileBytes {
+		t.Errorf("%d bytes", size)
 	}
 }
 

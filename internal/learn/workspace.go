@@ -8,7 +8,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hostmcp/hostmcp/internal/files/regular"
@@ -21,10 +20,12 @@ const (
 	maxDirectories = 20_000
 	//doc:limit Masking | Entries of one directory that are searched for blocked files | The rest are skipped
 	maxEntries = 100_000
-	//doc:limit Masking | Blocked files in the workspace that are learned from | Dotenv files are taken first, then those with `secret` in their path
+	//doc:limit Masking | Blocked files in the workspace that are learned from | Dotenv files are taken first, then keys and files named for secrets
 	maxFiles = 1024
 	//doc:limit Masking | Time that one call spends on searching for blocked files, and again on reading them | The next call continues
 	maxScanTime = 2 * time.Second
+	// maxSources is half of the masker's own limit.
+	maxSources = 128
 	// The shallowest quickDirectories are checked for new files at every call, and
 	// the others once in fullScanInterval.
 	quickDirectories = 256
@@ -46,6 +47,7 @@ type workspace struct {
 	top     *directory
 	files   []*file // the blocked files that are followed
 	cut     bool    // a limit left some out
+	sources int     // how many files have a source of their own
 
 	scanned, fullyScanned time.Time // when such a scan last began
 }
@@ -65,10 +67,11 @@ type directory struct {
 }
 
 type file struct {
-	name string
-	rank int
-	now  fs.FileInfo
-	read stamp
+	name   string
+	rank   rank
+	source string // its name, if the masker knows it by that
+	now    fs.FileInfo
+	read   stamp
 }
 
 // A stamp is the state in which something was last read.
@@ -105,15 +108,26 @@ func (w *workspace) scan(masker *masking.Masker) (complete bool) {
 		}
 	}
 	// Files that the agent has added must not take the room of those that were there.
-	slices.SortFunc(changed, func(a, b *file) int { return cmp.Or(a.rank-b.rank, a.now.ModTime().Compare(b.now.ModTime())) })
+	slices.SortFunc(changed, func(a, b *file) int {
+		return cmp.Or(cmp.Compare(a.rank, b.rank), a.now.ModTime().Compare(b.now.ModTime()))
+	})
 	complete = !w.cut
 	for deadline := time.Now().Add(maxScanTime); len(changed) > 0 && time.Now().Before(deadline); changed = changed[1:] {
 		f := changed[0]
 		if content, ok := f.readIn(root); ok {
-			complete = masker.Learn(filepath.Join(w.path, f.name), Pairs(f.name, content)) && complete
+			complete = w.teach(masker, f, Pairs(f.name, content)) && complete
 		}
 	}
-	return complete
+	return complete && len(changed) == 0
+}
+
+// teach passes later files off as one source, so that the masker has room left for containers.
+func (w *workspace) teach(masker *masking.Masker, f *file, pairs []string) (complete bool) {
+	if f.source == "" && len(pairs) > 0 && w.sources < maxSources {
+		f.source = f.name
+		w.sources++
+	}
+	return masker.Learn(filepath.Join(w.path, f.source), pairs)
 }
 
 // isUnchanged does not use the Root, which would open every directory on the way.
@@ -121,20 +135,6 @@ func (w *workspace) scan(masker *masking.Masker) (complete bool) {
 func (w *workspace) isUnchanged(name string, read stamp) bool {
 	now, err := os.Lstat(w.path + "/" + name)
 	return err == nil && read.matches(now)
-}
-
-// rank is lowest for the files that are most likely to hold a project's secrets.
-func rank(name string) int {
-	switch base := path.Base(name); {
-	case base == ".env":
-		return 0
-	case strings.HasPrefix(base, ".env."):
-		return 1
-	case strings.Contains(name, "secret"):
-		return 2
-	default:
-		return 3
-	}
 }
 
 func (f *file) readIn(root *os.Root) (content []byte, ok bool) {
@@ -175,7 +175,7 @@ func (w *workspace) findBlocked(root *os.Root) {
 		w.files, w.cut = append(w.files, dir.blocked...), w.cut || dir.cut
 	}
 	if len(w.files) > maxFiles {
-		slices.SortStableFunc(w.files, func(a, b *file) int { return cmp.Or(a.rank-b.rank, a.unread()-b.unread()) })
+		slices.SortStableFunc(w.files, func(a, b *file) int { return cmp.Or(cmp.Compare(a.rank, b.rank), a.unread()-b.unread()) })
 		w.files, w.cut = slices.Clone(w.files[:maxFiles]), true
 	}
 }
@@ -210,8 +210,8 @@ func (w *workspace) list(root *os.Root, dir *directory) {
 	dir.read, dir.cut = stampOf(info), len(entries) == maxEntries
 	for _, entry := range entries {
 		switch name := path.Join(dir.name, entry.Name()); {
-		case !entry.IsDir() && w.blocks(name):
-			dir.blocked = append(dir.blocked, cmp.Or(blocked[name], &file{name: name, rank: rank(name)}))
+		case !entry.IsDir() && rankOf(name) != unlikely && w.blocks(name):
+			dir.blocked = append(dir.blocked, cmp.Or(blocked[name], &file{name: name, rank: rankOf(name)}))
 		case entry.IsDir() && !slices.Contains(skipped, entry.Name()):
 			dir.subdirs = append(dir.subdirs, cmp.Or(subdirs[name], &directory{name: name}))
 		}

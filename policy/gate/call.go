@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hostmcp/hostmcp/audit"
@@ -31,6 +32,8 @@ type Call struct {
 	plan     Plan
 	approved []judgedRequest // what a human granted to this call
 	details  audit.Details
+	// jobMasker is set if the reply holds a job's output, which may repeat an earlier call's arguments.
+	jobMasker atomic.Pointer[masking.Masker]
 
 	progressMu sync.Mutex
 	answered   bool

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/masking"
 )
 
 // cancelWait is how long a cancel waits for the work to be gone.
@@ -17,6 +18,7 @@ type Execution struct {
 	id, owner string
 	started   time.Time
 	output    *chunkLog
+	masker    *masking.Masker // of the call that started it
 	stop      context.CancelCauseFunc
 	unread    *time.Timer // of a streamed job
 	table     *jobs
@@ -36,7 +38,13 @@ type outcome struct {
 }
 
 // Execution returns one of the caller's own jobs.
-func (c *Call) Execution(id string) (*Execution, error) { return c.gate.jobs.find(c.caller.Name, id) }
+func (c *Call) Execution(id string) (*Execution, error) {
+	e, err := c.gate.jobs.find(c.caller.Name, id)
+	if err == nil {
+		c.jobMasker.Store(e.masker)
+	}
+	return e, err
+}
 
 // Wait returns the job's output once it has ended, or after limit, or when ctx ends.
 // It fails only if too many calls are waiting.

@@ -84,13 +84,13 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 	jobCtx, release := context.WithTimeoutCause(jobCtx, timeout, timedOut(timeout))
 	e := &Execution{
 		id: "exec_" + rand.Text()[:22], owner: c.caller.Name, table: &g.jobs,
-		started: time.Now(), stop: stop, done: make(chan struct{}), output: newChunkLog(job.KeepBytes),
+		started: time.Now(), stop: stop, done: make(chan struct{}), output: newChunkLog(job.KeepBytes), masker: c.replyMasker(),
 	}
 	if job.Stream {
 		e.output.paced = jobCtx.Done()
 		e.unread = time.AfterFunc(unreadStreamTTL, func() { stop(fmt.Errorf("nobody read the output for %s", unreadStreamTTL)) })
 	}
-	masker := c.replyMasker().For(c.plan.Output)
+	masker := e.masker.For(c.plan.Output)
 	stdout, stderr := newJobStream(e.output, "stdout", &e.stdoutBytes, masker), newJobStream(e.output, "stderr", &e.stderrBytes, masker)
 	follow := func() { c.learnSecrets(followInterval) }
 	stdout.learn, stderr.learn = follow, follow
@@ -116,7 +116,7 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 		return nil, err
 	}
 
-	event, plain := c.event(audit.JobEnd), c.replyMasker()
+	event := c.event(audit.JobEnd)
 	g.work.Go(func() {
 		code := -1
 		err := g.catchPanic(func() (err error) {
@@ -126,7 +126,7 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 		end := outcomeOf(code, err, context.Cause(jobCtx))
 		end = e.recordEnd(jobCtx, g, event, end)
 		if end.err != nil {
-			end.err = &Error{text: plain.String(end.err.Error()), cause: end.err}
+			end.err = &Error{text: e.masker.String(end.err.Error()), cause: end.err}
 		}
 		finish(end)
 	})

@@ -23,6 +23,9 @@ func (c *Call) learnThroughMounts() {
 
 // replyMasker is [Call.Masker] for text that may repeat what the caller sent.
 func (c *Call) replyMasker() *masking.Masker {
+	if masker := c.jobMasker.Load(); masker != nil {
+		return masker
+	}
 	if c.args == nil { // the reply can only be about the arguments
 		return c.hidingHostPaths(c.gate.opts.Masker)
 	}
