@@ -58,7 +58,9 @@ type Tool struct {
 // prepare may look things up, but must change nothing: it runs before policy
 // has been judged, and again after a human has answered.
 //
-// In's tags give the schema and the checks. Unknown arguments are refused.
+// In's tags give the schema and the checks. Unknown arguments are refused. A
+// number, boolean, list or object may come as its JSON in a string, as some clients
+// send it. prepare, the human who approves and the audit log all get the decoded value.
 //
 //	json:"name"            required, unless it has omitempty or a default, or is a pointer
 //	jsonschema:"text"      the description
@@ -67,7 +69,7 @@ type Tool struct {
 //	  min=N, max=N           bounds of a number, or of the length of a string, list or map
 //	  clamp                  lower a number to max instead of refusing it
 //	  enum=a|b               the allowed strings
-//	  numeric                a string that may be given as a number (a number may always be given as a string)
+//	  numeric                a string that may be given as a number; 10.0 gives "10"
 //	  hidden                 accepted, but not in the schema
 //	  audit=omit|length|names  record "***", only the length, or only a map's keys
 //

@@ -87,7 +87,7 @@ func (f field) decode(into reflect.Value, value any, name string) error {
 		into.Set(reflect.New(into.Type().Elem()))
 		into = into.Elem()
 	}
-	switch value := value.(type) {
+	switch value := f.unquoted(value).(type) {
 	case bool:
 		if f.kind == "boolean" {
 			into.SetBool(value)
@@ -95,7 +95,7 @@ func (f field) decode(into reflect.Value, value any, name string) error {
 		}
 	case json.Number:
 		if f.numeric || f.isNumber() {
-			return f.decodeText(into, value.String(), name)
+			return f.decodeText(into, plainNumber(value), name)
 		}
 	case string:
 		if f.kind == "string" || f.isNumber() {
@@ -111,6 +111,36 @@ func (f field) decode(into reflect.Value, value any, name string) error {
 		}
 	}
 	return f.wrongType(name)
+}
+
+// unquoted returns the boolean, list or object that some clients send inside a
+// string. Any other value, and the text of a string argument, stays as it is.
+func (f field) unquoted(value any) any {
+	text, isString := value.(string)
+	if !isString || f.kind == "string" || f.isNumber() {
+		return value
+	}
+	if f.kind == "boolean" {
+		text = strings.ToLower(text) // Python writes True
+	}
+	var inner any
+	if err := parse([]byte(text), &inner); err != nil {
+		return value
+	}
+	return inner
+}
+
+// plainNumber writes 10.0 and 1e1 as 10. It rounds no number that is written
+// out, because a timestamp has more digits than a float64.
+func plainNumber(number json.Number) string {
+	text := number.String()
+	if n, err := number.Float64(); err == nil && strings.ContainsAny(text, "eE") {
+		return strconv.FormatFloat(n, 'f', -1, 64)
+	}
+	if whole, fraction, _ := strings.Cut(text, "."); strings.Trim(fraction, "0") == "" {
+		return whole
+	}
+	return text
 }
 
 func (f field) isNumber() bool { return f.kind == "integer" || f.kind == "number" }

@@ -1,7 +1,9 @@
 package toolargs
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"reflect"
 	"strings"
 	"testing"
@@ -49,6 +51,29 @@ func TestDecode(t *testing.T) {
 	}
 }
 
+func TestLooseArgumentsAreDecodedAndRecordedAsExactOnes(t *testing.T) {
+	for loose, exact := range map[string]string{
+		`"strict":"true"`:              `"strict":true`,
+		`"strict":"False"`:             `"strict":false`,
+		`"words":"[]"`:                 `"words":[]`,
+		`"words":" [\"a b\", \"[]\"]"`: `"words":["a b","[]"]`,
+		`"env":"{\"K\":\"true\"}"`:     `"env":{"K":"true"}`,
+		`"tail":10.0`:                  `"tail":"10"`,
+		`"tail":1.0E3`:                 `"tail":"1000"`,
+		`"tail":100`:                   `"tail":"100"`,
+		`"tail":1700000000.000000001`:  `"tail":"1700000000.000000001"`,
+		`"lines":10.0`:                 `"lines":10`,
+		`"lines":"10.0"`:               `"lines":10`,
+	} {
+		var got, want args
+		s := spec(t)
+		err := errors.Join(s.Decode([]byte(`{"name":"true",`+loose+`}`), &got), s.Decode([]byte(`{"name":"true",`+exact+`}`), &want))
+		if err != nil || got.Name != "true" || !reflect.DeepEqual(got, want) || !bytes.Equal(s.Redacted(got), s.Redacted(want)) {
+			t.Errorf("%s gave %+v, %v; want %+v", loose, got, err, want)
+		}
+	}
+}
+
 func TestDecodeNamesTheFault(t *testing.T) {
 	for data, want := range map[string]string{
 		``:                               "name is required",
@@ -62,7 +87,14 @@ func TestDecodeNamesTheFault(t *testing.T) {
 		`{"name":"a","lines":0}`:         "lines must be at least 1",
 		`{"name":"a","cursor":-1}`:       "cursor is out of range",
 		`{"name":"a","cursor":"Inf"}`:    "cursor is out of range",
-		`{"name":"a","strict":"true"}`:   "strict must be a boolean",
+		`{"name":"a","strict":"yes"}`:    "strict must be a boolean",
+		`{"name":"a","strict":"1"}`:      "strict must be a boolean",
+		`{"name":"a","words":"-l -a"}`:   "words must be an array",
+		`{"name":"a","words":"null"}`:    "words must be an array",
+		`{"name":"a","words":"[] x"}`:    "words must be an array",
+		`{"name":"a","words":"\"[]\""}`:  "words must be an array",
+		`{"name":"a","words":"[1]"}`:     "words[0] must be a string",
+		`{"name":"a","env":"[]"}`:        "env must be an object",
 		`{"name":"a","action":"kill"}`:   "action must be one of: start, stop",
 		`{"name":"a","words":["x",1]}`:   "words[1] must be a string",
 		`{"name":"a","env":{"K":false}}`: `env["K"] must be a string`,
@@ -120,6 +152,7 @@ func TestUnusableTypesAreRefused(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	f.Add(`{"name":"a","tail":5,"lines":"7","words":["x"],"env":{"K":"v"}}`)
+	f.Add(`{"name":"a","tail":5.0,"strict":"true","words":"[\"x\"]","env":"{}"}`)
 	s := spec(f)
 	f.Fuzz(func(t *testing.T, data string) {
 		var got args
