@@ -23,6 +23,7 @@ const (
 	maxHeldLogBytes = 16 << 20
 
 	olderLinesCut = "[Older lines were cut at %d bytes. Use until, search_logs or a larger max_bytes.]\n"
+	regexHint     = "The pattern was read as plain text. Pass regex=true to read it as a regular expression, such as error|fatal."
 )
 
 type logArgs struct {
@@ -109,6 +110,7 @@ func newestLines(ctx context.Context, source logs.Source, window logs.Window, he
 }
 
 func streamLog(source logs.Source, window logs.Window, follow bool, notice string) *gate.Job {
+	source.KeepControls = true
 	copyLog := func(ctx context.Context, stdout io.Writer) error {
 		if !window.Until.IsZero() && window.Tail != logs.All && (!follow || window.Until.Before(time.Now())) {
 			text, err := newestLines(ctx, source, window, "", maxHeldLogBytes)
@@ -197,6 +199,9 @@ func (b *Backend) searchLogs() gate.Tool {
 			result := searchResult{Container: t.Name, Pattern: in.Pattern, Lines: search.Lines, Count: search.Count, Note: access.notice()}
 			if older {
 				result.Note = strings.TrimSpace(fmt.Sprintf(`Only the last %d lines were searched. Pass tail="all" for the whole log. %s`, window.Tail, result.Note))
+			}
+			if search.Count == 0 && !in.Regex && logs.LooksLikeRegex(in.Pattern) {
+				result.Note = strings.TrimSpace(regexHint + " " + result.Note)
 			}
 			result.keepNewest(search.Matches(), plan.MaxBytes)
 			return gate.Result{Data: result}, nil

@@ -161,6 +161,30 @@ func TestSearchLogs(t *testing.T) {
 	contains(t, many.Cut, "newest matches")
 }
 
+func TestModelsGetALogsVisibleText(t *testing.T) {
+	t.Parallel()
+	const coloured = "\x1b[31mERROR\x1b[0m db timeout\n"
+	secret := testenv.Secret()
+	withAndWithoutTTY(t, func(t *testing.T, options enginetest.Options) {
+		options.Env = []string{"STRIPE_KEY=" + secret}
+		c := logging(t, options, coloured+"10%\r50%\r\x1b[Kdone\nsaw "+secret[:4]+"\x1b[?25l"+secret[4:]+"\n")
+		a := newAgent(t, allowed)
+		equal(t, a.log(args{"container": c.Name, "tail": "3"}), "ERROR db timeout\ndone\nsaw [MASKED]\n")
+		for pattern, count := range map[string]int{"ERROR db": 1, "50%": 0, "saw " + secret[:6]: 0} {
+			found := a.search(args{"container": c.Name, "pattern": pattern})
+			equal(t, fmt.Sprint(found.Count, found.Note), fmt.Sprint(count))
+		}
+		contains(t, a.search(args{"container": c.Name, "pattern": "error|fatal"}).Note, "regex=true")
+		equal(t, a.search(args{"container": c.Name, "pattern": "error|fatal", "regex": "true"}).Count, 1)
+		equal(t, a.search(args{"container": c.Name, "pattern": "absent|fatal", "regex": true}).Note, "")
+		equal(t, a.search(args{"container": c.Name, "pattern": "absent.go"}).Note, "")
+
+		var job gate.Snapshot
+		a.json("get_logs", args{"container": c.Name, "stream": true}, &job)
+		contains(t, a.drain(&job, ""), coloured, "10%\r50%")
+	})
+}
+
 func TestASecretInTheEnvironmentIsMaskedEverywhere(t *testing.T) {
 	t.Parallel()
 	secret := testenv.Secret() + "/+x"

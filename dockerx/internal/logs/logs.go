@@ -32,6 +32,9 @@ type Source struct {
 	Masker *masking.Masker
 	// Seekable is [runtime.Traits.SeekableLog].
 	Seekable bool
+	// KeepControls leaves colour codes and redraws in, for a person's terminal.
+	// Without it, a line is only its visible text.
+	KeepControls bool
 	// Confirm, if set, is called after each batch of lines has been read and before
 	// any of them is passed on. Its error ends the reading.
 	Confirm func() error
@@ -95,7 +98,8 @@ type reading struct {
 }
 
 func (s Source) newReading(w Window, use func(Line) error) *reading {
-	return &reading{Source: s, lines: &maskedLines{masker: s.Masker, confirm: s.Confirm, use: use}, since: w.Since}
+	lines := &maskedLines{masker: s.Masker, keepControls: s.KeepControls, confirm: s.Confirm, use: use}
+	return &reading{Source: s, lines: lines, since: w.Since}
 }
 
 func (r *reading) readWindow(ctx context.Context, w Window) error {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
+	"github.com/hostmcp/hostmcp/internal/text/visible"
 	"github.com/hostmcp/hostmcp/masking"
 )
 
@@ -16,13 +17,14 @@ const batchBytes = 64 << 10
 // and none of the other stream's lines in between, and then restores both.
 // This relies on masking never changing the number of lines.
 type maskedLines struct {
-	masker  *masking.Masker
-	confirm func() error // may be nil
-	use     func(Line) error
-	streams [2]maskedStream
-	waiting []waitingLine
-	stamps  []byte // of the waiting lines, end to end
-	scratch []byte
+	masker       *masking.Masker
+	keepControls bool
+	confirm      func() error // may be nil
+	use          func(Line) error
+	streams      [2]maskedStream
+	waiting      []waitingLine
+	stamps       []byte // of the waiting lines, end to end
+	scratch      []byte
 }
 
 type maskedStream struct {
@@ -114,6 +116,9 @@ func (m *maskedLines) deliver() error {
 		stamps = stamps[line.stampSize:]
 		if !line.shown {
 			continue
+		}
+		if !m.keepControls {
+			text = visible.Line(text, m.masker)
 		}
 		m.scratch = append(m.scratch[:0], stamp...)
 		if len(stamp) > 0 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/hostmcp/hostmcp/internal/text/fit"
@@ -83,6 +84,13 @@ func NewSearch(pattern string, regex bool, contextLines, maxBytes int) (*Search,
 		return -1
 	}
 	return s, err
+}
+
+// LooksLikeRegex reports whether plain text was probably meant as a regular
+// expression. A dot alone is no sign of that, as names and addresses have them.
+func LooksLikeRegex(pattern string) bool {
+	_, err := regexp.Compile(pattern)
+	return err == nil && strings.ContainsAny(pattern, `|*+?([{^$\`)
 }
 
 func (s *Search) substring(pattern string) func(Line) int {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/internal/text/fit"
+	"github.com/hostmcp/hostmcp/internal/text/visible"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 )
@@ -66,7 +67,7 @@ type Session struct {
 	expiry *time.Timer
 
 	mu     sync.Mutex
-	text   textWriter
+	text   visible.Writer
 	masked *masking.Writer
 	unread newest
 }
@@ -86,7 +87,7 @@ func (s *Session) run(p Program) {
 	s.exitCode, s.err = p.Wait(screen{s})
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.text.flush()
+	s.text.Flush()
 	_ = s.masked.Close() // its writer never fails
 	close(s.done)
 }
@@ -135,7 +136,7 @@ func (s *Session) send(ctx context.Context, input string) bool {
 		return false
 	}
 	s.mu.Lock()
-	s.text.typed(input)
+	s.text.Typed(input)
 	s.mu.Unlock()
 	sent := make(chan struct{})
 	go func() {
@@ -158,7 +159,7 @@ func (s *Session) take() Output {
 	if out.Exited = s.ended(); out.Exited {
 		out.ExitCode, out.Err = s.exitCode, s.err
 	} else {
-		s.text.flush()
+		s.text.Flush()
 		_ = s.masked.Flush() // its writer never fails
 	}
 	out.Text, out.Lost = s.unread.take()

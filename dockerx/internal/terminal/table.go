@@ -57,7 +57,7 @@ func (t *Table) Open(ctx context.Context, info Info, masker *masking.Masker, sta
 		typing: make(chan struct{}, 1), news: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	s.masked = masker.NewWriter(&s.unread)
-	s.text.out = s.masked
+	s.text.Out, s.text.MaxGap = s.masked, Columns
 	s.expiry = time.AfterFunc(DefaultIdleTime, func() { t.Remove(s) })
 	t.sessions = append(t.sessions, s)
 	go s.run(program)

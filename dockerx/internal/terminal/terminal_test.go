@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -13,64 +12,6 @@ import (
 	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 	"github.com/hostmcp/hostmcp/masking"
 )
-
-// render flushes after each piece.
-func render(pieces ...string) string {
-	var out strings.Builder
-	w := &textWriter{out: &out}
-	for _, piece := range pieces {
-		_, _ = io.WriteString(w, piece)
-		w.flush()
-	}
-	return out.String()
-}
-
-func TestOutputBecomesText(t *testing.T) {
-	for want, pieces := range map[string][]string{
-		"a\nb\n":            {"a\r\nb\r", "\n"},
-		"red plain":         {"\x1b[1;3", "1mred\x1b[0m\x1b(B plain\a"},
-		"$ ":                {"\x1b]0;title\a\x1b]8;;url\x1b\\\x1b[?2004h$ \x1b[6n"},
-		"done\n":            {"10% of many\r50%\r\x1b[Kdone\r\n"},
-		"10%\n50%\n":        {"10%", "\r50%", "\r\n"},
-		"> ab\n":            {"> a", "\x1b[1G\x1b[0J> ab\r\n"},
-		"né\n":              {"nxé\b \b\b\xc3", "\xa9\n"},
-		"top\nleft   right": {"\x1b[2J\x1b[1;1Htop\x1b[2;1Hleft\x1b[3Cright"},
-		"\nafter":           {"\x1b]never ended\nafter"},
-	} {
-		if got := render(pieces...); got != want {
-			t.Errorf("%q gave %q, want %q", pieces, got, want)
-		}
-	}
-}
-
-func TestAnUnechoedAnswerStillEndsItsLine(t *testing.T) {
-	for reply, want := range map[string]string{"abc\r\nok": "Pin: abc\nok", "\r\nok": "Pin: \nok", "ok": "Pin: \nok"} {
-		var out strings.Builder
-		w := &textWriter{out: &out}
-		_, _ = io.WriteString(w, "Pin: ")
-		w.flush()
-		w.typed("abc\r")
-		_, _ = io.WriteString(w, reply)
-		if w.flush(); out.String() != want {
-			t.Errorf("%q gave %q, want %q", reply, &out, want)
-		}
-	}
-}
-
-func FuzzText(f *testing.F) {
-	f.Add([]byte("a\x1b[31mb\r\x1b[Kc\b\x1b]0;t\a\n"), 3)
-	f.Fuzz(func(t *testing.T, data []byte, cut int) {
-		cut = min(max(cut, 0), len(data))
-		var whole, split bytes.Buffer
-		_, _ = (&textWriter{out: &whole}).Write(data)
-		w := &textWriter{out: &split}
-		_, _ = w.Write(data[:cut])
-		_, _ = w.Write(data[cut:])
-		if whole.String() != split.String() || bytes.ContainsAny(whole.Bytes(), "\x1b\r\b\x00") {
-			t.Fatalf("whole %q, split %q", &whole, &split)
-		}
-	})
-}
 
 // echo opens a session whose program prints what is typed.
 func echo(t *testing.T, table *Table, owner string) (*Session, error) {

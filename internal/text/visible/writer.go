@@ -1,4 +1,6 @@
-package terminal
+// Package visible turns what a program sends to a terminal into the text that
+// a person would read there, with no colour codes and no overwritten lines.
+package visible
 
 import (
 	"bytes"
@@ -27,22 +29,26 @@ const (
 	inString              // in a title or the like, until BEL or ESC
 )
 
-// textWriter turns what a program sends to its terminal into lines of text. It
+// Writer turns what a program sends to its terminal into lines of text. It
 // keeps no screen: a redrawn line replaces the old one, and a jump to another
 // row starts a new line. Unlike on a screen, nothing of an overwritten line
 // remains, since half a secret would no longer be recognised.
-type textWriter struct {
-	out io.Writer // never fails
+type Writer struct {
+	// Out gets the text, and must never fail.
+	Out io.Writer
+	// MaxGap bounds the spaces that stand for one move of the cursor to the right.
+	MaxGap int
 
 	state    parseState
 	sequence []byte
 	line     []byte
 	returned bool   // the next character starts the line afresh
-	sent     []byte // the part of the line that flush has passed on
+	sent     []byte // the part of the line that Flush has passed on
 	answer   []byte // if not nil, the line that was typed at the prompt in sent
 }
 
-func (w *textWriter) Write(p []byte) (int, error) {
+// Write never fails.
+func (w *Writer) Write(p []byte) (int, error) {
 	for _, b := range p {
 		switch {
 		case b == escape:
@@ -56,7 +62,7 @@ func (w *textWriter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (w *textWriter) text(b byte) {
+func (w *Writer) text(b byte) {
 	switch {
 	case b == '\n', b == '\v', b == '\f':
 		w.endLine()
@@ -64,7 +70,7 @@ func (w *textWriter) text(b byte) {
 		w.returned = true
 	case b == '\b':
 		w.back(1)
-	case b == '\t', b >= ' ' && b != 0x7f:
+	case !isControl(b):
 		if w.returned {
 			w.line, w.returned = w.line[:0], false
 		}
@@ -75,7 +81,7 @@ func (w *textWriter) text(b byte) {
 	}
 }
 
-func (w *textWriter) escaped(b byte) {
+func (w *Writer) escaped(b byte) {
 	first := len(w.sequence) == 0
 	switch {
 	case len(w.sequence) > maxSequenceBytes, b == '\n':
@@ -96,12 +102,12 @@ func (w *textWriter) escaped(b byte) {
 }
 
 // control acts on the sequences that move the cursor or erase. Colours and the rest are dropped.
-func (w *textWriter) control(final byte) {
+func (w *Writer) control(final byte) {
 	n, _ := strconv.Atoi(string(w.sequence))
-	count := min(max(n, 1), Columns)
+	count := max(n, 1)
 	switch final {
 	case 'C':
-		for range count {
+		for range min(count, w.MaxGap) {
 			w.text(' ')
 		}
 	case 'D':
@@ -119,30 +125,30 @@ func (w *textWriter) control(final byte) {
 	}
 }
 
-func (w *textWriter) back(characters int) {
-	for ; characters > 0 && !w.returned; characters-- {
+func (w *Writer) back(characters int) {
+	for ; characters > 0 && len(w.line) > 0 && !w.returned; characters-- {
 		_, size := utf8.DecodeLastRune(w.line)
 		w.line = w.line[:len(w.line)-size]
 	}
 }
 
-func (w *textWriter) endLine() {
+func (w *Writer) endLine() {
 	w.send(w.line)
-	_, _ = io.WriteString(w.out, "\n")
+	_, _ = io.WriteString(w.Out, "\n")
 	w.line, w.sent, w.returned, w.answer = w.line[:0], w.sent[:0], false, nil
 }
 
-// typed notes an answer to a prompt. If it is not echoed, its line break is
+// Typed notes an answer to a prompt. If it is not echoed, its line break is
 // supplied: what follows "Password: " on the same line would be masked.
-func (w *textWriter) typed(input string) {
+func (w *Writer) Typed(input string) {
 	answer, _, entered := strings.Cut(strings.ReplaceAll(input, "\n", "\r"), "\r")
 	if entered && bytes.HasSuffix(bytes.TrimRight(w.sent, " "), []byte(":")) {
 		w.answer = []byte(answer + "\n")
 	}
 }
 
-// flush passes on the unfinished line, such as a prompt, in whole characters.
-func (w *textWriter) flush() {
+// Flush passes on the unfinished line, such as a prompt, in whole characters.
+func (w *Writer) Flush() {
 	end := len(w.line)
 	for start := max(0, end-utf8.UTFMax+1); start < end; start++ {
 		if !utf8.FullRune(w.line[start:]) {
@@ -153,15 +159,15 @@ func (w *textWriter) flush() {
 }
 
 // send passes on what is new in line, or all of it on a line of its own if it has been redrawn.
-func (w *textWriter) send(line []byte) {
+func (w *Writer) send(line []byte) {
 	if bytes.HasPrefix(w.sent, line) {
 		return
 	}
 	news, grew := bytes.CutPrefix(line, w.sent)
 	unechoed := w.answer != nil && !bytes.HasPrefix(w.answer, news)
 	if w.answer = nil; !grew || unechoed {
-		_, _ = io.WriteString(w.out, "\n")
+		_, _ = io.WriteString(w.Out, "\n")
 	}
-	_, _ = w.out.Write(news)
+	_, _ = w.Out.Write(news)
 	w.sent = append(w.sent[:0], line...)
 }
