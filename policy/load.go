@@ -83,11 +83,14 @@ func ParseWith(name string, data []byte, extra any) (Config, error) {
 	if err := errors.Join(cfg.origin.checkRules(cfg.Rules), cfg.origin.placeTests("security.tests", cfg.Tests)); err != nil {
 		return Config{}, err
 	}
+	if w := doc.Warning(); w != nil {
+		cfg.warnings = append(cfg.warnings, Warning{Source{File: w.File, Line: w.Line}, w.Problem})
+	}
 	if len(cfg.AllowedContainers) == 0 {
 		cfg.AllowedContainers = []string{"*"}
 		source := cfg.origin.source(keyAllowed)
 		source.File = name
-		cfg.warnings = []Warning{{Source: source, Message: `no containers are listed, so all are allowed: list them, or write ["*"] to mean it`}}
+		cfg.warnings = append(cfg.warnings, Warning{Source: source, Message: `no containers are listed, so all are allowed: list them, or write ["*"] to mean it`})
 	}
 	return cfg, nil
 }

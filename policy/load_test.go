@@ -260,3 +260,34 @@ host_access: {host_commands: {enabled: true, whitelist: {ps: ["aux | head"]}}}`)
 		}
 	}
 }
+
+func TestAFaultThatEditorsHideIsNamed(t *testing.T) {
+	const space, encoding = "(U+00A0), which YAML does not read as a space; replace it", "save the file as UTF-8"
+	for line, want := range map[string]string{
+		"  # M\xfcller":                         encoding,
+		"  mode:\u00a0strict":                   space,
+		"  mode: \u00a0strict":                  space,
+		"  mode\u00a0: strict":                  space,
+		"\u00a0\u00a0mode: strict":              space,
+		"  permissions:\u00a0\n    exec: false": space,
+		"  mode:\u3000strict":                   "U+3000",
+	} {
+		_, err := policy.Parse("f", []byte("security:\n  allowed_containers: [a]\n"+line+"\n"))
+		if err == nil || !strings.HasPrefix(err.Error(), "f:3: ") || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v", line, err)
+		}
+	}
+	for list, warnings := range map[string]int{"-\u00a0a": 1, "- a\u00a0b # c:\u00a0d": 0, "- '\u00a0a'": 0} {
+		cfg, err := policy.Parse("f", []byte("security:\n  allowed_containers:\n    "+list+"\n"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		rules, err := policy.New(cfg)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(rules.Warnings()); strings.Count(got, space) != warnings {
+			t.Errorf("%q gave the warnings %s", list, got)
+		}
+	}
+}

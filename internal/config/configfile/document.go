@@ -29,8 +29,20 @@ import (
 
 // A Document is a parsed file. It is safe for concurrent use.
 type Document struct {
-	name string
-	root *node // nil if the file is empty
+	name        string
+	root        *node // nil if the file is empty
+	hiddenFault *Error
+}
+
+// Warning returns a look-alike space that may have changed the file's meaning, or nil.
+func (d *Document) Warning() *Error { return d.hiddenFault }
+
+// explain replaces an error with its likely cause, if the file has a fault that editors hide.
+func (d *Document) explain(err error) error {
+	if err != nil && d.hiddenFault != nil {
+		return d.hiddenFault
+	}
+	return err
 }
 
 // Decode stores the document's values in the struct that v points to, and
@@ -38,7 +50,7 @@ type Document struct {
 // keys in foreign belong to someone else: at and below them, whatever v does
 // not name is skipped. After an error v may be partly set.
 func (d *Document) Decode(v any, foreign ...string) error {
-	return decode(d.name, "", d.root, v, foreign)
+	return d.explain(decode(d.name, "", d.root, v, foreign))
 }
 
 // format lists every key of hostmcp.yaml, so that a package can tell another

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
+
+	"github.com/hostmcp/hostmcp/internal/config/yamltext"
 )
 
 // MaxBytes is the size of the largest file that [Parse] accepts.
@@ -47,20 +49,28 @@ func Parse(name string, data []byte) (*Document, error) {
 		line := 1 + bytes.Count(data[:at[0]], []byte("\n"))
 		return nil, &Error{File: name, Line: line, Problem: "a line break that editors may not show; end lines with LF or CRLF"}
 	}
+	doc := &Document{name: name}
+	if line, problem := yamltext.HiddenFault(string(data)); line > 0 {
+		doc.hiddenFault = &Error{File: name, Line: line, Problem: problem}
+	}
+	if doc.root, err = parseRoot(name, data); err != nil {
+		return nil, doc.explain(err)
+	}
+	return doc, nil
+}
+
+// parseRoot returns the value of the only document, or nil if there is none.
+func parseRoot(name string, data []byte) (*node, error) {
 	values, err := parseYAML(data)
 	switch {
 	case err != nil:
 		return nil, syntaxError(name, data, err)
 	case len(values) == 0:
-		return &Document{name: name}, nil
+		return nil, nil
 	case len(values) > 1:
 		return nil, &Error{File: name, Line: values[1].Line, Problem: `a second YAML document; remove the "---" above it`}
 	}
-	root, err := (&resolver{file: name}).resolve(values[0], 0)
-	if err != nil {
-		return nil, err
-	}
-	return &Document{name: name, root: root}, nil
+	return (&resolver{file: name}).resolve(values[0], 0)
 }
 
 // parseYAML returns the values of the first two documents that are not empty.

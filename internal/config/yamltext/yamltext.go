@@ -1,0 +1,37 @@
+// Package yamltext finds the faults of a YAML file that an editor does not show,
+// and that the parser's errors do not name.
+package yamltext
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	key   = `(?:[\w.*/-]+|"[^"]*"|'[^']*')[ \t]*`
+	space = `[^\PZ ]|[\x{200B}\x{FEFF}]`
+)
+
+// oddSpace matches a space that YAML takes for a letter, where a line has its structure:
+// in the indentation, after a list's dash, or on either side of a key's colon.
+var oddSpace = regexp.MustCompile(`^[ \t]*(?:-[ \t]*)*(?:(?:` + key + `:[ \t]*)?(` + space + `)|` + key + `(` + space + `)+:)`)
+
+// HiddenFault returns the first line that is not UTF-8 or has a look-alike space in
+// its structure, and a message with the cause and the remedy. The line is 0 if there is
+// none. Such a space may be harmless, as in a block of text, so do not refuse a file
+// for it: use it to explain an error, or to warn.
+func HiddenFault(text string) (line int, problem string) {
+	for content := range strings.Lines(text) {
+		line++
+		if !utf8.ValidString(content) || strings.Contains(content, "\x00") {
+			return line, "this line is not UTF-8 text, as YAML must be even in a comment; save the file as UTF-8"
+		}
+		if m := oddSpace.FindStringSubmatch(content); m != nil {
+			r, _ := utf8.DecodeRuneInString(m[1] + m[2])
+			return line, fmt.Sprintf("this line has a no-break or other special space (%U), which YAML does not read as a space; replace it with a plain one", r)
+		}
+	}
+	return 0, ""
+}
