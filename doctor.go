@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -164,7 +165,7 @@ func (d doctor) checkTrust(p *Project) (trusted bool) {
 func (d doctor) checkRules(rules *policy.Evaluator) {
 	perFile := map[string]int{}
 	for _, rule := range rules.Blocker().Rules("", nil) {
-		if rule.Source.File != "" && !strings.HasPrefix(rule.Source.Key, "security.") {
+		if isImported(rule) {
 			perFile[rule.Source.File]++
 		}
 	}
@@ -180,8 +181,22 @@ func (d doctor) checkRules(rules *policy.Evaluator) {
 	default:
 		d.okf("imports", "imported %s", phrase.List(sources))
 	}
+	d.checkSystemPaths(rules.Blocker())
 	for _, warning := range rules.Warnings() {
 		d.warn("rules", warning.String(), "Change it there, unless you mean it.")
+	}
+}
+
+func isImported(rule policy.BlockedPath) bool { return rule.Source.File != "" && rule.Source.Key == "" }
+
+// checkSystemPaths warns of an imported name, such as *.log or lib/, that was
+// written for the project and also blocks the system's files in every container.
+func (d doctor) checkSystemPaths(blocker *policy.PathBlocker) {
+	for _, sample := range []string{"/var/log/app.log", "/var/lib/dpkg", "/var/tmp/file", "/usr/bin/env", "/usr/lib/os-release"} {
+		if rule := blocker.Check(policy.Request{Action: policy.FileRead, Path: sample}); rule != nil && isImported(*rule) {
+			d.warn("imports", fmt.Sprintf("%s: %s also blocks files such as %s in every container", rule.Source, rule.Pattern, sample),
+				"To open those, add "+path.Dir(sample)+"/** to security.blocked_paths.except.")
+		}
 	}
 }
 

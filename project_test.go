@@ -120,6 +120,27 @@ func TestTrustFileAcceptsNoLostRule(t *testing.T) {
 	}
 }
 
+func TestDoctorNamesAnImportedRuleThatBlocksSystemLogs(t *testing.T) {
+	opts := hostmcp.ProjectOptions{Workspace: newWorkspace(t)}
+	writeFile(t, filepath.Join(opts.Workspace, ".aiexclude"), "var/**\n*.log\n")
+	for except, want := range map[string]string{
+		"/var/log/**": "",
+		"/other":      ".aiexclude:2: *.log also blocks files such as /var/log/app.log in every container. To open those, add /var/log/** to security.blocked_paths.except.",
+	} {
+		// An untrusted config's engine is not contacted.
+		openWith(t, opts, "docker: {host: 'unix://none.sock'}\nsecurity: {blocked_paths: {except: ["+except+"], auto_import: {enabled: true}}}")
+		got := ""
+		hostmcp.Doctor(t.Context(), opts, hostmcp.Options{}, func(f hostmcp.Finding) {
+			if f.Check == "imports" && f.Status == hostmcp.GradeWarn {
+				got += f.String()
+			}
+		})
+		if got != want {
+			t.Errorf("except %s gave %q", except, got)
+		}
+	}
+}
+
 func TestWatchKeepsTheOverrideAndTheVeto(t *testing.T) {
 	opts := hostmcp.ProjectOptions{Workspace: newWorkspace(t), Override: func(cfg *hostmcp.Config) error {
 		cfg.Policy.ProtectedContainers = []string{"db"}

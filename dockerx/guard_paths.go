@@ -108,7 +108,9 @@ type changeJudge struct {
 }
 
 func (b *Backend) changeJudge(judge pathJudge, r *review.Review) changeJudge {
-	return changeJudge{pathJudge: judge, protection: workspace.NewProtection(judge.call.Policy().Config(), b.config.ProtectedPaths), review: r}
+	rules := judge.call.Policy()
+	paths := append(workspace.ImportedFiles(rules), b.config.ProtectedPaths...)
+	return changeJudge{pathJudge: judge, protection: workspace.NewProtection(rules.Config(), paths), review: r}
 }
 
 func (j changeJudge) check(realPath string) error {

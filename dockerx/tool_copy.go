@@ -146,7 +146,7 @@ func (c *copying) checkBlockedOnHost(hostPath string) error {
 	blocked := blocker.Check(policy.Request{Action: policy.HostExec, Path: hostPath})
 	for _, m := range c.judge.request.Mounts {
 		if rel, err := filepath.Rel(m.Source, hostPath); blocked == nil && err == nil && realpath.Inside(m.Source, hostPath) {
-			inside := c.judge.request
+			inside := c.judge.as(policy.FileRead).request // a copy in only reads the host's file
 			inside.Path = path.Join(m.Target, filepath.ToSlash(rel))
 			blocked = blocker.Check(inside)
 		}
@@ -154,6 +154,10 @@ func (c *copying) checkBlockedOnHost(hostPath string) error {
 	if blocked == nil {
 		return nil
 	}
+	return blockedOnHost(hostPath, blocked)
+}
+
+func blockedOnHost(hostPath string, blocked *policy.BlockedPath) error {
 	err := gate.Refuse("path is blocked: "+hostPath, "It matches "+blocked.Pattern+", which is kept from you on purpose.")
 	if refusal, ok := errors.AsType[*gate.Error](err); ok {
 		refusal.Decision.Blocked, refusal.Decision.Rule = blocked, blocked.Source

@@ -50,6 +50,9 @@ func (c *copying) checkHostWrite(hostPath string) error {
 	case c.judge.protection.RunsUnasked(hostPath):
 		return protected(filepath.Base(hostPath), "programs on the host take commands from there")
 	}
+	if rule := c.target.call.Policy().Blocker().CheckHostWrite(hostPath); rule != nil {
+		return blockedOnHost(hostPath, rule)
+	}
 	return c.checkBlockedOnHost(hostPath)
 }
 

@@ -139,6 +139,27 @@ func TestCopiesStayInTheWorkspace(t *testing.T) {
 	equal(t, w.c.Sh("find /app ! -type d"), "/app/plain\n")
 }
 
+func TestImportedRulesKeepFilesFromBeingChanged(t *testing.T) {
+	t.Parallel()
+	dir := writeTree(t, map[string]string{
+		".claude/settings.json": `{"permissions": {"deny": ["Edit(db/schema.sql)"]}}`, "db/schema.sql": "table\n", "plain": "x",
+		"compose.yaml": "services: {a: {volumes: ['.:/w', '/dev/null:/w/hidden']}}", "compose.override.yaml": "services: {}",
+	})
+	must(t, os.Symlink("db/schema.sql", filepath.Join(dir, "alias")))
+	const importing = "security: {allowed_containers: [test-*], permissions: {write: true}, exec_whitelist: {\"*\": [echo x]}, blocked_paths: {auto_import: {enabled: true}}}"
+	w := newWorker(t, setup{policy: importing, workspace: dir}, enginetest.Options{Binds: []string{dir + ":/ws"}})
+	for name, why := range map[string]string{"db/schema.sql": "blocked", "alias": "blocked", "compose.yaml": "protected"} {
+		w.refused("docker_write_file", w.on("path", "/ws/"+name, "content", "x"), why)
+		w.refused("docker_exec", w.on("command", "echo x >>/ws/"+name), why)
+		w.refused("docker_cp_to", w.copying("plain", "/ws/"+name), why)
+		w.refused("docker_cp_from", w.copying(name, "/etc/group"), why)
+	}
+	w.refused("docker_delete", w.on("path", "/ws/db", "recursive", true), "blocked")
+	contains(t, w.ok("read_file", w.on("path", "/ws/db/schema.sql")), "table")
+	w.ok("docker_cp_to", w.copying("db/schema.sql", "/tmp/copy"))
+	w.ok("docker_write_file", w.on("path", "/ws/compose.override.yaml", "content", "services: {b: {}}"))
+}
+
 // Set HOSTMCP_TEST_COPY_MB=1024 for the full size.
 func TestALargeCopyIsStreamed(t *testing.T) {
 	megabytes := 64

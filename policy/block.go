@@ -10,6 +10,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/internal/files/glob"
 	"github.com/hostmcp/hostmcp/internal/files/hostpath"
+	"github.com/hostmcp/hostmcp/policy/internal/denyimport"
 )
 
 // maxBlockedPathBytes bounds the path, with its directory, that Check judges.
@@ -77,8 +78,18 @@ func newPathBlocker(cfg BlockerConfig, caseless bool) (*PathBlocker, error) {
 // A rule that blocks a directory blocks everything below it, and [FileList] is
 // refused for a directory in which every name is blocked. Check knows the symlinks
 // of /proc and no others: whoever opens the file must ask again with its real
-// location.
+// location. An imported rule against changes holds only for [FileWrite] and [FileDelete].
 func (b *PathBlocker) Check(req Request) *BlockedPath {
+	return b.check(req, req.Action == FileWrite || req.Action == FileDelete)
+}
+
+// CheckHostWrite returns the rule that forbids changing a file of the host, or nil.
+// Like [PathBlocker.Check], it follows no symlink.
+func (b *PathBlocker) CheckHostWrite(path string) *BlockedPath {
+	return b.check(Request{Action: HostExec, Path: path}, true)
+}
+
+func (b *PathBlocker) check(req Request, writing bool) *BlockedPath {
 	if req.Path == "" || isOwnStream(req.Path) && blockPlaceOf(req.Action) != placeSSHFile {
 		return nil
 	}
@@ -89,9 +100,9 @@ func (b *PathBlocker) Check(req Request) *BlockedPath {
 		return &BlockedPath{Container: "*", Pattern: "**", Reason: "no_rules", Path: req.Path}
 	}
 	for _, names := range b.readings(req) {
-		r := b.judge(req, names, false)
+		r := b.judge(req, names, writing, false)
 		if r == nil && b.caseless {
-			r = b.judge(req, names, true)
+			r = b.judge(req, names, writing, true)
 		}
 		if r != nil {
 			blocked := r.BlockedPath
@@ -100,6 +111,18 @@ func (b *PathBlocker) Check(req Request) *BlockedPath {
 		}
 	}
 	return nil
+}
+
+// hint tells the caller what to do about a refusal by this rule.
+func (p *BlockedPath) hint() string {
+	hint := "It matches " + p.Pattern + ", which is kept from you on purpose. Do not look for another way to it: ask the user for what you need."
+	if p.Reason == denyimport.ReasonClaudeWrite {
+		hint = "It matches " + p.Pattern + ", which you may not change. Do not look for another way: ask the user to make the change."
+	}
+	if p.Source.File != "" && p.Source.Key == "" {
+		hint += " The rule is imported: if it was not meant for this path, the user can list the path in security.blocked_paths.except."
+	}
+	return hint
 }
 
 // checkGlob is Check for a Path that a shell will expand. It also refuses a

@@ -1,5 +1,7 @@
 package policy
 
+import "slices"
+
 // BlockerConfig says which paths are kept from the caller. Its keys are below
 // security.blocked_paths. The zero value blocks only the built-in paths.
 type BlockerConfig struct {
@@ -38,9 +40,10 @@ type ImportConfig struct {
 	// WorkspaceRoot is the workspace, where nothing else names one.
 	WorkspaceRoot string `config:"workspace_root"`
 	// ScanFiles lists Compose and devcontainer.json files, relative to the
-	// workspace. The paths that their mounts hide are blocked.
+	// workspace. The paths that their mounts hide are blocked. While it holds all
+	// its defaults, the workspace's root Compose files and other devcontainers are read too.
 	ScanFiles []string `config:"scan_files"`
-	// Claude imports the Read rules in permissions.deny of Claude Code's settings.
+	// Claude imports the paths that Claude Code's settings deny for reading or writing.
 	Claude ImportSettings `config:"claude_code_settings"`
 	// Gemini imports ignore files, such as .aiexclude and .geminiignore.
 	Gemini ImportSettings `config:"gemini_settings"`
@@ -78,15 +81,21 @@ func defaultBlockerConfig() BlockerConfig {
 		Global: []string{".env", "*.key", "*.pem", "secrets/*"},
 		Import: ImportConfig{
 			WorkspaceRoot: ".",
-			ScanFiles: []string{
-				".devcontainer/docker-compose.yml",
-				".devcontainer/devcontainer.json",
-				"cli_sandbox/docker-compose.yml",
-			},
-			Claude: ImportSettings{Enabled: true, Files: []string{".claude/settings.json", ".claude/settings.local.json"}},
-			Gemini: ImportSettings{Enabled: true, Files: []string{".aiexclude", ".geminiignore"}},
+			ScanFiles:     defaultScanFiles(),
+			Claude:        ImportSettings{Enabled: true, Files: []string{".claude/settings.json", ".claude/settings.local.json"}},
+			Gemini:        ImportSettings{Enabled: true, Files: []string{".aiexclude", ".geminiignore"}},
 		},
 	}
+}
+
+func defaultScanFiles() []string {
+	return []string{".devcontainer/docker-compose.yml", ".devcontainer/devcontainer.json", "cli_sandbox/docker-compose.yml"}
+}
+
+// discovers reports whether files beyond ScanFiles are read. A list that leaves
+// out one of the defaults is a choice of files, and is followed exactly.
+func (c ImportConfig) discovers() bool {
+	return !slices.ContainsFunc(defaultScanFiles(), func(file string) bool { return !slices.Contains(c.ScanFiles, file) })
 }
 
 // sourceOf returns where a key below security.blocked_paths was written.

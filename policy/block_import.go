@@ -1,9 +1,11 @@
 package policy
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,7 +24,10 @@ func (b *PathBlocker) addImports(cfg BlockerConfig) error {
 	if !cfg.Import.Enabled {
 		return nil
 	}
-	opts := denyimport.Options{Workspace: filepath.Clean(cfg.Workspace), Home: cfg.Home, MountFiles: cfg.Import.ScanFiles, IsContainer: b.namesContainer}
+	opts := denyimport.Options{
+		Workspace: filepath.Clean(cfg.Workspace), Home: cfg.Home, IsContainer: b.namesContainer,
+		MountFiles: cfg.Import.ScanFiles, Discover: cfg.Import.discovers(),
+	}
 	var err error
 	if opts.Claude, err = cfg.Import.Claude.search(cfg.sourceOf("auto_import.claude_code_settings.max_depth")); err != nil {
 		return err
@@ -32,13 +37,13 @@ func (b *PathBlocker) addImports(cfg BlockerConfig) error {
 	}
 	entries, warnings, err := denyimport.Import(opts)
 	if err == nil {
-		err = b.addImported(entries)
+		entries, err = b.addImported(entries)
 	}
 	if err != nil {
 		return fmt.Errorf("importing blocked paths: %w", err)
 	}
 	for _, w := range warnings {
-		b.warnings = append(b.warnings, Warning{b.importSource(w.Position), w.Message})
+		b.warnImport(w.Position, w.Message)
 	}
 	b.imported = b.identities(entries)
 	return nil
@@ -83,7 +88,9 @@ func (s ImportSettings) search(maxDepth Source) (denyimport.Search, error) {
 	return denyimport.Search{Files: s.Files, MaxDepth: s.MaxDepth}, nil
 }
 
-func (b *PathBlocker) addImported(entries []denyimport.Rule) error {
+// addImported returns the entries without the optional ones that it could not use.
+// Were those listed, a rule could be pushed over the bound with no line lost.
+func (b *PathBlocker) addImported(entries []denyimport.Rule) (used []denyimport.Rule, _ error) {
 	hasNegation := map[string]bool{}
 	for _, e := range entries {
 		hasNegation[e.File] = hasNegation[e.File] || e.Negation
@@ -91,43 +98,67 @@ func (b *PathBlocker) addImported(entries []denyimport.Rule) error {
 	size := 0
 	for _, e := range entries {
 		if e.Spare {
+			used = append(used, e)
 			continue
 		}
-		r := blockRule{
-			BlockedPath: BlockedPath{Container: "*", Pattern: b.shownPattern(e), Reason: e.Reason, Source: b.importSource(e.Position)},
-			places:      placeContainer | placeHost,
-			imported:    true,
-			negation:    e.Negation,
-		}
-		if e.Container != "" {
-			r.Container = e.Container
-		}
-		if e.Original != r.Pattern {
-			r.Original = e.Original
-		}
-		if hasNegation[e.File] {
-			r.list = e.File
-		}
-		pattern := e.Pattern
-		if pattern != "/" {
-			pattern, r.dirOnly = strings.CutSuffix(pattern, "/")
-		}
-		var err error
-		if e.Base == "" {
-			err = r.setPattern(pattern)
-		} else {
-			err = r.setHostPattern(e.Base, pattern)
-		}
-		if size += r.glob.Size(); err == nil && size > maxImportedSegments {
+		r, err := b.importedRule(e, hasNegation[e.File])
+		if err == nil && size+r.glob.Size() > maxImportedSegments {
 			err = fmt.Errorf("the imported patterns come to more than %d names; use fewer or shorter ones", maxImportedSegments)
 		}
-		if err != nil {
-			return &denyimport.Error{Position: e.Position, Err: fmt.Errorf("cannot use %q: %w", e.Original, err)}
+		size += r.glob.Size()
+		switch {
+		case err == nil:
+			b.rules, used = append(b.rules, r), append(used, e)
+		case !e.Optional:
+			return nil, &denyimport.Error{Position: e.Position, Err: fmt.Errorf("cannot use %q: %w", e.Original, err)}
+		case size > maxImportedSegments:
+			b.warnImport(e.Position, "not imported, nor are the rules after it: "+err.Error())
+			return used, nil
+		default:
+			b.warnImport(e.Position, fmt.Sprintf("not imported: cannot use %.200q: %v", e.Original, err))
 		}
-		b.rules = append(b.rules, r)
 	}
-	return nil
+	return used, nil
 }
+
+func (b *PathBlocker) warnImport(at denyimport.Position, message string) {
+	if w := (Warning{b.importSource(at), message}); len(b.warnings) < denyimport.MaxWarnings && !slices.Contains(b.warnings, w) {
+		b.warnings = append(b.warnings, w)
+	}
+}
+
+// importedRule compiles e. inList says that its file has a negation.
+func (b *PathBlocker) importedRule(e denyimport.Rule, inList bool) (blockRule, error) {
+	r := blockRule{
+		BlockedPath: BlockedPath{Container: cmp.Or(e.Container, "*"), Pattern: b.shownPattern(e), Reason: e.Reason, Source: b.importSource(e.Position)},
+		places:      placeContainer | placeHost,
+		imported:    true,
+		negation:    e.Negation,
+		writeOnly:   e.WriteOnly,
+	}
+	if e.Original != r.Pattern {
+		r.Original = e.Original
+	}
+	if inList {
+		r.list = e.File
+	}
+	pattern := e.Pattern
+	if pattern != "/" {
+		pattern, r.dirOnly = strings.CutSuffix(pattern, "/")
+	}
+	var err error
+	if e.Base == "" {
+		r.sparesSystem = oneName.MatchString(pattern)
+		err = r.setPattern(pattern)
+	} else {
+		err = r.setHostPattern(e.Base, pattern)
+	}
+	return r, err
+}
+
+// oneName matches a pattern for one name at any depth, or for all that is below
+// it. A longer one, such as **/etc/shadow, may well mean the system's file.
+var oneName = regexp.MustCompile(`^(\*\*/)?[^/]+(/\*\*?)?$`)
 
 // setHostPattern compiles a pattern that starts at a host directory. If the part before
 // the first wildcard goes through symlinks, a blocking rule also applies at their target.
@@ -188,6 +219,9 @@ func (b *PathBlocker) identities(entries []denyimport.Rule) []string {
 	negations := map[string]string{}
 	for _, e := range slices.Backward(entries) {
 		what := fmt.Sprintf("%q", e.Pattern)
+		if e.WriteOnly {
+			what = "changes to " + what
+		}
 		if e.Base != "" {
 			what += fmt.Sprintf(" in directory %q", b.shownPath(e.Base))
 		}

@@ -5,6 +5,7 @@ package policy
 import (
 	"errors"
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -118,6 +119,90 @@ func TestImportedIgnoreFiles(t *testing.T) {
 	req.Action = FileList
 	wantBlocked(t, b.Check, req, "/w/var /w/build", "/w /var /w/.idea")
 	wantBlocked(t, b.Check, Request{Action: HostExec}, "var/a build/a", "README.md")
+}
+
+func TestImportedNamesSpareTheSystemsDirectories(t *testing.T) {
+	files := claudeDenying("opt/**", "**/etc/shadow", "//srv/**")
+	files[".aiexclude"] = "var/**\ntmp/\n[Bb]in\n**/etc/*\nsecrets/\n*.log\n"
+	files[".geminiignore"] = "run/**\n!keep\n"
+	files["compose.yaml"] = "services: {c: {volumes: ['.:/c'], tmpfs: /c/usr}}"
+	cfg := importingConfig(t, files)
+	b := mustBlocker(t, cfg)
+	req := readIn("c", Mount{"/var/log", "/logs"})
+	wantBlocked(t, b.Check, req,
+		"/app/var/a /var/var/a /tmp/tmp/a /var/tmp/a /secrets/a /var/log/app.log /etc/shadow /srv/a /app/opt/a /app/run/a/b /app/usr/a",
+		"/var/a /var/log/syslog /tmp/a /bin/sh /etc/hosts /opt/a /run/a/b /usr/a /logs/syslog")
+	wantBlocked(t, b.Check, readIn("c", Mount{cfg.Workspace + "/var", "/var"}, Mount{cfg.Workspace + "/tmp", "/tmp"}), "/var/a /tmp/a", "/opt/a")
+	wantBlocked(t, b.Check, Request{Action: HostLog}, "var/a tmp/a", "/var/log/syslog README.md")
+	req.Action = FileList
+	wantBlocked(t, b.Check, req, "/app/var /app/tmp", "/ /var /tmp")
+
+	if hint := b.Check(Request{Action: FileRead, Path: "/var/log/app.log"}).hint(); !strings.Contains(hint, "blocked_paths.except") {
+		t.Errorf("an imported rule has the hint %q", hint)
+	}
+	if hint := b.Check(Request{Action: FileRead, Path: "/run/secrets/a"}).hint(); strings.Contains(hint, "except") {
+		t.Errorf("a rule that cannot be lifted has the hint %q", hint)
+	}
+}
+
+func TestImportedEditRulesForbidOnlyChanges(t *testing.T) {
+	cfg := importingConfig(t, map[string]string{
+		".claude/settings.json": `{"permissions": {"deny": ["Edit(go.mod)"]}, "sandbox": {"filesystem": {"denyWrite": ["db/schema"]}}}`,
+	})
+	b, req := mustBlocker(t, cfg), readIn("c", Mount{cfg.Workspace, "/w"})
+	wantBlocked(t, b.Check, req, "", "/w/go.mod /w/db/schema/a")
+	for _, req.Action = range []Action{FileWrite, FileDelete} {
+		wantBlocked(t, b.Check, req, "/w/go.mod /w/db/schema /w/db/schema/a", "/w/go.sum /w/db/a")
+	}
+	wantBlocked(t, func(r Request) *BlockedPath { return b.CheckHostWrite(r.Path) }, Request{}, "go.mod db/schema/a", "go.sum")
+
+	unreadable := mustBlocker(t, importingConfig(t, claudeDenying("go.mod"))).Imported()
+	if slices.Contains(b.Imported(), unreadable[0]) {
+		t.Errorf("turning Read into Edit keeps the line %s", unreadable[0])
+	}
+}
+
+func TestOnlyAListedFileStopsTheLoad(t *testing.T) {
+	unusable := "/dev/null:/workspace/" + strings.Repeat("a", 2000)
+	for _, text := range []string{"services: [", "services: {a: {volumes: ['" + unusable + "']}}"} {
+		cfg := importingConfig(t, map[string]string{"compose.yaml": text})
+		if warnings := fmt.Sprint(mustBlocker(t, cfg).Warnings()); !strings.Contains(warnings, "compose.yaml:1: not imported") {
+			t.Errorf("%.20q gave the warnings %s", text, warnings)
+		}
+		cfg.Import.ScanFiles = append(cfg.Import.ScanFiles, "./compose.yaml")
+		if _, err := NewPathBlocker(cfg); err == nil {
+			t.Errorf("%.20q loads when it is listed", text)
+		}
+		cfg.Import.ScanFiles = []string{"other.yaml"}
+		if warnings := mustBlocker(t, cfg).Warnings(); len(warnings) > 0 {
+			t.Errorf("a file that the list leaves out was read: %v", warnings)
+		}
+	}
+}
+
+// Trust records hold these lines, and a project that loses one does not start.
+func TestImportedKeepsTheLinesOfStoredTrustRecords(t *testing.T) {
+	cfg := importingConfig(t, map[string]string{
+		".aiexclude":                       "var/**\ntmp/\n",
+		".claude/settings.json":            `{"permissions": {"deny": ["Read(etc/**)", "Edit(etc/**)"]}, "sandbox": 1}`,
+		".devcontainer/docker-compose.yml": "services: {dev: {tmpfs: [/workspace/var]}}",
+		"compose.yaml":                     "services: {dev: {volumes: ['./api:/workspace']}}",
+	})
+	lines := mustBlocker(t, cfg).Imported()
+	for _, stored := range []string{
+		`".aiexclude" blocks "tmp/"`,
+		`".aiexclude" blocks "var/**"`,
+		`".claude/settings.json" blocks "etc/**"`,
+		`".claude/settings.json" blocks "**" in container etc`,
+		`".devcontainer/docker-compose.yml" blocks "/var" in container workspace`,
+		`".devcontainer/docker-compose.yml" blocks "var"`,
+		`".devcontainer/docker-compose.yml" blocks "var" in container workspace`,
+		`".devcontainer/docker-compose.yml" blocks "var" in directory "."`,
+	} {
+		if !slices.Contains(lines, stored) {
+			t.Errorf("%s is not among %q", stored, lines)
+		}
+	}
 }
 
 func TestImportIsBounded(t *testing.T) {

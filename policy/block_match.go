@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/hostmcp/hostmcp/internal/files/glob"
+	"github.com/hostmcp/hostmcp/policy/internal/denyimport"
 )
 
 // anyChild stands for every name in a directory being listed. No file has this
@@ -19,14 +20,15 @@ type blockSearch struct {
 	*PathBlocker
 	target  string
 	listing bool
+	writing bool
 	fold    bool
 	hits    []blockHit
 }
 
 // judge returns the first rule that blocks the path. With fold it ignores
 // case, and so judges only paths that lead to the host's files.
-func (b *PathBlocker) judge(req Request, names []string, fold bool) *blockRule {
-	s := blockSearch{PathBlocker: b, target: req.Target, listing: req.Action == FileList, fold: fold}
+func (b *PathBlocker) judge(req Request, names []string, writing, fold bool) *blockRule {
+	s := blockSearch{PathBlocker: b, target: req.Target, listing: req.Action == FileList, writing: writing, fold: fold}
 	if s.listing {
 		names = append(slices.Clip(names), anyChild)
 	}
@@ -105,15 +107,32 @@ func (s *blockSearch) collect(names []string, counts func(r *blockRule, depth in
 		set = &s.folded
 	}
 	var room [8]glob.Hit
-	for _, hit := range set.Match(room[:0], names) {
+	for _, hit := range s.spareSystem(set, names, set.Match(room[:0], names)) {
 		r, up := &s.rules[hit.ID], len(names)-hit.Depth
-		if up == 0 && (r.dirOnly || s.listing && r.undoable) {
+		if up == 0 && (r.dirOnly || s.listing && r.undoable) || r.writeOnly && !s.writing {
 			continue
 		}
 		if counts(r, hit.Depth) {
 			s.hits = append(s.hits, blockHit{hit.ID, up})
 		}
 	}
+}
+
+// spareSystem drops the hits that a project's rule such as var/** owes to the
+// system's own /var. It matches those rules again, on the rest of the path.
+func (s *blockSearch) spareSystem(set *glob.Set, names []string, hits []glob.Hit) []glob.Hit {
+	spares := func(hit glob.Hit) bool { return s.rules[hit.ID].sparesSystem }
+	if !slices.ContainsFunc(hits, spares) || len(names) == 0 || !denyimport.IsSystemDir(names[0]) || s.workspace == "/" {
+		return hits
+	}
+	hits = slices.DeleteFunc(hits, spares)
+	for _, hit := range set.Match(nil, names[1:]) {
+		if spares(hit) {
+			hit.Depth++
+			hits = append(hits, hit)
+		}
+	}
+	return hits
 }
 
 // verdict returns the first matching rule that no negation or except pattern cancels.

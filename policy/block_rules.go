@@ -44,11 +44,13 @@ type blockRule struct {
 	glob        glob.Path
 	places      blockPlace
 
-	anchored bool // names files of the host, which a container sees only through a mount
-	floating bool // starts at any depth
-	dirOnly  bool
-	imported bool
-	except   bool // lifts imported rules
+	anchored     bool // names files of the host, which a container sees only through a mount
+	floating     bool // starts at any depth
+	dirOnly      bool
+	imported     bool
+	except       bool // lifts imported rules
+	writeOnly    bool // leaves the file readable
+	sparesSystem bool // does not match the name of a standard directory in the root, such as /var
 
 	// A negation undoes the earlier rules of its list, as in an ignore file.
 	list     string

@@ -276,10 +276,7 @@ func (j *judgement) blocked(action Action, use PathUse) (refusal Decision, block
 	if hit == nil {
 		return Decision{}, false
 	}
-	return Decision{
-		Reason: "path is blocked: " + excerpt(use.Path), Rule: hit.Source, Blocked: hit,
-		Hint: "It matches " + hit.Pattern + ", which is kept from you on purpose. Do not look for another way to it: ask the user for what you need.",
-	}, true
+	return Decision{Reason: "path is blocked: " + excerpt(use.Path), Hint: hit.hint(), Rule: hit.Source, Blocked: hit}, true
 }
 
 func (j *judgement) writes() Writes { return cmp.Or(j.e.cfg.SSH.Hosts[j.sshKey].Writes, WritesAsk) }

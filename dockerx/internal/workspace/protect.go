@@ -67,6 +67,25 @@ func NewProtection(cfg policy.Config, paths []string) Protection {
 	return p
 }
 
+// ImportedFiles returns the files that blocked paths were imported from. The config
+// does not name them all, and a Compose file that hides nothing is the agent's to edit.
+func ImportedFiles(rules *policy.Evaluator) []string {
+	files := map[string]bool{}
+	for _, rule := range rules.Blocker().Rules("", nil) {
+		if rule.Source.File != "" && rule.Source.Key == "" {
+			files[rule.Source.File] = true
+		}
+	}
+	var paths []string
+	for file := range files {
+		if !filepath.IsAbs(file) {
+			file = filepath.Join(rules.Config().Workspace, file)
+		}
+		paths = append(paths, file)
+	}
+	return paths
+}
+
 // DecidesPolicy reports whether a real path is, or lies in, one that policy comes from or runs.
 func (p Protection) DecidesPolicy(path string) bool {
 	names := fold(path)

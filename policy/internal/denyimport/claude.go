@@ -3,13 +3,14 @@ package denyimport
 import (
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hostmcp/hostmcp/internal/files/hostpath"
 	"github.com/hostmcp/hostmcp/internal/files/realpath"
 )
 
-// claudeSettings imports the Read rules of permissions.deny.
+// claudeSettings imports the file rules of permissions.deny and of the sandbox.
 func (im *importer) claudeSettings(file, text string) {
 	project := filepath.Dir(file)
 	if filepath.Base(project) == ".claude" {
@@ -18,29 +19,85 @@ func (im *importer) claudeSettings(file, text string) {
 	if !realpath.Inside(im.Workspace, project) {
 		project = im.Workspace
 	}
-	for _, permissions := range im.parseJSON(file, text).list("permissions") {
+	root := im.parseJSON(file, text)
+	for _, permissions := range root.list("permissions") {
 		for _, item := range permissions.list("deny") {
-			if item.hasPrefix("Read") {
-				im.claudeRule(Rule{Position: item.position(), Reason: "claude_code_settings_deny", Original: item.text()}, project)
+			switch {
+			case item.hasPrefix("Read"):
+				im.claudeRule(claudeEntry(item, false), project, "Read")
+			case slices.ContainsFunc(claudeEditors, item.hasPrefix):
+				im.optionally(func() { im.claudeRule(claudeEntry(item, true), project, claudeEditors...) })
+			}
+		}
+	}
+	im.optionally(func() { im.claudeSandbox(root, project) })
+}
+
+// ReasonClaudeWrite is the reason of a rule that forbids only changes.
+const ReasonClaudeWrite = "claude_code_settings_deny_write"
+
+// claudeEditors are the tools with which Claude Code changes a file.
+var claudeEditors = []string{"Edit", "Write", "MultiEdit", "NotebookEdit"}
+
+func claudeEntry(item value, writeOnly bool) Rule {
+	entry := Rule{Position: item.position(), Reason: "claude_code_settings_deny", Original: item.text(), WriteOnly: writeOnly}
+	if writeOnly {
+		entry.Reason = ReasonClaudeWrite
+	}
+	return entry
+}
+
+// claudeSandbox imports the lists of sandbox.filesystem.
+func (im *importer) claudeSandbox(root value, project string) {
+	for _, sandbox := range root.list("sandbox") {
+		for _, filesystem := range sandbox.list("filesystem") {
+			for _, item := range filesystem.list("denyRead") {
+				im.optionally(func() { im.claudeDenyRead(claudeEntry(item, false), project) })
+			}
+			for _, item := range filesystem.list("denyWrite") {
+				im.optionally(func() { im.claudePath(claudeEntry(item, true), project, item.text()) })
 			}
 		}
 	}
 }
 
-func (im *importer) claudeRule(entry Rule, project string) {
+func (im *importer) claudeDenyRead(entry Rule, project string) {
+	if im.surrounds(entry.Original, project) {
+		im.warn(entry.Position, "%q is not imported, as it would block whole projects; list the private paths in it", entry.Original)
+		return
+	}
+	im.claudePath(entry, project, entry.Original)
+}
+
+// surrounds reports whether a pattern is all of the root, the home or another
+// directory above the project. People deny those, and reopen the project with allowRead.
+func (im *importer) surrounds(pattern, project string) bool {
+	name := strings.TrimRight(pattern, "/*")
+	dir := hostPath(project, im.Home, name)
+	return name == "~" || name == "" && strings.HasPrefix(pattern, "/") || dir != project && realpath.Inside(dir, project)
+}
+
+// claudeRule imports an entry such as Read(x), if it is about one of the tools.
+func (im *importer) claudeRule(entry Rule, project string, tools ...string) {
 	tool, rest, _ := strings.Cut(entry.Original, "(")
-	if !strings.EqualFold(strings.TrimSpace(tool), "Read") {
+	tool = strings.TrimSpace(tool)
+	if !slices.ContainsFunc(tools, func(name string) bool { return strings.EqualFold(tool, name) }) {
 		return
 	}
 	pattern, closed := strings.CutSuffix(rest, ")")
 	switch pattern = strings.TrimSpace(pattern); {
 	case pattern == "":
-		im.warn(entry.Position, "%q names no path, and is not imported; Read(./**) blocks the whole project", entry.Original)
-		return
+		im.warn(entry.Position, "%q names no path, and is not imported; %s(./**) blocks the whole project", entry.Original, tool)
 	case !closed:
 		im.fail(entry.Position, "%q does not end with )", entry.Original)
-		return
-	case pattern[0] == '!':
+	default:
+		im.claudePath(entry, project, pattern)
+	}
+}
+
+func (im *importer) claudePath(entry Rule, project, pattern string) {
+	switch {
+	case strings.HasPrefix(pattern, "!"):
 		im.warn(entry.Position, "%q lifts nothing here; use security.blocked_paths.except", entry.Original)
 		return
 	case hostpath.HasDrive(pattern):

@@ -8,6 +8,7 @@
 package denyimport
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -25,7 +26,7 @@ const (
 	MaxDirectories = 50_000
 	//doc:limit Configuration | Imported rules, counting each reading of a rule | Loading fails
 	MaxRules    = 20_000
-	maxWarnings = 100
+	MaxWarnings = 100
 )
 
 // Options says what to import.
@@ -34,6 +35,9 @@ type Options struct {
 	Workspace, Home string
 	// MountFiles are Compose and devcontainer.json files.
 	MountFiles []string
+	// Discover also reads the workspace's other Compose and devcontainer.json
+	// files, where those tools look for them. Their rules are optional.
+	Discover bool
 	// Claude finds settings files, and Ignore finds files in gitignore syntax.
 	Claude, Ignore Search
 	// IsContainer reports whether a container of this name is expected.
@@ -67,6 +71,11 @@ type Rule struct {
 	// Spare is set if the rule is not needed for the expected containers. It is
 	// listed all the same, so that the list depends on the files alone.
 	Spare bool
+	// WriteOnly is set if the rule forbids changes, and not reading.
+	WriteOnly bool
+	// Optional is set if a fault in the rule must be a warning, and not stop the load.
+	// Optional rules come after all others.
+	Optional bool
 	// Reason is the kind of entry, and Original its text.
 	Reason, Original string
 }
@@ -97,7 +106,9 @@ type importer struct {
 	Options
 	rules    []Rule
 	warnings []Warning
-	err      error
+	err      *Error
+	// hiddenFaults holds, by file, the likely cause of any failure in it.
+	hiddenFaults map[string]*Error
 
 	seen     map[Rule]bool
 	files    int
@@ -106,6 +117,11 @@ type importer struct {
 	services []*service
 	// composeDirs hold the Compose files that were named in Options.
 	composeDirs []string
+	// inApp is set while the files being read describe an app, and perhaps no sandbox.
+	inApp bool
+
+	optionalSteps  []func()
+	inOptionalStep bool
 }
 
 // Import reads every file that opts names and that exists. An error is an
@@ -121,22 +137,42 @@ func Import(opts Options) ([]Rule, []Warning, error) {
 	if im.err != nil {
 		return nil, nil, im.err
 	}
+	if opts.Discover {
+		im.discover()
+	}
+	im.runOptionalSteps()
 	return im.rules, im.warnings, nil
 }
 
+// optionally queues a step whose failure is only a warning. It is for sources that
+// a config has not asked for by name, which must not stop a server that ran without them.
+func (im *importer) optionally(step func()) { im.optionalSteps = append(im.optionalSteps, step) }
+
+// runOptionalSteps comes last, so that those steps take none of the bounds from the others.
+func (im *importer) runOptionalSteps() {
+	im.inOptionalStep = true
+	for len(im.optionalSteps) > 0 { // a step may queue more
+		step := im.optionalSteps[0]
+		im.optionalSteps = im.optionalSteps[1:]
+		step()
+		if im.err != nil {
+			im.warn(im.err.Position, "not imported in full: %v", im.err.Err)
+			im.err = nil
+		}
+	}
+}
+
 func newImporter(opts Options) *importer {
-	return &importer{Options: opts, seen: map[Rule]bool{}}
+	return &importer{Options: opts, seen: map[Rule]bool{}, hiddenFaults: map[string]*Error{}}
 }
 
 func (im *importer) fail(at Position, format string, args ...any) {
-	if im.err == nil {
-		im.err = &Error{at, fmt.Errorf(format, args...)}
-	}
+	im.err = cmp.Or(im.err, im.hiddenFaults[at.File], &Error{at, fmt.Errorf(format, args...)})
 }
 
 func (im *importer) warn(at Position, format string, args ...any) {
 	w := Warning{at, fmt.Sprintf(format, args...)}
-	if len(im.warnings) < maxWarnings && !slices.Contains(im.warnings, w) {
+	if len(im.warnings) < MaxWarnings && !slices.Contains(im.warnings, w) {
 		im.warnings = append(im.warnings, w)
 	}
 }
@@ -149,6 +185,7 @@ func (im *importer) add(entry Rule, base, pattern string) {
 	}
 	if im.err == nil && !im.seen[entry] {
 		im.seen[entry] = true
+		entry.Optional = im.inOptionalStep
 		im.rules = append(im.rules, entry)
 	}
 }

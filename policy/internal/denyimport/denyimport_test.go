@@ -27,13 +27,14 @@ func write(t testing.TB, content files) Options {
 		Workspace:   workspace,
 		Home:        filepath.Join(workspace, "..", "me"),
 		MountFiles:  []string{"compose.yaml", "sandbox/compose.yaml", ".devcontainer/docker-compose.yml", ".devcontainer/devcontainer.json"},
+		Discover:    true,
 		Claude:      Search{[]string{".claude/settings.json"}, 1},
 		Ignore:      Search{[]string{".aiexclude"}, 1},
 		IsContainer: func(name string) bool { return name == "api" },
 	}
 }
 
-// describe gives each rule that holds in all containers as "[!][BASE|]PATTERN".
+// describe gives each rule that holds in all containers as "[!][w:][BASE|]PATTERN".
 func describe(opts Options, rules []Rule) string {
 	var all []string
 	for _, r := range rules {
@@ -45,6 +46,9 @@ func describe(opts Options, rules []Rule) string {
 		}
 		if r.Negation {
 			text = "!" + text
+		}
+		if r.WriteOnly {
+			text = "w:" + text
 		}
 		if r.Container == "" && !r.Spare {
 			all = append(all, text)
@@ -61,6 +65,10 @@ func devcontainer(body string) files { return files{".devcontainer/devcontainer.
 
 func claude(rules ...string) files {
 	return files{".claude/settings.json": `{"permissions": {"deny": ["` + strings.Join(rules, `", "`) + `"]}}`}
+}
+
+func sandbox(filesystem string) files {
+	return files{".claude/settings.json": `{"sandbox": {"filesystem": ` + filesystem + `}}`}
 }
 
 func (f files) and(name, text string) files { f[name] = text; return f }
@@ -122,11 +130,35 @@ services:
 		`{"dockerComposeFile": ["../base.yml", "over.yml", "gone.yml"], "service": "dev", "mounts": ["type=tmpfs,target=/w/b"]}`).
 		and("base.yml", "services: {dev: {volumes: ['.:/w']}}").and(".devcontainer/over.yml", "services: {dev: {tmpfs: /w/a}}")},
 
+	{name: "discovered devcontainers", want: ".|a .|b", files: files{
+		".devcontainer.json":                 `{"mounts": ["type=tmpfs,target=${containerWorkspaceFolder}/a"]}`,
+		".devcontainer/go/devcontainer.json": `{"dockerComposeFile": "c.yml"}`,
+		".devcontainer/go/c.yml":             "services: {dev: {volumes: ['../..:/w', 'v:/w/b']}}",
+	}},
+	{name: "discovered app", want: ".|api/a .|keys .|b .|c prod.env", files: files{
+		"docker-compose.yml":          "services: {a: {volumes: ['.:/w', '/dev/null:/w/api/a', 'v:/w/keys', 'mask:/w/b']}}",
+		"docker-compose.override.yml": "services: {a: {tmpfs: /w/c}, b: {volumes: ['/dev/null:/app/prod.env']}}",
+	}},
+	{name: "an app's data is no mask", files: files{
+		"docker-compose.yml": "services: {a: {volumes: ['.:/w', 'up:/w/media', /w/logs, '/dev/null:/etc/nginx/default.conf'], tmpfs: /data}}",
+	}},
+	{name: "discovered and bad", want: ".|a", warning: "not imported in full: not valid YAML", files: files{
+		"compose.yml": "services: [", ".devcontainer/x/devcontainer.json": "{", "docker-compose.yml/dir": "",
+		".devcontainer.json": `{"mounts": ["type=tmpfs,target=/workspaces/shop/a"]}`,
+	}},
+	{name: "no-break space that parses", want: ".|k k", warning: "3} this line has a no-break", files: files{"compose.yaml": "services:\n  a:\n    tmpfs\u00a0: /workspace/k\n"}},
+
 	{name: "claude names", files: claude("Read(./.env)", "Read(**/secrets/**)", "Read(secrets/**)", "Read( *.key )"), want: ".env **/secrets/** secrets/** *.key"},
 	{name: "claude places", files: claude("Read(api/config/prod.yml)", "Read(../x/y)", "Read(./**)"), want: ".|api/config/prod.yml ..|x/y .|**/**"},
 	{name: "claude roots", files: claude("Read(/x)", "Read(//y/**)", "Read(~/z)"), want: ".|x /x /|y/** /y/** ../me|z /root/z /home/*/z"},
 	{name: "claude drive", files: claude(`Read(C:\\keys\\a)`), want: "/|c/keys/a /c/keys/a"},
-	{name: "claude other tools", files: claude("Edit(.env)", "Bash(cat "+strings.Repeat("x", 5000)+")", "ReadMcpResource(x)")},
+	{name: "claude other tools", files: claude("EditorTool(.env)", "Bash(cat "+strings.Repeat("x", 5000)+")", "ReadMcpResource(x)")},
+	{name: "claude edits", files: claude("Edit(go.mod)", "Write(./db/schema/**)", "MultiEdit(a)", "NotebookEdit(*.ipynb)"), want: "w:go.mod w:.|db/schema/** w:a w:*.ipynb"},
+	{name: "claude bad edit", files: claude("Edit(a", "Edit(b)", "Read(c)"), want: "c w:b", warning: "does not end"},
+	{name: "claude sandbox", files: sandbox(`{"denyRead": ["./a/b", "~/.aws", "**/*.db"], "denyWrite": ["go.mod"]}`), want: ".|a/b ../me|.aws /root/.aws /home/*/.aws **/*.db w:go.mod"},
+	{name: "claude sandbox around the project", files: sandbox(`{"denyRead": ["~/", "/", "//**", "..", "a"], "allowRead": ["."]}`), want: "a", warning: "whole projects"},
+	{name: "claude bad sandbox", files: sandbox(`true`), warning: "must hold keys"},
+	{name: "claude bad sandbox item", files: sandbox(`{"denyRead": [{}, "a"]}`), want: "a", warning: "must be a string"},
 	{name: "claude whole tool", files: claude("Read"), warning: "names no path"},
 	{name: "claude negation", files: claude("Read(!a)"), warning: "lifts nothing"},
 	{name: "claude repeated key", files: files{".claude/settings.json": `{"permissions": {"deny": ["Read(a)"], "deny": ["Read(b)"]}}`}, want: "a b"},
@@ -187,6 +219,8 @@ func TestBadFileStopsTheImport(t *testing.T) {
 		{"compose.yaml", "services:\n  a:\n    volumes: [x\n", "not valid YAML"},
 		{"compose.yaml", "services:\n  a:\n\tvolumes: []\n", ":3: not valid YAML"},
 		{"compose.yaml", "```yaml\nservices:\n", ":1: not valid YAML"},
+		{"compose.yaml", "services:\n  # M\xfcller\n  a:\n", ":2: this line is not UTF-8"},
+		{"compose.yaml", "services:\n  a:\n    tmpfs:\u00a0/w/k\n", ":3: this line has a no-break"},
 		{"compose.yaml", "services:\n  - a\n", ":2: services must hold keys"},
 		{"compose.yaml", "services:\n  a:\n    tmpfs:\n      - [x]\n", ":4: an item of tmpfs must be a string"},
 		{"compose.yaml", "services:\n  a:\n    volumes:\n      - /dev/null: /w/.env\n", ":4: an item of volumes has no target"},
@@ -236,6 +270,7 @@ func fuzz(f *testing.F, name string, parse func(im *importer, file, text string)
 		im.files = MaxFiles // so that no other file is parsed
 		parse(im, filepath.Join(workspace, name), text)
 		im.hiddenPaths()
+		im.runOptionalSteps()
 		if i := slices.IndexFunc(im.rules, func(r Rule) bool { return r.Pattern == "" || r.Reason == "" || r.Line < 1 }); i >= 0 {
 			t.Fatalf("incomplete rule %+v", im.rules[i])
 		}

@@ -26,6 +26,11 @@ var (
 	containerName  = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]*$`)
 )
 
+var systemDirs = strings.Fields("bin boot dev etc home lib lib32 lib64 libx32 media mnt opt proc root run sbin srv sys tmp usr var")
+
+// IsSystemDir reports whether Linux has a standard directory of this name in its root.
+func IsSystemDir(name string) bool { return slices.Contains(systemDirs, name) }
+
 // hiddenPaths adds a rule for each collected mount that hides something.
 func (im *importer) hiddenPaths() {
 	for _, s := range im.services {
@@ -47,6 +52,8 @@ func (im *importer) hides(m mount) bool {
 		return true
 	case scratchName.MatchString(name):
 		return false
+	case im.inApp && m.kind == "volume":
+		return secretName.MatchString(m.source) // an app's other volumes hold its data
 	default:
 		return secretName.MatchString(m.source) || !scratchName.MatchString(m.source)
 	}
@@ -139,7 +146,10 @@ func (im *importer) hiddenPath(s *service, m mount) {
 		return slices.Contains(im.sources(m), filepath.Join(c.dir, c.rest))
 	}):
 		return // a file bound over itself, to make it read-only
-	case len(covers) > 0, devNull:
+	case len(covers) > 0:
+	case im.inApp && !secretName.MatchString(path.Base(m.target)) && (!devNull || systemPath.MatchString(m.target)):
+		return // an app's scratch space, or a file of its image that is switched off
+	case devNull:
 	case m.kind != "tmpfs", systemPath.MatchString(m.target) && !secretName.MatchString(path.Base(m.target)):
 		return
 	}
@@ -158,7 +168,9 @@ func (im *importer) hiddenPath(s *service, m mount) {
 	for container, rest := range scopes(targetGlob(m.target)) {
 		scoped := entry
 		scoped.Container = container
-		im.add(scoped, "", "/"+rest)
+		inRoot := scoped
+		inRoot.Spare = IsSystemDir(rest)
+		im.add(inRoot, "", "/"+rest)
 		im.add(scoped, "", rest)
 		named = named || im.IsContainer(container)
 	}

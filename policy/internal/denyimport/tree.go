@@ -10,6 +10,8 @@ import (
 
 	"github.com/tailscale/hujson"
 	"gopkg.in/yaml.v3"
+
+	"github.com/hostmcp/hostmcp/internal/config/yamltext"
 )
 
 const (
@@ -50,10 +52,16 @@ func (im *importer) failToParse(file, format string, err error) {
 
 // parseYAML returns the documents of a file.
 func (im *importer) parseYAML(file, text string) []value {
+	if line, problem := yamltext.HiddenFault(text); line > 0 {
+		im.hiddenFaults[file] = &Error{Position{file, line}, errors.New(problem)}
+	}
 	var documents []value
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			if fault := im.hiddenFaults[file]; fault != nil {
+				im.warn(fault.Position, "%v", fault.Err)
+			}
 			return documents
 		} else if err != nil {
 			im.failToParse(file, "YAML", err)
