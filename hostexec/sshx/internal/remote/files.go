@@ -20,6 +20,9 @@ const maxLinks = 40 // in one path, as on Linux
 // ErrChanged is returned when a file is no longer the one that was looked at.
 var ErrChanged = errors.New("the file changed in the meantime")
 
+var errLoginOutput = errors.New("the host printed text before SFTP began, most likely from a startup file such as ~/.bashrc: " +
+	"the user can make it print only in interactive shells, or set \"Subsystem sftp internal-sftp\" in sshd_config")
+
 type sftpSession struct {
 	*sftp.Client
 	session *session
@@ -48,12 +51,33 @@ func (l *Lease) Files(ctx context.Context) (*Files, error) {
 		return nil, err
 	}
 	defer c.closeOnCancel(ctx, s)()
-	client, err := sftp.NewClientPipe(s, &privateModeWriter{WriteCloser: s}, sftp.UseConcurrentWrites(true))
+	client, err := sftp.NewClientPipe(&firstPacketReader{Reader: s}, &privateModeWriter{WriteCloser: s}, sftp.UseConcurrentWrites(true))
 	if err != nil {
 		go s.Close()
+		if errors.Is(err, errLoginOutput) {
+			err = errLoginOutput // without the library's talk of packets
+		}
 		return nil, c.rootCause(ctx, fmt.Errorf("starting SFTP: %w", err))
 	}
 	return &Files{conn: c, sftp: &sftpSession{client, s}}, nil
+}
+
+// firstPacketReader tells text from the start of SFTP, whose first byte is the top
+// of a small length, and so zero.
+type firstPacketReader struct {
+	io.Reader
+	checked bool
+}
+
+func (r *firstPacketReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if n > 0 && !r.checked {
+		r.checked = true
+		if p[0] != 0 {
+			return 0, errLoginOutput
+		}
+	}
+	return n, err
 }
 
 // Close keeps the session for the next call, or ends it.
