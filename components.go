@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"github.com/hostmcp/hostmcp/dockerx"
@@ -76,6 +77,10 @@ func components() []component {
 		useEnvironment: func(c *Config, env environment) {
 			c.SSH.Home, c.SSH.User = c.Policy.Home, cmp.Or(env.user, c.SSH.User)
 			c.SSH.SSHConfig, c.SSH.AgentSocket = "~/.ssh/config", env.get("SSH_AUTH_SOCK")
+			c.SSH.ExpandEnv = true
+			if runtime.GOOS == "windows" {
+				c.SSH.AgentSocket = cmp.Or(c.SSH.AgentSocket, `\\.\pipe\openssh-ssh-agent`)
+			}
 		},
 		paths: func(c *Config) (all, blocked []*string) {
 			if c.StateDir != "" {

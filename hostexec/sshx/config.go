@@ -29,8 +29,11 @@ type Config struct {
 	// SSHConfig is the ssh_config file that fills the gaps in a host's settings,
 	// usually "~/.ssh/config". Empty means none.
 	SSHConfig string
-	// AgentSocket is the SSH agent's socket, usually $SSH_AUTH_SOCK. Empty means
-	// none. The agent is never forwarded.
+	// ExpandEnv lets ssh_config use this process's environment variables, as in
+	// "IdentityFile ${KEYS}/web". Otherwise none of them counts as set.
+	ExpandEnv bool
+	// AgentSocket is the SSH agent's socket, usually $SSH_AUTH_SOCK, or on Windows
+	// its named pipe. Empty means none. The agent is never forwarded.
 	AgentSocket string
 	// PinFile keeps each host's first key while KnownHosts is empty. Keep it out
 	// of the caller's reach. If it is empty, an unknown host is always refused.

@@ -4,7 +4,6 @@ package sshx_test
 
 import (
 	"bytes"
-	"crypto/rand"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -72,16 +71,11 @@ func TestKnownHosts(t *testing.T) {
 
 func TestHostCertificate(t *testing.T) {
 	dir := t.TempDir()
-	authority := must(ssh.NewSignerFromSigner(sshtest.WriteKey(t, dir+"/ca", "ed25519")))
-	certificate := &ssh.Certificate{
-		Key:      sshtest.PublicKey(t, sshtest.WriteKey(t, dir+"/host", "ecdsa")),
-		CertType: ssh.HostCert, ValidPrincipals: []string{sshtest.Host}, ValidBefore: ssh.CertTimeInfinity,
-	}
-	check(t, certificate.SignCert(rand.Reader, authority))
-	write(t, dir+"/host-cert.pub", string(ssh.MarshalAuthorizedKey(certificate)))
+	authority := sshtest.WriteKey(t, dir+"/ca", "ed25519")
+	write(t, dir+"/host-cert.pub", sshtest.Certify(t, authority, sshtest.WriteKey(t, dir+"/host", "ecdsa"), ssh.HostCert, sshtest.Host))
 	r := newRig(t, sshtest.Options{Config: []string{"HostKey " + dir + "/host", "HostCertificate " + dir + "/host-cert.pub"}}).start("")
 	r.login(args{}).loggedIn() // by its plain key
-	r.local(".ssh/known_hosts", "@cert-authority "+knownhosts.Line([]string{fmt.Sprintf("%s:%d", sshtest.Host, r.link.Port)}, authority.PublicKey()))
+	r.local(".ssh/known_hosts", "@cert-authority "+knownhosts.Line([]string{fmt.Sprintf("%s:%d", sshtest.Host, r.link.Port)}, sshtest.PublicKey(t, authority)))
 	r.login(args{}).loggedIn("connection", "new")
 }
 
@@ -213,17 +207,22 @@ func TestCallsKeyIsConfinedToKeyDir(t *testing.T) {
 	with("deploy").want("error", "~no usable file")
 }
 
-func TestAgent(t *testing.T) {
-	r, keys := newRig(t, sshtest.Options{}), agent.NewKeyring()
-	r.cfg.AgentSocket = testenv.ShortDir(t) + "/agent"
-	listener := must(net.Listen("unix", r.cfg.AgentSocket))
-	defer listener.Close()
+// startAgent returns the socket of an SSH agent that holds keys.
+func startAgent(t *testing.T, keys agent.Agent) string {
+	listener := must(net.Listen("unix", testenv.ShortDir(t)+"/agent"))
+	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			_ = agent.ServeAgent(keys, conn)
 			conn.Close()
 		}
 	}()
+	return listener.Addr().String()
+}
+
+func TestAgent(t *testing.T) {
+	r, keys := newRig(t, sshtest.Options{}), agent.NewKeyring()
+	r.cfg.AgentSocket = startAgent(t, keys)
 	locked := r.local("locked", string(pem.EncodeToMemory(must(ssh.MarshalPrivateKeyWithPassphrase(r.server.Key, "", []byte(testenv.Secret()))))))
 	sshtest.WriteKey(t, r.home+"/wrong", "ed25519")
 	entry := fmt.Sprintf("host: %s, port: %d, user: %s", sshtest.Host, r.server.Port, r.server.User)

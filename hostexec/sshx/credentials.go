@@ -10,12 +10,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -34,24 +32,33 @@ var keyName = regexp.MustCompile(`^[\w.-]{1,255}$`)
 // identity is a key file, and the public key and certificate beside it.
 type identity struct {
 	file                         string
-	private, public, certificate []byte
+	content, public, certificate []byte
 }
 
 // keyring is the keys that a login may present.
 type keyring struct {
-	identities  []identity
-	agentSocket string
+	identities []identity
+	// certificates are offered with whichever of the keys they certify.
+	certificates [][]byte
+	agentSocket  string
 	// anyAgentKey offers all the agent's keys, not only those of the identities.
 	anyAgentKey bool
 }
 
 // setCredential uses the first of these that is given: the call's password, the
 // call's key, the host's configured key, and the keys that ssh itself would try.
-func (r *router) setCredential(e *remote.Endpoint, h hop, host policy.SSHHost, settings sshconfig.Host) error {
+func (r *router) setCredential(e *remote.Endpoint, h hop, host policy.SSHHost, settings sshconfig.Host, login sshconfig.Login) error {
 	if h.password != "" {
 		return r.setPassword(e, h)
 	}
-	ring := keyring{agentSocket: r.agentSocket(settings)}
+	// A key that is named needs neither agent nor certificate, so a setting for
+	// those that cannot be expanded stops only a login that ssh_config describes.
+	socket, agentErr := r.local.AgentSocket(settings.IdentityAgent, r.cfg.AgentSocket, login)
+	certificates, certificatesErr := r.readIdentities(settings.CertificateFiles, login)
+	ring := keyring{agentSocket: socket}
+	for _, certificate := range certificates {
+		ring.certificates = append(ring.certificates, certificate.content)
+	}
 	switch {
 	case h.key != "":
 		id, err := r.readNamedKey(h)
@@ -70,7 +77,15 @@ func (r *router) setCredential(e *remote.Endpoint, h hop, host policy.SSHHost, s
 		}
 		ring.identities = []identity{id}
 	default:
-		ring.identities = r.defaultIdentities(e, settings)
+		files := settings.IdentityFiles
+		if len(files) == 0 {
+			files = []string{"~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"}
+		}
+		identities, err := r.readIdentities(files, login)
+		if err := cmp.Or(err, agentErr, certificatesErr); err != nil {
+			return err
+		}
+		ring.identities = identities
 		ring.anyAgentKey = !settings.IdentitiesOnly && ring.agentSocket != ""
 	}
 	var labels []string
@@ -135,34 +150,22 @@ func (r *router) readNamedKey(h hop) (identity, error) {
 	return id, nil
 }
 
-// defaultIdentities returns those of ssh_config's or ssh's default keys that exist.
-func (r *router) defaultIdentities(e *remote.Endpoint, settings sshconfig.Host) []identity {
-	files := settings.IdentityFiles
-	if len(files) == 0 {
-		files = []string{"~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"}
-	}
-	tokens := strings.NewReplacer("%%", "%", "%d", r.cfg.Home, "%u", r.cfg.User,
-		"%h", e.Host, "%n", e.Name, "%p", strconv.Itoa(e.Port), "%r", e.User)
+// readIdentities returns those of the files, as ssh_config writes them, that exist.
+func (r *router) readIdentities(files []string, login sshconfig.Login) ([]identity, error) {
 	var identities []identity
 	for _, file := range files {
-		// A relative path would start in the workspace, which the caller can write.
-		if file = r.path(tokens.Replace(file)); filepath.IsAbs(file) {
-			if id, err := readIdentity(os.Open, file); err == nil {
-				identities = append(identities, id)
-			}
+		file, err := r.local.Expand(file, login)
+		if err != nil {
+			return nil, err
+		}
+		if !filepath.IsAbs(file) { // it would start in the workspace, which the caller can write
+			continue
+		}
+		if id, err := readIdentity(os.Open, file); err == nil {
+			identities = append(identities, id)
 		}
 	}
-	return identities
-}
-
-func (r *router) agentSocket(settings sshconfig.Host) string {
-	if settings.IdentityAgent == "none" {
-		return ""
-	}
-	if socket := r.path(settings.IdentityAgent); filepath.IsAbs(socket) {
-		return socket
-	}
-	return r.cfg.AgentSocket
+	return identities, nil
 }
 
 func readIdentity(open func(string) (*os.File, error), file string) (identity, error) {
@@ -174,13 +177,14 @@ func readIdentity(open func(string) (*os.File, error), file string) (identity, e
 		defer f.Close()
 		return io.ReadAll(io.LimitReader(f, maxKeyBytes))
 	}
-	private, err := read(file)
-	if err != nil {
-		return identity{}, err
-	}
-	id := identity{file: file, private: private}
+	content, err := read(file)
+	id := identity{file: file, content: content}
 	id.public, _ = read(file + ".pub") // both are optional
 	id.certificate, _ = read(file + "-cert.pub")
+	// The public half is enough for a key that the agent holds.
+	if err != nil && (id.public == nil || !errors.Is(err, fs.ErrNotExist)) {
+		return identity{}, err
+	}
 	return id, nil
 }
 
@@ -194,16 +198,13 @@ func (k keyring) auth(ctx context.Context) (methods []ssh.AuthMethod, done func(
 			problems = append(problems, err)
 			continue
 		}
-		key, _, _, _, _ := ssh.ParseAuthorizedKey(id.certificate)
-		if certificate, ok := key.(*ssh.Certificate); ok {
-			if certified, err := ssh.NewCertSigner(certificate, signer); err == nil {
-				signers = append(signers, certified)
-			}
-		}
+		signers = append(signers, certified(signer, id.certificate)...)
+		signers = append(signers, certified(signer, k.certificates...)...)
 		signers = append(signers, signer)
 	}
 	for _, signer := range held {
 		if k.anyAgentKey && !slices.ContainsFunc(signers, holds(signer.PublicKey())) {
+			signers = append(signers, certified(signer, k.certificates...)...)
 			signers = append(signers, signer)
 		}
 	}
@@ -217,14 +218,31 @@ func (k keyring) auth(ctx context.Context) (methods []ssh.AuthMethod, done func(
 	return []ssh.AuthMethod{ssh.PublicKeys(signers...)}, done, nil
 }
 
+// certified returns a signer for each of the certificates that is for signer's key.
+func certified(signer ssh.Signer, certificates ...[]byte) []ssh.Signer {
+	var signers []ssh.Signer
+	for _, text := range certificates {
+		key, _, _, _, _ := ssh.ParseAuthorizedKey(text)
+		if certificate, ok := key.(*ssh.Certificate); ok {
+			if withCertificate, err := ssh.NewCertSigner(certificate, signer); err == nil {
+				signers = append(signers, withCertificate)
+			}
+		}
+	}
+	return signers
+}
+
 // signer returns the identity's key, from the agent if the file cannot give it.
 func (id identity) signer(held []ssh.Signer) (ssh.Signer, error) {
-	signer, err := ssh.ParsePrivateKey(id.private)
+	signer, err := ssh.ParsePrivateKey(id.content)
 	if err == nil {
 		return signer, nil
 	}
-	public, _, _, _, _ := ssh.ParseAuthorizedKey(slices.Concat(id.public, []byte("\n"), id.private))
+	public, _, _, _, _ := ssh.ParseAuthorizedKey(slices.Concat(id.public, []byte("\n"), id.content))
 	problem := "is not a private key that hostmcp can read"
+	if id.content == nil {
+		problem = "is missing"
+	}
 	if locked, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok {
 		problem = "has a passphrase"
 		if locked.PublicKey != nil {
@@ -246,7 +264,7 @@ func agentSigners(ctx context.Context, socket string) (signers []ssh.Signer, don
 	if socket == "" {
 		return nil, func() {}, nil
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+	conn, err := dialAgent(ctx, socket)
 	if err != nil {
 		return nil, func() {}, fmt.Errorf("the SSH agent: %w", err)
 	}

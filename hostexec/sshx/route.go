@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -44,11 +45,16 @@ type router struct {
 	policy *policy.Evaluator
 	keys   hostkeys.Store
 	mode   hostkeys.Mode
+	local  sshconfig.Local
 }
 
 // route returns the endpoint of a call. It reads local files, and dials nothing.
 func (b *Backend) route(p *policy.Evaluator, in connectionArgs) (*remote.Endpoint, error) {
 	r := router{Backend: b, policy: p, keys: hostkeys.Store{KnownHosts: b.path(b.cfg.KnownHosts), Pins: b.path(b.cfg.PinFile)}}
+	r.local = sshconfig.Local{Home: b.cfg.Home, User: b.cfg.User}
+	if b.cfg.ExpandEnv {
+		r.local.LookupEnv = os.LookupEnv
+	}
 	var err error
 	if r.mode, err = r.keys.Mode(in.VerifyHostKey != nil && *in.VerifyHostKey); err != nil {
 		return nil, err
@@ -88,7 +94,7 @@ func (r *router) endpoint(h hop, earlier []hop, jump hop, depth int) (*remote.En
 		return nil, fmt.Errorf("the route to %s has a loop, or more than %d jump hosts", h.name, maxJumps)
 	}
 	h.name = canonicalHost(r.policy, h.name)
-	host, settings, err := r.lookUp(h.name)
+	host, settings, err := r.lookUp(h)
 	if err != nil {
 		return nil, err
 	}
@@ -97,11 +103,15 @@ func (r *router) endpoint(h hop, earlier []hop, jump hop, depth int) (*remote.En
 	if err := r.setAccount(e, h, host, settings); err != nil {
 		return nil, err
 	}
-	if err := r.setCredential(e, h, host, settings); err != nil {
+	login := sshconfig.Login{Name: h.name, HostName: e.Host, KeyAlias: e.KeyAlias, User: e.User, Port: e.Port}
+	if host.Host != "" && !strings.EqualFold(host.Host, e.Host) { // it is an alias in ssh_config
+		login.Name = host.Host
+	}
+	if err := r.setCredential(e, h, host, settings, login); err != nil {
 		return nil, err
 	}
 	if len(earlier) == 0 {
-		if earlier, err = jumps(h.name, host, settings); err != nil {
+		if earlier, err = r.jumps(h.name, host, settings, login); err != nil {
 			return nil, err
 		}
 	}
@@ -113,9 +123,9 @@ func (r *router) endpoint(h hop, earlier []hop, jump hop, depth int) (*remote.En
 	return e, err
 }
 
-// lookUp returns the policy's entry for a host and ssh_config's, in which
-// HostName is the address to dial.
-func (r *router) lookUp(name string) (policy.SSHHost, sshconfig.Host, error) {
+// lookUp returns the policy's entry for a host, and ssh_config's.
+func (r *router) lookUp(h hop) (policy.SSHHost, sshconfig.Host, error) {
+	name := h.name
 	host, ok := r.policy.SSHHost(name)
 	if _, listed := r.policy.Config().SSH.Hosts[name]; !listed && startsLikeIP.MatchString(name) {
 		_, err := netip.ParseAddr(name)
@@ -125,28 +135,24 @@ func (r *router) lookUp(name string) (policy.SSHHost, sshconfig.Host, error) {
 		return host, sshconfig.Host{}, gate.Refuse(fmt.Sprintf("host not in allowed list: %.100q", name),
 			"Only configured hosts are dialled, jump hosts included. The user can add one to ssh.hosts.")
 	}
-	file, alias := r.path(r.cfg.SSHConfig), cmp.Or(host.Host, name)
-	settings, err := sshconfig.Lookup(file, r.cfg.Home, name, alias)
-	if err == nil && alias != name {
-		// The policy gives the address, which may itself be an alias in ssh_config.
-		var own sshconfig.Host
-		own, err = sshconfig.Lookup(file, r.cfg.Home, alias)
-		settings.HostName = own.HostName
+	query := sshconfig.Query{Name: name, Alias: cmp.Or(host.Host, name), User: host.User, DefaultUser: cmp.Or(h.user, r.cfg.User)}
+	if h.configured {
+		query.User = cmp.Or(host.User, h.user)
 	}
+	settings, err := r.local.Lookup(r.path(r.cfg.SSHConfig), query)
 	if err != nil {
 		return host, settings, fmt.Errorf("ssh_config: %w", err)
 	}
-	settings.HostName = cmp.Or(strings.NewReplacer("%%", "%", "%h", alias).Replace(settings.HostName), alias)
 	return host, settings, nil
 }
 
 func (r *router) setAccount(e *remote.Endpoint, h hop, host policy.SSHHost, settings sshconfig.Host) error {
 	if h.configured {
-		settings.User, settings.Port = cmp.Or(h.user, settings.User), cmp.Or(h.port, settings.Port)
+		settings.Port = cmp.Or(h.port, settings.Port)
 		h.user, h.port = "", 0
 	}
 	e.Port = cmp.Or(host.Port, settings.Port, defaultPort)
-	e.User = cmp.Or(host.User, settings.User, h.user, r.cfg.User)
+	e.User = cmp.Or(settings.User, h.user, r.cfg.User)
 	switch {
 	case h.user != "" && !userName.MatchString(h.user):
 		return fmt.Errorf("%suser is not an account's name", h.prefix)
@@ -161,7 +167,7 @@ func (r *router) setAccount(e *remote.Endpoint, h hop, host policy.SSHHost, sett
 }
 
 // jumps returns the configured jump hosts of a host, the nearest to us first.
-func jumps(name string, host policy.SSHHost, settings sshconfig.Host) ([]hop, error) {
+func (r *router) jumps(name string, host policy.SSHHost, settings sshconfig.Host, login sshconfig.Login) ([]hop, error) {
 	switch {
 	case host.Jump != "":
 		return []hop{{name: host.Jump}}, nil
@@ -170,8 +176,12 @@ func jumps(name string, host policy.SSHHost, settings sshconfig.Host) ([]hop, er
 	case settings.ProxyJump == "":
 		return nil, nil
 	}
+	specs, err := r.local.Expand(settings.ProxyJump, login)
+	if err != nil {
+		return nil, err
+	}
 	var hops []hop
-	for spec := range strings.SplitSeq(settings.ProxyJump, ",") {
+	for spec := range strings.SplitSeq(specs, ",") {
 		parts := jumpSpec.FindStringSubmatch(spec)
 		if parts == nil {
 			return nil, fmt.Errorf("ssh_config: the ProxyJump of %s has %q, which is not [user@]host[:port]", name, spec)

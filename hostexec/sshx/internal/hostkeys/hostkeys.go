@@ -3,8 +3,6 @@
 package hostkeys
 
 import (
-	"bufio"
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -70,23 +68,24 @@ type Verifier struct {
 	// Warning is set by Verify when known_hosts did not vouch for the key.
 	Warning string
 
-	store   Store
-	mode    Mode
-	address string
-	check   ssh.HostKeyCallback
+	store Store
+	mode  Mode
+	// name is how known_hosts writes the address, and host is that without the port.
+	name, host string
+	entries    entries
 }
 
 // Verifier returns a verifier for the server known as address, a host and port.
 func (s Store) Verifier(mode Mode, address string) (*Verifier, error) {
-	v := &Verifier{store: s, mode: mode, address: strings.ToLower(address)}
-	var err error
+	address = strings.ToLower(address)
+	host, _, err := net.SplitHostPort(address)
+	v := &Verifier{store: s, mode: mode, name: knownhosts.Normalize(address), host: host}
 	switch {
+	case err != nil:
 	case mode.Loaded:
-		v.check, err = knownhosts.New(s.KnownHosts)
-	case mode.Strict:
-		v.check, err = knownhosts.New()
-	default:
-		v.check, _, err = readPins(s.Pins)
+		v.entries, err = readEntries(s.KnownHosts)
+	case !mode.Strict:
+		v.entries, _, err = readPins(s.Pins)
 	}
 	if err != nil {
 		return nil, err
@@ -97,94 +96,83 @@ func (s Store) Verifier(mode Mode, address string) (*Verifier, error) {
 
 // Verify accepts or refuses the key that the server has proved to hold.
 func (v *Verifier) Verify(key ssh.PublicKey) error {
-	err := v.checkKey(v.check, key)
+	err := v.check(key)
 	if v.mode.Strict {
 		return err
 	}
 	how := "matches the one pinned on first use"
 	if errors.Is(err, ErrUnknown) {
-		how, err = "was accepted unverified and is now pinned", v.pin(key)
+		how, err = "was accepted unverified and is now pinned", v.pin(plain(key))
 	}
 	if err == nil {
-		v.Warning = fmt.Sprintf("known_hosts is empty: the key of %s (%s) %s", knownhosts.Normalize(v.address), ssh.FingerprintSHA256(key), how)
+		v.Warning = fmt.Sprintf("known_hosts is empty: the key of %s (%s) %s", v.name, ssh.FingerprintSHA256(key), how)
 	}
 	return err
 }
 
-func (v *Verifier) checkKey(check ssh.HostKeyCallback, key ssh.PublicKey) error {
-	err := check(v.address, &net.TCPAddr{}, key)
-	if err == nil {
+// keys returns the plain keys on record. As in ssh, those of the bare host serve a
+// port that has none of its own. Pins do not, or that port would never get a pin.
+func (v *Verifier) keys() (keys entries, own bool) {
+	if keys = v.entries.of(markerNone, v.name); len(keys) > 0 || !v.mode.Loaded {
+		return keys, true
+	}
+	return v.entries.of(markerNone, v.host), false
+}
+
+func (v *Verifier) authorities() entries { return v.entries.of(markerAuthority, v.name, v.host) }
+
+func (v *Verifier) check(key ssh.PublicKey) error {
+	shown := fmt.Sprintf("%s showed the %s key %s", v.name, key.Type(), ssh.FingerprintSHA256(plain(key)))
+	if place, revoked := v.entries.revocation(key); revoked {
+		return fmt.Errorf("host key refused: %s, which is revoked by %s", shown, place)
+	}
+	keys, own := v.keys()
+	if keys.has(plain(key)) {
 		return nil
 	}
-	shown := fmt.Sprintf("%s showed the %s key %s", knownhosts.Normalize(v.address), key.Type(), ssh.FingerprintSHA256(key))
-	keyErr, ok := errors.AsType[*knownhosts.KeyError](err)
-	switch {
-	case !ok:
-		return fmt.Errorf("host key refused: %s: %w", shown, err)
-	case len(keyErr.Want) == 0:
-		return fmt.Errorf("%w: %s, and known_hosts has no entry for it; the user can verify the key and add it to ssh.known_hosts", ErrUnknown, shown)
-	default:
-		want := keyErr.Want[0]
-		return fmt.Errorf("%w: %s, which does not match %s:%d; someone may be intercepting the connection. If the change is expected, the user can remove that line",
-			ErrChanged, shown, want.Filename, want.Line)
+	if certificate, ok := key.(*ssh.Certificate); ok && v.authorities().has(certificate.SignatureKey) {
+		if err := v.checkCertificate(certificate); err != nil {
+			return fmt.Errorf("host key refused: %s: %w", shown, err)
+		}
+		return nil
 	}
+	if len(keys) == 0 || !own { // another port of a host is often another machine
+		return fmt.Errorf("%w: %s, and known_hosts has no entry for it; the user can verify the key and add it to ssh.known_hosts", ErrUnknown, shown)
+	}
+	return fmt.Errorf("%w: %s, which does not match %s; someone may be intercepting the connection. If the change is expected, the user can remove that line",
+		ErrChanged, shown, keys[0].place)
+}
+
+func (v *Verifier) checkCertificate(certificate *ssh.Certificate) error {
+	if certificate.CertType != ssh.HostCert {
+		return errors.New("its certificate is not a host's")
+	}
+	return new(ssh.CertChecker).CheckCert(v.host, certificate)
 }
 
 func (v *Verifier) algorithms() []string {
-	var plain, certificates []string
+	var preferred, others []string
+	certified := len(v.authorities()) > 0
 	for _, algorithm := range ssh.SupportedAlgorithms().HostKeys {
-		if strings.Contains(algorithm, "-cert-") {
-			certificates = append(certificates, algorithm)
-		} else {
-			plain = append(plain, algorithm)
+		if !strings.Contains(algorithm, "-cert-") {
+			others = append(others, algorithm)
+		} else if certified {
+			preferred = append(preferred, algorithm)
 		}
 	}
-	// The library reveals a host's known keys only in the error for a key that does not match.
-	dummyKey, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
-	var preferred []string
-	if keyErr, ok := errors.AsType[*knownhosts.KeyError](v.check(v.address, &net.TCPAddr{}, dummyKey)); ok {
-		for _, known := range keyErr.Want {
-			switch {
-			case isAuthority(known):
-				preferred = slices.Concat(certificates, preferred)
-			case known.Key.Type() == ssh.KeyAlgoRSA:
-				preferred = append(preferred, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256)
-			default:
-				preferred = append(preferred, known.Key.Type())
-			}
+	keys, _ := v.keys()
+	for _, known := range keys {
+		if known.key.Type() == ssh.KeyAlgoRSA {
+			preferred = append(preferred, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256)
+		} else {
+			preferred = append(preferred, known.key.Type())
 		}
 	}
 	var ordered []string
-	for _, algorithm := range slices.Concat(preferred, []string{ssh.KeyAlgoED25519}, plain) {
+	for _, algorithm := range slices.Concat(preferred, []string{ssh.KeyAlgoED25519}, others) {
 		if !slices.Contains(ordered, algorithm) {
 			ordered = append(ordered, algorithm)
 		}
 	}
 	return ordered
-}
-
-func isAuthority(known knownhosts.KnownKey) bool {
-	found, _ := anyLine(known.Filename, func(number int, line string) bool {
-		return number == known.Line && strings.HasPrefix(line, "@cert-authority")
-	})
-	return found
-}
-
-func hasEntries(file string) (bool, error) {
-	return anyLine(file, func(_ int, line string) bool { return line != "" && line[0] != '#' })
-}
-
-func anyLine(file string, wanted func(number int, line string) bool) (bool, error) {
-	f, err := os.Open(file)
-	if err != nil {
-		return false, err
-	}
-	defer f.Close()
-	lines := bufio.NewScanner(f)
-	for number := 1; lines.Scan(); number++ {
-		if wanted(number, strings.TrimSpace(lines.Text())) {
-			return true, nil
-		}
-	}
-	return false, lines.Err()
 }

@@ -22,19 +22,18 @@ const (
 	maxPinsBytes = 1 << 20
 )
 
-func readPins(file string) (ssh.HostKeyCallback, []byte, error) {
+func readPins(file string) (entries, []byte, error) {
 	data, err := os.ReadFile(file)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0:
-		check, err := knownhosts.New()
-		return check, []byte(pinsHeader), err
+		return nil, []byte(pinsHeader), nil
 	case err != nil:
 		return nil, nil, fmt.Errorf("reading pinned host keys: %w", err)
 	case !bytes.HasPrefix(data, []byte(pinsHeader)):
 		return nil, nil, fmt.Errorf("%s is not version 1 of the pinned host keys: upgrade hostmcp, or remove the file", file)
 	}
-	check, err := knownhosts.New(file)
-	return check, data, err
+	pins, err := parseEntries(file, bytes.NewReader(data))
+	return pins, data, err
 }
 
 // pin records key, unless another connection or process has just pinned one.
@@ -49,17 +48,18 @@ func (v *Verifier) pin(key ssh.PublicKey) error {
 	}
 	defer lock.Release()
 
-	check, data, err := readPins(file)
+	pins, data, err := readPins(file)
 	if err != nil {
 		return err
 	}
-	if err := v.checkKey(check, key); !errors.Is(err, ErrUnknown) {
+	v.entries = pins
+	if err := v.check(key); !errors.Is(err, ErrUnknown) {
 		return err
 	}
 	if len(data) > maxPinsBytes {
 		return fmt.Errorf("%s is full: move the keys that are verified to known_hosts", file)
 	}
-	data = fmt.Appendf(bytes.TrimRight(data, "\n"), "\n%s\n", knownhosts.Line([]string{v.address}, key))
+	data = fmt.Appendf(bytes.TrimRight(data, "\n"), "\n%s\n", knownhosts.Line([]string{v.name}, key))
 	if err := privatefile.Replace(file, data); err != nil {
 		return fmt.Errorf("pinning the host key: %w", err)
 	}

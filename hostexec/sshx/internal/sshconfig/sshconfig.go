@@ -1,97 +1,131 @@
 // Package sshconfig reads the part of ssh_config that says where a host is and
 // how to log in to it. It runs no program that the file names.
-//
-// The ssh_config library matches the patterns. It does not read the files,
-// because it would find Include under the process's own home, and gives up on a
-// whole file for one Match line that it does not know.
 package sshconfig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/kevinburke/ssh_config"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
 	maxFileBytes = 1 << 20
-	maxFiles     = 256 // read for one lookup, which also ends an Include loop
+	maxFiles     = 256 // read in one pass, which also ends an Include loop
 )
 
-// Host is what ssh_config says about one host. What it does not say is empty.
-type Host struct {
-	HostName       string
-	Port           int
-	User           string
-	IdentityFiles  []string // with "~" and "%" tokens still in them
-	IdentitiesOnly bool
-	IdentityAgent  string
-	HostKeyAlias   string
-	StrictHostKey  bool
-	ProxyJump      string
-	ProxyCommand   bool
+// Local is what ssh_config may know of this machine.
+type Local struct {
+	Home, User string
+	// LookupEnv reads a variable. With nil, none is set.
+	LookupEnv func(string) (string, bool)
 }
 
-// Lookup returns the settings of the blocks that match any of names, taking the
-// first value of each as ssh does. A file that is missing, or "", says nothing.
-func Lookup(file, home string, names ...string) (Host, error) {
-	r := reader{home: home, dir: filepath.Dir(file), names: names, first: map[string]string{}}
-	if file != "" {
-		if err := r.read(yes, file); err != nil {
+// Query names a host, as the command line of ssh would.
+type Query struct {
+	// Name is our name for the host, and Alias the one that ssh would be given.
+	// They are often the same. The blocks of both apply.
+	Name, Alias string
+	// User wins over the file's, and DefaultUser is the login if neither gives one.
+	User, DefaultUser string
+}
+
+// Host is what ssh_config says about one host. What it does not say is empty.
+// Paths and ProxyJump are as written: see [Local.Expand].
+type Host struct {
+	// HostName is the address to dial, and is never empty.
+	HostName         string
+	Port             int
+	User             string
+	IdentityFiles    []string
+	CertificateFiles []string
+	IdentitiesOnly   bool
+	IdentityAgent    string
+	HostKeyAlias     string
+	StrictHostKey    bool
+	ProxyJump        string
+	ProxyCommand     bool
+}
+
+// Lookup returns the settings of the blocks that match q, taking the first value
+// of each as ssh does. A file that is missing, or "", says nothing.
+func (l Local) Lookup(file string, q Query) (Host, error) {
+	r := reader{local: l, query: q, dir: filepath.Dir(file), names: []string{q.Name, q.Alias}, values: map[string][]string{}}
+	if q.User != "" {
+		r.values["user"] = []string{q.User}
+	}
+	if q.Name != q.Alias { // a block for our name must not change the address
+		q.Name = q.Alias
+		own, err := l.Lookup(file, q)
+		if err != nil {
 			return Host{}, err
 		}
+		r.address = own.HostName
+	}
+	err := r.read(yes, file)
+	if err == nil && (r.wantsFinal || r.isOn("canonicalizehostname")) {
+		// ssh reads the file again, and now matches the blocks against the address.
+		r.address = r.hostName()
+		r.final, r.files, r.names = true, 0, []string{r.address}
+		err = r.read(yes, file)
+	}
+	if err != nil {
+		return Host{}, err
 	}
 	host := Host{
-		HostName:       r.first["hostname"],
-		User:           r.first["user"],
-		IdentityFiles:  r.identities,
-		IdentitiesOnly: strings.EqualFold(r.first["identitiesonly"], "yes"),
-		IdentityAgent:  r.first["identityagent"],
-		HostKeyAlias:   r.first["hostkeyalias"],
-		StrictHostKey:  strings.EqualFold(r.first["stricthostkeychecking"], "yes"),
+		HostName:         r.hostName(),
+		User:             r.first("user"),
+		IdentityFiles:    r.values["identityfile"],
+		CertificateFiles: r.values["certificatefile"],
+		IdentitiesOnly:   r.isOn("identitiesonly"),
+		IdentityAgent:    r.first("identityagent"),
+		HostKeyAlias:     strings.ToLower(r.first("hostkeyalias")),
+		StrictHostKey:    r.isOn("stricthostkeychecking"),
 	}
-	host.Port, _ = strconv.Atoi(r.first["port"]) // checked by set
-	if jump := r.first["proxyjump"]; jump != "none" {
+	host.Port, _ = strconv.Atoi(r.first("port")) // checked by set
+	if jump := r.first("proxyjump"); !strings.EqualFold(jump, "none") {
 		host.ProxyJump = jump
 	}
-	command := r.first["proxycommand"]
-	host.ProxyCommand = command != "" && command != "none"
+	command := r.first("proxycommand")
+	host.ProxyCommand = command != "" && !strings.EqualFold(command, "none")
 	return host, nil
 }
 
-// ExpandHome replaces a leading "~" by home. With no home it returns "".
-func ExpandHome(path, home string) string {
-	if path != "~" && !strings.HasPrefix(path, "~/") {
-		return path
-	}
-	if home == "" {
-		return ""
-	}
-	return filepath.Join(home, path[1:])
+type reader struct {
+	local   Local
+	query   Query
+	dir     string
+	names   []string // that Host lines are matched against
+	address string   // once it is settled
+	values  map[string][]string
+	files   int
+	// wantsFinal is set by "Match final", and final during the pass that it asks for.
+	wantsFinal, final bool
 }
 
-// A match says whether the lines being read apply.
-type match int
+func (r *reader) first(key string) string { return cmp.Or(r.values[key]...) }
 
-const (
-	yes   match = iota
-	maybe       // it depends on a Match criterion that we cannot evaluate
-	no
-)
+func (r *reader) isOn(key string) bool {
+	return slices.Contains([]string{"yes", "true", "always"}, strings.ToLower(r.first(key)))
+}
 
-type reader struct {
-	home, dir  string
-	names      []string
-	first      map[string]string
-	identities []string
-	files      int
+func (r *reader) hostName() string {
+	name := strings.NewReplacer("%%", "%", "%h", r.query.Alias).Replace(r.first("hostname"))
+	name = cmp.Or(r.address, name, r.query.Alias)
+	if strings.Contains(name, ":") { // the zone of an IPv6 address keeps its case
+		return name
+	}
+	return strings.ToLower(name)
 }
 
 func (r *reader) read(outer match, file string) error {
@@ -106,7 +140,7 @@ func (r *reader) read(outer match, file string) error {
 		return err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
 	if err != nil {
 		return err
 	}
@@ -114,17 +148,18 @@ func (r *reader) read(outer match, file string) error {
 		return fmt.Errorf("%s is larger than %d bytes", file, maxFileBytes)
 	}
 	block := yes
-	for i, line := range strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n") {
+	for i, line := range strings.Split(string(data), "\n") {
 		key, args := splitLine(line)
 		switch applies := max(outer, block); {
+		case len(args) == 0 && (key == "host" || key == "match"):
+			err = fmt.Errorf("%s has no argument", key)
 		case key == "host":
-			block = matchAny(args, r.names...)
+			block = matchHost(args, r.names...)
 		case key == "match":
-			block = r.matchCriteria(args)
-		case applies == no || len(args) == 0:
-		case key == "include":
+			block, err = r.matchCriteria(args)
+		case key == "include": // read even where it does not apply, since it may hold "Match final"
 			err = r.include(applies, args)
-		default:
+		case applies != no && len(args) > 0:
 			err = r.set(applies, key, args[0])
 		}
 		if err != nil {
@@ -139,7 +174,7 @@ func (r *reader) read(outer match, file string) error {
 
 func (r *reader) include(applies match, patterns []string) error {
 	for _, pattern := range patterns {
-		if pattern = ExpandHome(pattern, r.home); pattern == "" {
+		if pattern = ExpandHome(pattern, r.local.Home); pattern == "" {
 			continue
 		}
 		if !filepath.IsAbs(pattern) {
@@ -162,79 +197,56 @@ func (r *reader) include(applies match, patterns []string) error {
 }
 
 func (r *reader) set(applies match, key, value string) error {
-	_, taken := r.first[key]
-	if key == "proxyjump" || key == "proxycommand" { // the first of the two wins
-		taken = r.first["proxyjump"]+r.first["proxycommand"] != ""
+	taken := len(r.values[key]) > 0
+	switch key {
+	case "identityfile", "certificatefile":
+		taken = slices.Contains(r.values[key], value)
+	case "hostname":
+		taken = taken || r.final
+	case "proxyjump", "proxycommand": // the first of the two wins
+		taken = r.first("proxyjump")+r.first("proxycommand") != ""
 	}
-	switch {
+	switch words := choices(key); {
 	case taken:
+		return nil
 	case applies == maybe:
 		// A guess about the route could reach the wrong machine.
 		if slices.Contains([]string{"hostname", "port", "user", "proxyjump", "proxycommand"}, key) {
 			return fmt.Errorf("%s is set under a Match that hostmcp cannot evaluate: set it in a Host block above", key)
 		}
-	case key == "identityfile":
-		r.identities = append(r.identities, value)
+		return nil
+	case words != nil && !slices.Contains(words, strings.ToLower(value)):
+		return fmt.Errorf("%s is %q: use one of %s", key, value, strings.Join(words, ", "))
 	case key == "port":
-		if port, err := strconv.ParseUint(value, 10, 16); err != nil || port == 0 {
+		port, err := net.LookupPort("tcp", value)
+		if err != nil || port == 0 {
 			return fmt.Errorf("%q is not a port", value)
 		}
-		fallthrough
-	default:
-		r.first[key] = value
+		value = strconv.Itoa(port)
 	}
+	r.values[key] = append(r.values[key], value)
 	return nil
 }
 
-func (r *reader) matchCriteria(args []string) match {
-	result := yes
-	for len(args) > 0 {
-		criterion, negated := strings.CutPrefix(strings.ToLower(args[0]), "!")
-		args = args[1:]
-		var patterns []string
-		if criterion != "all" && criterion != "final" && criterion != "canonical" && len(args) > 0 {
-			patterns, args = strings.Split(args[0], ","), args[1:]
-		}
-		m := maybe
-		switch hostName := r.first["hostname"]; {
-		case criterion == "all":
-			m = yes
-		case criterion == "host" && hostName != "":
-			m = matchAny(patterns, strings.ReplaceAll(hostName, "%h", r.names[len(r.names)-1]))
-		case criterion == "host", criterion == "originalhost":
-			m = matchAny(patterns, r.names...)
-		case criterion == "user" && r.first["user"] != "":
-			m = matchAny(patterns, r.first["user"])
-		}
-		if negated {
-			m = no - m
-		}
-		result = max(result, m)
+// choices returns the values that a switch may have, or nil for another keyword.
+// A misspelt "yes" must not pass for "no".
+func choices(key string) []string {
+	switch key {
+	case "identitiesonly":
+		return []string{"yes", "no", "true", "false"}
+	case "stricthostkeychecking":
+		return []string{"yes", "no", "true", "false", "ask", "accept-new", "off"}
 	}
-	return result
-}
-
-// matchAny ignores case, unlike ssh, because host names have been normalised by now.
-func matchAny(patterns []string, names ...string) match {
-	var host ssh_config.Host
-	for _, text := range patterns {
-		if pattern, err := ssh_config.NewPattern(strings.ToLower(text)); err == nil {
-			host.Patterns = append(host.Patterns, pattern)
-		}
-	}
-	if slices.ContainsFunc(names, func(name string) bool { return host.Matches(strings.ToLower(name)) }) {
-		return yes
-	}
-	return no
+	return nil
 }
 
 // splitLine returns a line's keyword, in lower case, and its unquoted arguments.
 func splitLine(line string) (key string, args []string) {
 	line = strings.TrimSpace(line)
-	end := strings.IndexAny(line, " \t=")
-	if end < 0 || line[0] == '#' {
+	if line == "" || line[0] == '#' {
 		return "", nil
 	}
+	end := strings.IndexAny(line+" ", " \t=")
 	key, line = strings.ToLower(line[:end]), strings.TrimLeft(line[end:], " \t=")
 	for line != "" && line[0] != '#' {
 		var word strings.Builder
