@@ -87,7 +87,7 @@ func (a *app) connectSetup(ctx context.Context) (connect.Setup, error) {
 	if os.Getenv("HOSTMCP_HOME") != "" {
 		setup.Env["HOSTMCP_HOME"] = cfg.StateDir
 	}
-	for _, name := range []string{"DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY"} {
+	for _, name := range []string{"DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_CERT_PATH", "DOCKER_TLS", "DOCKER_TLS_VERIFY"} {
 		if value := os.Getenv(name); value != "" {
 			setup.Env[name] = value
 		}

@@ -9,10 +9,16 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Discovery says where to look for an engine.
@@ -30,6 +36,8 @@ type endpoint struct {
 	host   string
 	source string // what named it, in words for the user
 	tls    *tls.Config
+	// tlsSource is what asked for TLS.
+	tlsSource string
 }
 
 // UsualSockets returns the addresses at which the common engines listen.
@@ -66,8 +74,8 @@ func (d Discovery) endpoints() ([]endpoint, error) {
 	if d.Host != "" {
 		return d.named(d.Host, "docker.host")
 	}
-	if host := d.env("DOCKER_HOST"); host != "" {
-		return d.named(host, "DOCKER_HOST")
+	if host := strings.TrimSpace(d.env("DOCKER_HOST")); host != "" {
+		return d.named(completeHost(host), "DOCKER_HOST")
 	}
 	name, err := d.contextName()
 	if err != nil {
@@ -78,7 +86,7 @@ func (d Discovery) endpoints() ([]endpoint, error) {
 		if err != nil {
 			return nil, fmt.Errorf("docker context %q: %w", name, err)
 		}
-		return []endpoint{found}, nil
+		return d.secured(found)
 	}
 
 	if d.Getenv == nil && d.Sockets == nil {
@@ -91,7 +99,11 @@ func (d Discovery) endpoints() ([]endpoint, error) {
 				continue
 			}
 		}
-		present = append(present, endpoint{host: host, source: "the usual sockets"})
+		found, err := d.secured(endpoint{host: host, source: "the usual sockets"})
+		if err != nil {
+			return nil, err
+		}
+		present = append(present, found...)
 	}
 	if len(present) == 0 {
 		return nil, errors.New("none of the usual sockets exists")
@@ -117,16 +129,43 @@ func (d Discovery) configDir() string {
 	return ""
 }
 
-func (d Discovery) named(host, source string) ([]endpoint, error) {
-	found := endpoint{host: host, source: source}
-	certs, verify := d.env("DOCKER_CERT_PATH"), d.env("DOCKER_TLS_VERIFY") != ""
-	if strings.HasPrefix(host, "tcp://") && (certs != "" || verify) {
-		var err error
-		if found.tls, err = loadTLS(cmp.Or(certs, d.configDir()), verify); err != nil {
-			return nil, fmt.Errorf("TLS files for %s: %w", source, err)
-		}
+// completeHost fills in what the Docker CLI lets DOCKER_HOST leave out.
+func completeHost(host string) string {
+	address := strings.TrimPrefix(host, "tcp://")
+	ip, _ := netip.ParseAddr(address)
+	switch {
+	case host == "unix://":
+		return "unix:///var/run/docker.sock"
+	case strings.Contains(address, "://"), strings.HasPrefix(address, "/"):
+		// The CLI takes a bare path for one on localhost's TCP port, which nobody means.
+		return host
+	case ip.Is6():
+		return "tcp://" + net.JoinHostPort(address, "")
+	case address == "", address[0] == ':':
+		return "tcp://localhost" + address
 	}
-	return []endpoint{found}, nil
+	return "tcp://" + address
+}
+
+// named returns an engine given by its address. For that, DOCKER_CERT_PATH alone
+// turns TLS on, as it does for Docker's client library, though not for the CLI.
+func (d Discovery) named(host, source string) ([]endpoint, error) {
+	return d.secured(endpoint{host: host, source: source}, "DOCKER_CERT_PATH")
+}
+
+// secured gives a TCP endpoint the TLS that the environment asks for, unless it has
+// its own. As for the Docker CLI, any value asks for it, even "0".
+func (d Discovery) secured(e endpoint, moreVariables ...string) ([]endpoint, error) {
+	variables := append([]string{"DOCKER_TLS_VERIFY", "DOCKER_TLS"}, moreVariables...)
+	set := slices.DeleteFunc(variables, func(name string) bool { return d.env(name) == "" })
+	if len(set) > 0 && e.tls == nil && strings.HasPrefix(e.host, "tcp://") {
+		config, err := loadTLS(cmp.Or(d.env("DOCKER_CERT_PATH"), d.configDir()), d.env("DOCKER_TLS_VERIFY") != "")
+		if err != nil {
+			return nil, fmt.Errorf("TLS files for %s: %w", e.source, err)
+		}
+		e.tls, e.tlsSource = config, strings.Join(set, " and ")
+	}
+	return []endpoint{e}, nil
 }
 
 func (d Discovery) contextName() (string, error) {
@@ -163,7 +202,9 @@ func (d Discovery) context(name string) (endpoint, error) {
 	docker := meta.Endpoints.Docker
 	found := endpoint{host: docker.Host, source: "docker context " + name}
 	certs := filepath.Join(store, "tls", digest, "docker")
-	if _, missing := os.Stat(certs); strings.HasPrefix(docker.Host, "tcp://") && (missing == nil || docker.SkipTLSVerify) {
+	_, statErr := os.Stat(certs)
+	if strings.HasPrefix(docker.Host, "tcp://") && (!errors.Is(statErr, fs.ErrNotExist) || docker.SkipTLSVerify) {
+		found.tlsSource = "the context's TLS settings"
 		found.tls, err = loadTLS(certs, !docker.SkipTLSVerify)
 	}
 	return found, err
@@ -171,6 +212,9 @@ func (d Discovery) context(name string) (endpoint, error) {
 
 func readJSON(path string, v any) error {
 	data, err := os.ReadFile(path)
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
 	if err != nil || len(data) == 0 {
 		return err
 	}

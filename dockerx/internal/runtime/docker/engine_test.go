@@ -128,7 +128,7 @@ func TestDiscoveryOrder(t *testing.T) {
 
 	// What is named is never passed over for another engine.
 	wantError(t, open(t, sockets, map[string]string{"DOCKER_HOST": absent}), "absent.sock")
-	wantError(t, open(t, sockets, map[string]string{"DOCKER_HOST": "localhost"}), "not an engine's address")
+	wantError(t, open(t, sockets, map[string]string{"DOCKER_HOST": "/run/engine.sock"}), "not an engine's address")
 	wantError(t, open(t, sockets, map[string]string{"HOME": home, "DOCKER_CONTEXT": "typo"}), "no such context")
 	wantError(t, open(t, Discovery{Sockets: []string{absent}}, nil), "none of the usual sockets")
 }

@@ -122,10 +122,23 @@ func (e endpoint) dialer() (host string, dial dialFunc) {
 	}
 	port := "2375"
 	if e.tls != nil {
-		port, dial = "2376", (&tls.Dialer{Config: e.tls}).DialContext
+		port, dial = "2376", e.dialTLS
 	}
 	if address.Port() == "" {
 		address.Host = net.JoinHostPort(address.Hostname(), port)
 	}
 	return address.String(), dial
+}
+
+// dialTLS says what asked for TLS when it fails, since a variable may be left over
+// from another engine. It never tries plain text.
+func (e endpoint) dialTLS(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&tls.Dialer{Config: e.tls}).DialContext(ctx, network, address)
+	if _, notTLS := errors.AsType[tls.RecordHeaderError](err); notTLS {
+		return nil, fmt.Errorf("the engine does not speak TLS: use its TLS port, or remove %s to allow plain text", e.tlsSource)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("using TLS because of %s: %w", e.tlsSource, err)
+	}
+	return conn, nil
 }
