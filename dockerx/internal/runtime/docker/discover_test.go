@@ -49,7 +49,7 @@ func TestDockerHostIsCompletedAsByTheCLI(t *testing.T) {
 	}
 	address, _ := plainEngine(t)
 	for _, host := range []string{address, " tcp://" + address + "\r", address + "/"} {
-		env := map[string]string{"HOME": t.TempDir(), "DOCKER_HOST": host}
+		env := map[string]string{"HOME": t.TempDir(), "DOCKER_HOST": host, "DOCKER_API_VERSION": "1.44"} // whatever the CLI's age
 		wantSource(t, open(t, Discovery{}, env), "DOCKER_HOST")
 		if out, err := dockerCLI(t, env, "ps", "-q"); err != nil {
 			t.Errorf("%q: the CLI disagrees: %s", host, out)
