@@ -1,6 +1,7 @@
 package dockerx
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -22,7 +23,7 @@ func fileMasks(call *gate.Call) masks {
 // tallyInto returns a reader of files that fills in their tally.
 func (m masks) tallyInto(t *markers.Tally) func(io.Reader) error {
 	return func(content io.Reader) (err error) {
-		*t, err = m.Copy(io.Discard, content)
+		*t, err = m.TallyIn(content)
 		return err
 	}
 }
@@ -50,26 +51,33 @@ func (m masks) refusal(name string) error {
 }
 
 // checkStaysText refuses to make text binary, as which it could be copied out unmasked.
-func checkStaysText(name string, old, changed []byte) error {
+func checkStaysText(name string, old, changed string) error {
 	if len(old) == 0 || textfile.IsBinary(old) || !textfile.IsBinary(changed) {
 		return nil
 	}
 	return gate.Refuse("the change would turn the text of "+name+" into binary data", "Write binary data to a file of its own.")
 }
 
-// checkAppend refuses an addition after which the end of a file would be less masked.
-func (m masks) checkAppend(name string, tail []byte, addition string) error {
-	whole := slices.Concat(tail, []byte(addition))
-	if len(tail) < textfile.SampleBytes {
-		if err := checkStaysText(name, tail, whole); err != nil {
-			return err
-		}
-	}
-	after := m.Find(whole)
-	for _, was := range m.Find(tail) {
-		if !slices.ContainsFunc(after, func(is masking.Span) bool { return is.Start <= was.Start && was.End <= is.End }) {
-			return gate.Refuse(name+": "+patch.ErrExposes.Error(), "Start the content with a line break.")
-		}
+// checkAppend refuses an addition after which the end of a file would be less masked,
+// as bytes or as text.
+func (m masks) checkAppend(name, tail, addition string) error {
+	if m.exposes(tail, tail+addition) || !m.Encoding.IsPlain() && m.exposes(m.Encoding.Decode(tail), m.Encoding.Decode(tail+addition)) {
+		return gate.Refuse(name+": "+patch.ErrExposes.Error(), "Start the content with a line break.")
 	}
 	return nil
+}
+
+func (m masks) exposes(text, longer string) bool {
+	after := m.Find([]byte(longer))
+	return slices.ContainsFunc(m.Find([]byte(text)), func(was masking.Span) bool {
+		return !slices.ContainsFunc(after, func(is masking.Span) bool { return is.Start <= was.Start && was.End <= is.End })
+	})
+}
+
+// refuseLossy makes a refusal of [textfile.ErrLossy], and returns any other error as it is.
+func refuseLossy(name string, err error) error {
+	if errors.Is(err, textfile.ErrLossy) {
+		return gate.Refuse(name+": "+err.Error(), "Use docker_read_file and docker_write_file with the file's encoding, such as encoding=latin1.")
+	}
+	return err
 }

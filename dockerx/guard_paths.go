@@ -76,7 +76,7 @@ func (b *Backend) useFiles(ctx context.Context, t *target, use func(containerfs.
 		if err != nil {
 			return err
 		}
-		return use(files, judge)
+		return explainMissing(ctx, files, judge, t.abs(t.request.Path), use(files, judge))
 	})
 }
 

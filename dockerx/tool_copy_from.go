@@ -70,7 +70,7 @@ func (c *copyOut) run(ctx context.Context) (err error) {
 	}
 	r, remote := c.judge.review, c.target.abs(c.RemotePath)
 	if c.root, err = readableRoot(ctx, c.files, c.judge.pathJudge, r, remote); err != nil {
-		return err
+		return explainMissing(ctx, c.files, c.judge.pathJudge, remote, err)
 	}
 	if err := r.AdmitPath(remote, c.root.Path); err != nil {
 		return err
@@ -185,7 +185,7 @@ func (c *copyOut) copyFile(ctx context.Context, item containerfs.Item, dest stri
 		return err
 	}
 	size, err := draft.Seek(0, io.SeekCurrent)
-	if err == nil && tally.Shown > 0 {
+	if err == nil && (tally.Shown > 0 || tally.Hides()) {
 		err = c.checkReplacement(dest)
 	}
 	if err == nil {
@@ -211,7 +211,7 @@ func (c *copyOut) checkReplacement(dest string) error {
 		return err
 	}
 	defer file.Close()
-	old, err := c.masks.Copy(io.Discard, file)
+	old, err := c.masks.TallyIn(file)
 	if err != nil || !old.Hides() {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/grep"
-	"github.com/hostmcp/hostmcp/dockerx/internal/page"
+	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -87,6 +87,7 @@ type treeSearch struct {
 
 	matches    []byte
 	unreadable pathList
+	undecoded  bool // a matching line has bytes that do not decode
 }
 
 func (s *treeSearch) run(ctx context.Context, start string) (gate.Result, error) {
@@ -102,6 +103,9 @@ func (s *treeSearch) run(ctx context.Context, start string) (gate.Result, error)
 		notice = fmt.Sprintf("\n[The search was stopped after %s. Narrow it with path or glob.]", grepTime)
 	case err != nil:
 		return gate.Result{}, err
+	}
+	if s.undecoded && len(s.matches) > 0 {
+		notice += "\n[U+FFFD stands for bytes that do not decode. If a file is not UTF-8, read it with docker_read_file and encoding.]"
 	}
 	notice += s.unreadable.show("Could not be read")
 	if len(s.matches) == 0 {
@@ -156,27 +160,37 @@ func (s *treeSearch) visit(ctx context.Context, item containerfs.Item) error {
 	if item.Path == s.root.Path || containerfs.IsFatal(ctx, err) {
 		return err
 	}
-	if err != nil && !errors.Is(err, page.ErrBinary) {
+	if err != nil && !errors.Is(err, textfile.ErrBinary) {
 		s.unreadable.add(name, err)
 	}
 	return nil
 }
 
 func (s *treeSearch) scan(name string, content io.Reader) error {
+	file, err := textfile.Encoding{}.Open(content)
+	if err != nil {
+		return err
+	}
+	if file.Binary {
+		return textfile.ErrBinary
+	}
 	name += ":"
 	if s.root.Type == containerfs.File {
 		name = ""
 	}
 	room := s.judge.call.MaxResultBytes() - grepNoticeBytes
+	var masked *textfile.Writer
 	scanner := s.search.Scanner(func(number int, line string) error {
-		line = fmt.Sprintf("%s%d:%s\n", name, number, line)
+		s.undecoded = s.undecoded || masked.Note(line) != ""
+		line = fmt.Sprintf("%s%d:%s\n", name, number, textfile.Repair(line))
 		if len(s.matches) > 0 && len(s.matches)+len(line) > room {
 			return errResultFull
 		}
 		s.matches = append(s.matches, line...)
 		return nil
 	})
-	if err := page.Mask(scanner, content, s.judge.call.Masker().For(masking.Files)); err != nil {
+	masked = file.Encoding.NewWriter(scanner, s.judge.call.Masker().For(masking.Files))
+	if err := masked.Copy(file.Content); err != nil {
 		return err
 	}
 	return scanner.Close()

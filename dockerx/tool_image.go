@@ -51,7 +51,7 @@ func (b *Backend) dockerReadImage() gate.Tool {
 func showImage(name string, data []byte) (gate.Result, error) {
 	caption := func(mimeType string) string { return fmt.Sprintf("%s (%s, %d bytes)", name, mimeType, len(data)) }
 	start := data[:min(len(data), textfile.SampleBytes)]
-	if !textfile.IsBinary(start) {
+	if !textfile.IsBinary(string(start)) {
 		// Text can start with "BM" or "GIF89a" too, and an image is not masked.
 		if !isSVG(start) {
 			return gate.Result{}, errNotImage

@@ -8,9 +8,9 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
-	"github.com/hostmcp/hostmcp/dockerx/internal/page"
 	"github.com/hostmcp/hostmcp/dockerx/internal/patch"
 	"github.com/hostmcp/hostmcp/dockerx/internal/review"
 	"github.com/hostmcp/hostmcp/internal/text/textfile"
@@ -196,8 +196,10 @@ func reviewPatched(r *review.Review, f *patchedFile) error {
 	if f.Like != "" {
 		e.Detail += fmt.Sprintf(", from %q", f.Like)
 	}
+	encoding := textfile.Encoding{}.For(after)
+	e.Detail += describeEncoding(encoding)
 	if r.Rehearsing() {
-		r.Preview.AddDiff(f.Path, before, after)
+		r.Preview.AddDiff(f.Path, encoding.ForReview(before), encoding.ForReview(after))
 	}
 	return r.Admit(e)
 }
@@ -218,7 +220,7 @@ func (p *patching) work(ctx context.Context, f patch.File) error {
 		}
 		old = *source.after
 	}
-	changed, err := f.Apply(old, p.masks.String)
+	changed, err := p.patched(f, old)
 	if err != nil {
 		return err
 	}
@@ -235,7 +237,7 @@ func (p *patching) work(ctx context.Context, f patch.File) error {
 	if dest != source && dest.after != nil {
 		return errors.New("the patch creates it, but it already exists")
 	}
-	if err := errors.Join(p.masks.checkChange(f.New, p.masks.Tally(old), p.masks.Count(changed)), checkStaysText(f.New, []byte(old), []byte(changed))); err != nil {
+	if err := errors.Join(p.masks.checkChange(f.New, p.masks.Tally(old), p.masks.Count(changed)), checkStaysText(f.New, old, changed)); err != nil {
 		return err
 	}
 	dest.after = &changed
@@ -246,6 +248,29 @@ func (p *patching) work(ctx context.Context, f patch.File) error {
 		dest.Executable = f.Executable
 	}
 	return nil
+}
+
+// patched applies f to the text of a file, and returns the new content in the same encoding.
+func (p *patching) patched(f patch.File, old string) (string, error) {
+	encoding := textfile.Encoding{}.For(old)
+	before := encoding.Decode(old)
+	if stored, err := encoding.Encode(before); err != nil || stored != old {
+		return "", fmt.Errorf("it is not valid %s, so a patch would lose bytes", encoding)
+	}
+	after, err := f.Apply(before, func(text string) string {
+		content, _ := encoding.Encode(text) // a failure is reported below
+		return textfile.Repair(encoding.Mask(content, p.masks.Masker))
+	})
+	if err != nil {
+		return "", err
+	}
+	if f.Adds(textfile.Replacement) && !utf8.ValidString(encoding.Mask(old, p.masks.Masker)) {
+		return "", refuseLossy(f.Name(), fmt.Errorf("%w as %s", textfile.ErrLossy, encoding))
+	}
+	if f.DropsBOM {
+		encoding = encoding.WithoutBOM()
+	}
+	return encoding.Encode(after)
 }
 
 // source loads the file that a change starts from.
@@ -262,6 +287,7 @@ func (p *patching) source(ctx context.Context, f patch.File) (*patchedFile, erro
 	source, err := p.load(ctx, f.Old, action)
 	if err == nil && source.after == nil {
 		err = fmt.Errorf("%w; names start at %s, and a/ and b/ prefixes need strip=1", containerfs.ErrNotExist, p.WorkDir)
+		err = explainMissing(ctx, p.editor, p.judge.pathJudge, p.abs(f.Old), err)
 	}
 	return source, err
 }
@@ -293,8 +319,8 @@ func (p *patching) load(ctx context.Context, name string, action policy.Action) 
 			return nil, err
 		case p.bytes > maxPatchedBytes:
 			return nil, fmt.Errorf("%w: the files of one patch may hold %d MiB together", gate.ErrLimit, maxPatchedBytes>>20)
-		case textfile.IsBinary(data):
-			return nil, page.ErrBinary
+		case textfile.IsBinary(string(data)):
+			return nil, textfile.ErrBinary
 		}
 		f.before = new(string(data))
 		f.after = f.before

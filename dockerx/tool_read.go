@@ -3,12 +3,16 @@ package dockerx
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"path"
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/page"
+	"github.com/hostmcp/hostmcp/internal/files/lookalike"
+	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -16,11 +20,25 @@ import (
 
 const blockedMark = "  [BLOCKED]"
 
+// encodingArg is the argument of the tools that read or write a file's text.
+type encodingArg struct {
+	Encoding string `json:"encoding,omitempty" jsonschema:"Such as latin1. Default UTF-8; a BOM overrides it"`
+}
+
+func (a encodingArg) lookUp() (textfile.Encoding, error) {
+	encoding, err := textfile.Lookup(a.Encoding)
+	if err != nil {
+		return encoding, invalid(err)
+	}
+	return encoding, nil
+}
+
 type readArgs struct {
 	containerArg
 	Path     string `json:"path" jsonschema:"Absolute, or relative to the working directory"`
 	MaxLines int    `json:"max_lines,omitempty" arg:"min=0" jsonschema:"0 means all"`
 	Offset   int    `json:"offset,omitempty" arg:"min=0" jsonschema:"First line, from 1"`
+	encodingArg
 	sizeArg
 }
 
@@ -29,6 +47,10 @@ func (b *Backend) readFile() gate.Tool {
 		Name: "read_file", Action: policy.FileRead, ReadOnly: true, Idempotent: true,
 		Description: "Read a text file in a container, running or not. Secrets are masked.",
 	}, func(ctx context.Context, call *gate.Call, in readArgs) (gate.Plan, error) {
+		encoding, err := in.lookUp()
+		if err != nil {
+			return gate.Plan{}, err
+		}
 		t, err := b.resolveFile(ctx, call, in.Container, policy.FileRead, in.Path)
 		if err != nil {
 			return gate.Plan{}, err
@@ -37,7 +59,7 @@ func (b *Backend) readFile() gate.Tool {
 		plan.Output, plan.MaxBytes = masking.Files, in.limit(call)
 		plan.Run = func(ctx context.Context) (gate.Result, error) {
 			heading := fmt.Sprintf("Contents of %s:%s\n\n", t.Name, in.Path)
-			text, err := b.readPage(ctx, t, page.Range{First: in.Offset, Lines: in.MaxLines, Bytes: plan.MaxBytes - len(heading)})
+			text, err := b.readPage(ctx, t, page.Range{First: in.Offset, Lines: in.MaxLines, Bytes: plan.MaxBytes - len(heading), Encoding: encoding})
 			if err != nil {
 				return gate.Result{}, fmt.Errorf("Error reading file %s:%s: %w", t.Name, in.Path, err)
 			}
@@ -55,10 +77,38 @@ func (b *Backend) readPage(ctx context.Context, t *target, want page.Range) (tex
 			return err
 		})
 	})
+	if errors.Is(err, textfile.ErrBinary) {
+		err = fmt.Errorf("%w: if it is not UTF-8, name its encoding, such as encoding=windows-1251", err)
+	}
 	if err != nil {
 		return "", err
 	}
 	return text, nil
+}
+
+// explainMissing names a file that looks like the missing one, if the caller may list and read it.
+func explainMissing(ctx context.Context, files containerfs.FS, judge pathJudge, missing string, err error) error {
+	if !errors.Is(err, containerfs.ErrNotExist) {
+		return err
+	}
+	return lookalike.FS{
+		Exists: func(ctx context.Context, name string) bool {
+			node, err := files.Resolve(ctx, name)
+			return err == nil && node.Type != containerfs.Missing
+		},
+		Names: func(ctx context.Context, dir string) (names []string) {
+			listing, _ := files.List(ctx, dir, judge.as(policy.FileList).check, containerfs.ListOptions{Brief: true})
+			for _, entry := range listing.Entries {
+				names = append(names, path.Base(entry.Path))
+			}
+			return names
+		},
+		Allowed: func(ctx context.Context, name string) bool {
+			read := judge.as(policy.FileRead)
+			_, err := readableRoot(ctx, files, read, nil, name)
+			return err == nil && read.check(name) == nil
+		},
+	}.Explain(ctx, missing, err)
 }
 
 type listFilesArgs struct {
@@ -128,6 +178,7 @@ type agentReadArgs struct {
 	pathArgs
 	Offset int `json:"offset" arg:"default=1,min=0" jsonschema:"First line"`
 	Limit  int `json:"limit" arg:"default=200,min=0" jsonschema:"Number of lines; 0 means all"`
+	encodingArg
 }
 
 func (b *Backend) dockerReadFile() gate.Tool {
@@ -135,12 +186,16 @@ func (b *Backend) dockerReadFile() gate.Tool {
 		Name: "docker_read_file", Action: policy.FileRead, ReadOnly: true, Idempotent: true,
 		Description: "Read lines of a text file in a container. Secrets are masked: edit such a file with docker_apply_patch.",
 	}, func(ctx context.Context, call *gate.Call, in agentReadArgs) (gate.Plan, error) {
+		encoding, err := in.lookUp()
+		if err != nil {
+			return gate.Plan{}, err
+		}
 		t, err := b.resolveFile(ctx, call, in.Container, policy.FileRead, in.Path)
 		if err != nil {
 			return gate.Plan{}, err
 		}
 		plan := t.filePlan("read", func(ctx context.Context) (gate.Result, error) {
-			text, err := b.readPage(ctx, t, page.Range{First: in.Offset, Lines: in.Limit, Bytes: maxTextBytes})
+			text, err := b.readPage(ctx, t, page.Range{First: in.Offset, Lines: in.Limit, Bytes: maxTextBytes, Encoding: encoding})
 			return gate.Result{Text: text}, err
 		})
 		plan.Output, plan.MaxBytes = masking.Files, maxTextBytes

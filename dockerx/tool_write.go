@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -11,6 +13,7 @@ import (
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/review"
 	"github.com/hostmcp/hostmcp/internal/text/markers"
+	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -29,13 +32,15 @@ func (b *Backend) edit(ctx context.Context, t *target, r *review.Review, use fun
 	})
 }
 
-// editPlan is filePlan for a change that is reported with a fixed text.
-func (b *Backend) editPlan(ctx context.Context, t *target, verb, done string, change func(context.Context, *containerfs.Editor, changeJudge) error) (gate.Plan, error) {
+// editPlan is filePlan for a change, which returns its report.
+func (b *Backend) editPlan(ctx context.Context, t *target, verb string, change func(context.Context, *containerfs.Editor, changeJudge) (string, error)) (gate.Plan, error) {
 	r := review.New(t.decision.Effect)
-	return r.Rehearse(ctx, t.filePlan(verb, func(ctx context.Context) (gate.Result, error) {
-		return gate.Result{Text: done}, b.edit(ctx, t, r, func(editor *containerfs.Editor, judge changeJudge) error {
-			return change(ctx, editor, judge)
+	return r.Rehearse(ctx, t.filePlan(verb, func(ctx context.Context) (result gate.Result, err error) {
+		err = b.edit(ctx, t, r, func(editor *containerfs.Editor, judge changeJudge) (err error) {
+			result.Text, err = change(ctx, editor, judge)
+			return err
 		})
+		return result, err
 	}))
 }
 
@@ -55,6 +60,7 @@ type writeArgs struct {
 	Content    string `json:"content" arg:"audit=length" jsonschema:"Up to 5 MiB"`
 	Append     bool   `json:"append,omitempty"`
 	CreateDirs bool   `json:"create_dirs" arg:"default=true" jsonschema:"Make missing parent directories"`
+	encodingArg
 }
 
 func (b *Backend) dockerWriteFile() gate.Tool {
@@ -68,6 +74,10 @@ func (b *Backend) dockerWriteFile() gate.Tool {
 		if strings.HasSuffix(in.Path, "/") {
 			return gate.Plan{}, invalid(errors.New("the path ends in /, so it names a directory"))
 		}
+		encoding, err := in.lookUp()
+		if err != nil {
+			return gate.Plan{}, err
+		}
 		t, err := b.resolveFile(ctx, call, in.Container, policy.FileWrite, in.Path)
 		if err != nil {
 			return gate.Plan{}, err
@@ -76,77 +86,140 @@ func (b *Backend) dockerWriteFile() gate.Tool {
 		if in.Append {
 			verb = "Appended to"
 		}
-		done := fmt.Sprintf("%s %s:%s (%d bytes)", verb, t.Name, in.Path, len(in.Content))
-		return b.editPlan(ctx, t, "write", done, func(ctx context.Context, editor *containerfs.Editor, judge changeJudge) error {
-			return writeFile(ctx, editor, judge, t.abs(in.Path), in)
+		return b.editPlan(ctx, t, "write", func(ctx context.Context, editor *containerfs.Editor, judge changeJudge) (string, error) {
+			w := &fileWrite{writeArgs: in, editor: editor, judge: judge, masks: fileMasks(call)}
+			err := w.write(ctx, t.abs(in.Path), encoding)
+			return fmt.Sprintf("%s %s:%s (%d bytes%s)", verb, t.Name, in.Path, len(w.stored), describeEncoding(w.masks.Encoding)), err
 		})
 	})
 }
 
-func writeFile(ctx context.Context, editor *containerfs.Editor, judge changeJudge, path string, in writeArgs) error {
-	node, err := judge.place(ctx, editor, path)
-	if err == nil {
-		err = checkFileFits(node)
+// describeEncoding returns a detail to add to a description of a write, unless that is plain UTF-8.
+func describeEncoding(e textfile.Encoding) string {
+	if e.IsPlain() {
+		return ""
 	}
-	if err != nil {
-		return err
-	}
-	masks, exists := fileMasks(judge.call), node.Type == containerfs.File
-	if count := masks.Count(in.Content); count > 0 {
-		var old markers.Tally
-		if exists {
-			if err := editor.Read(ctx, node.Path, judge.check, masks.tallyInto(&old)); err != nil {
-				return err
-			}
-		}
-		err := masks.checkReplacement(in.Path, old, count)
-		if in.Append {
-			err = masks.checkChange(in.Path, old, old.Raw+count)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if err := reviewWrite(ctx, editor, judge, node, in); err != nil || judge.review.Rehearsing() {
-		return err
-	}
-	if !in.Append || !exists {
-		return editor.Apply(ctx, containerfs.Change{Path: node.Path, Content: containerfs.Text(in.Content), Parents: in.CreateDirs})
-	}
-	tail, err := editor.Tail(ctx, node.Path, appendContextBytes)
-	if err == nil {
-		err = masks.checkAppend(in.Path, tail, in.Content)
-	}
-	if err != nil {
-		return err
-	}
-	return editor.Append(ctx, node.Path, containerfs.Text(in.Content))
+	return ", " + e.String()
 }
 
-// reviewWrite admits a write to node, together with the content that it replaces.
-func reviewWrite(ctx context.Context, editor *containerfs.Editor, judge changeJudge, node containerfs.Node, in writeArgs) error {
-	r, exists := judge.review, node.Type == containerfs.File
+// fileWrite is one run of docker_write_file.
+type fileWrite struct {
+	writeArgs
+	editor *containerfs.Editor
+	judge  changeJudge
+	masks  masks // whose Encoding is the file's
+
+	node   containerfs.Node
+	start  string // of the old content
+	stored string // Content, encoded
+}
+
+func (w *fileWrite) exists() bool { return w.node.Type == containerfs.File }
+
+func (w *fileWrite) write(ctx context.Context, path string, encoding textfile.Encoding) (err error) {
+	if w.node, err = w.judge.place(ctx, w.editor, path); err != nil {
+		return err
+	}
+	if err := checkFileFits(w.node); err != nil {
+		return err
+	}
+	if err := w.encode(ctx, encoding); err != nil {
+		return err
+	}
+	if err := w.checkMarkers(ctx); err != nil {
+		return err
+	}
+	if err := w.review(ctx); err != nil || w.judge.review.Rehearsing() {
+		return err
+	}
+	if !w.Append || !w.exists() {
+		return w.editor.Apply(ctx, containerfs.Change{Path: w.node.Path, Content: containerfs.Text(w.stored), Parents: w.CreateDirs})
+	}
+	if err := checkStaysText(w.Path, w.start, w.start+w.stored); err != nil {
+		return err
+	}
+	tail, err := w.editor.Tail(ctx, w.node.Path, appendContextBytes)
+	if err == nil {
+		err = w.masks.checkAppend(w.Path, string(tail), w.stored)
+	}
+	if err != nil {
+		return err
+	}
+	return w.editor.Append(ctx, w.node.Path, containerfs.Text(w.stored))
+}
+
+// readOld passes the old content to use, if there is any.
+func (w *fileWrite) readOld(ctx context.Context, use func(io.Reader) error) error {
+	if !w.exists() {
+		return nil
+	}
+	return w.editor.Read(ctx, w.node.Path, w.judge.check, use)
+}
+
+// encode stores the content in the encoding in which the file is read.
+func (w *fileWrite) encode(ctx context.Context, encoding textfile.Encoding) error {
+	err := w.readOld(ctx, func(content io.Reader) error {
+		old, err := encoding.Open(content)
+		encoding, w.start = old.Encoding, old.Start
+		if err != nil || w.Append {
+			return err
+		}
+		return encoding.CheckReplacement(old.Content, w.Content, w.masks.Masker)
+	})
+	if err != nil && !errors.Is(err, fs.ErrPermission) { // a file that cannot be read can still be replaced
+		return refuseLossy(w.Path, err)
+	}
+	if w.Append {
+		encoding = encoding.WithoutBOM()
+	}
+	w.masks.Encoding = encoding
+	if w.stored, err = encoding.Encode(w.Content); err != nil {
+		return invalid(err)
+	}
+	return nil
+}
+
+func (w *fileWrite) checkMarkers(ctx context.Context) error {
+	count := w.masks.Count(w.stored)
+	if count == 0 {
+		return nil
+	}
+	var old markers.Tally
+	if err := w.readOld(ctx, w.masks.tallyInto(&old)); err != nil {
+		return err
+	}
+	if w.Append {
+		return w.masks.checkChange(w.Path, old, old.Raw+count)
+	}
+	return w.masks.checkReplacement(w.Path, old, count)
+}
+
+// review admits the write, together with the content that it replaces.
+func (w *fileWrite) review(ctx context.Context) error {
+	r, path, encoding := w.judge.review, w.node.Path, w.masks.Encoding
 	if r == nil {
 		return nil
 	}
-	e := review.FileEffect(node.Path, exists, nil)
+	e := review.FileEffect(path, w.exists(), nil)
 	var old []byte
 	var unreadable error // such a file can still be replaced, but has no diff
 	switch {
-	case exists && in.Append: // what the file holds is not bound, since a log keeps growing
+	case w.exists() && w.Append: // what the file holds is not bound, since a log keeps growing
 		e.Kind = "added at the end of"
-	case exists:
-		old, unreadable = readWhole(ctx, editor, node.Path, judge.check, review.MaxDiffBytes)
+	case w.exists():
+		old, unreadable = readWhole(ctx, w.editor, path, w.judge.check, review.MaxDiffBytes)
 	}
 	if r.Rehearsing() {
-		r.Preview.Source = in.Content
+		r.Preview.Source = encoding.ForReview(w.stored)
 		if unreadable == nil {
-			r.Preview.AddDiff(node.Path, string(old), in.Content)
+			r.Preview.AddDiff(path, encoding.ForReview(string(old)), r.Preview.Source)
 		} else {
-			r.Preview.OmitDiff(node.Path)
+			r.Preview.OmitDiff(path)
 		}
 	}
-	return r.Admit(e.WithContent(int64(len(in.Content)), review.Fingerprint(string(old))))
+	e = e.WithContent(int64(len(w.stored)), review.Fingerprint(string(old)))
+	e.Detail += describeEncoding(encoding)
+	return r.Admit(e)
 }
 
 func (b *Backend) dockerMkdir() gate.Tool {
@@ -159,12 +232,12 @@ func (b *Backend) dockerMkdir() gate.Tool {
 			return gate.Plan{}, err
 		}
 		done := fmt.Sprintf("Created directory %s:%s", t.Name, in.Path)
-		return b.editPlan(ctx, t, "create", done, func(ctx context.Context, editor *containerfs.Editor, judge changeJudge) error {
+		return b.editPlan(ctx, t, "create", func(ctx context.Context, editor *containerfs.Editor, judge changeJudge) (string, error) {
 			node, err := judge.place(ctx, editor, t.abs(in.Path))
 			if err != nil {
-				return err
+				return "", err
 			}
-			return judge.review.Perform(review.Effect{Kind: review.KindDirectory, Path: node.Path}, func() error { return editor.MakeDirs(ctx, node.Path) })
+			return done, judge.review.Perform(review.Effect{Kind: review.KindDirectory, Path: node.Path}, func() error { return editor.MakeDirs(ctx, node.Path) })
 		})
 	})
 }
@@ -190,8 +263,8 @@ func (b *Backend) dockerDelete() gate.Tool {
 		if in.Recursive {
 			done = "Deleted " + in.Path + " recursively."
 		}
-		return b.editPlan(ctx, t, "delete", done, func(ctx context.Context, editor *containerfs.Editor, judge changeJudge) error {
-			return deletePath(ctx, editor, judge, t.abs(in.Path), in.Recursive)
+		return b.editPlan(ctx, t, "delete", func(ctx context.Context, editor *containerfs.Editor, judge changeJudge) (string, error) {
+			return done, deletePath(ctx, editor, judge, t.abs(in.Path), in.Recursive)
 		})
 	})
 }

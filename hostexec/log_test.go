@@ -156,3 +156,29 @@ func BenchmarkLogTail(b *testing.B) {
 		})
 	}
 }
+
+func TestLogTailDecodesAndSkipsRunsOfNULs(t *testing.T) {
+	h, secret := newHost(t, setup{yaml: logs}), testenv.Secret()
+	end := "one\r\npassword = " + secret + "\r\n"
+	for name, content := range map[string]string{
+		"UTF-16":      testenv.UTF16(end),
+		"long UTF-16": testenv.UTF16(strings.Repeat("上 a line\r\n", 10_000) + end),
+		"BOM":         "\uFEFF" + end,
+		"NULs":        strings.Repeat("\x00", 2<<20) + end,
+	} {
+		if got := h.tail(content, args{"lines": 2}); !slices.Equal(got.Content, []string{"one", "password = [MASKED]"}) {
+			t.Errorf("%s: got %.100q", name, got.Content)
+		}
+	}
+}
+
+func TestAMissingLogNamesItsLookalike(t *testing.T) {
+	h := newHost(t, setup{yaml: logs})
+	h.files(map[string]string{"../logs/my\u00a0app.log": "x", "../private": "x", "../logs/a\u00a0link": "->../private"})
+	for name, want := range map[string]bool{"my app.log": true, "a link": false} {
+		result, err := h.gate.Call(t.Context(), "log_tail", args{"path": h.root + "/logs/" + name})
+		if err == nil || strings.Contains(result.Text, "looks the same") != want {
+			t.Errorf("%s: %s", name, result.Text)
+		}
+	}
+}

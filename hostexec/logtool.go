@@ -3,13 +3,16 @@ package hostexec
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/files/lookalike"
 	"github.com/hostmcp/hostmcp/internal/files/realpath"
 	"github.com/hostmcp/hostmcp/internal/text/fit"
 	"github.com/hostmcp/hostmcp/masking"
@@ -17,7 +20,11 @@ import (
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
-const keyAllowedLogs = "host_access.logs.allow"
+const (
+	keyAllowedLogs = "host_access.logs.allow"
+	//doc:limit Files | Names in a host directory that are compared with that of a missing log | The rest are ignored
+	maxLogNames = 100_000
+)
 
 type logArgs struct {
 	Path  string `json:"path" arg:"min=1,max=4096" jsonschema:"The log file's absolute path on the host."`
@@ -42,6 +49,9 @@ func logTool() gate.Tool {
 		real, requests, err := locateLog(call, in.Path)
 		return gate.Plan{Requests: requests, Output: masking.Logs, Run: func(ctx context.Context) (gate.Result, error) {
 			result, err := readLog(ctx, call, real, in)
+			if errors.Is(err, fs.ErrNotExist) {
+				err = logLookalikes(call).Explain(ctx, filepath.ToSlash(in.Path), err)
+			}
 			return gate.Result{Data: result}, err
 		}}, err
 	})
@@ -69,6 +79,29 @@ func locateLog(call *gate.Call, path string) (real string, requests []policy.Req
 		requests = append(requests, asked)
 	}
 	return real, requests, nil
+}
+
+// logLookalikes finds the logs that the caller could read without asking.
+func logLookalikes(call *gate.Call) lookalike.FS {
+	return lookalike.FS{
+		Exists: func(_ context.Context, path string) bool {
+			_, err := os.Stat(path)
+			return err == nil
+		},
+		Names: func(_ context.Context, dir string) []string {
+			file, err := os.Open(dir + "/.") // which fails, and does not wait, if dir is a FIFO
+			if err != nil {
+				return nil
+			}
+			defer file.Close()
+			names, _ := file.Readdirnames(maxLogNames)
+			return names
+		},
+		Allowed: func(_ context.Context, path string) bool {
+			_, requests, err := locateLog(call, filepath.FromSlash(path))
+			return err == nil && !slices.ContainsFunc(requests, func(r policy.Request) bool { return call.Check(r) != nil })
+		},
+	}
 }
 
 func logRequest(path string) policy.Request {

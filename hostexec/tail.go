@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/internal/text/fit"
+	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 )
 
@@ -17,6 +18,8 @@ const (
 	// leadInBytes are masked before a window and not shown, so that the masker
 	// sees the first line of a private key whose body is in the window.
 	leadInBytes = 32 << 10
+	// startBytes is the least even number that holds any BOM.
+	startBytes = 4
 	// Of a long line, this much is searched and this much is shown.
 	maxSearchedLineBytes = 1 << 20
 	maxShownLineBytes    = 8 << 10
@@ -27,20 +30,20 @@ const (
 func tail(ctx context.Context, log io.ReaderAt, size int64, count int, grep string, masker *masking.Masker) (lines []string, complete bool, err error) {
 	for window := int64(firstScanBytes); ; window = min(window*8, maxScanBytes) {
 		last := &lastLines{ctx: ctx, count: count, grep: []byte(grep), lines: []string{}}
-		masked := masker.NewWriter(last)
-		from := max(size-window-leadInBytes, 0)
+		masked := textfile.Encoding{}.NewWriter(last, masker)
+		from := max(size-window-leadInBytes, 0) &^ 1 // UTF-16 has two bytes to a unit
 		var leadIn []byte
+		var rest int64
 		if from > 0 {
-			if leadIn, err = io.ReadAll(io.NewSectionReader(log, from, leadInBytes)); err != nil {
+			// The file's start goes in front, because a BOM there decides how the window is decoded.
+			if leadIn, err = io.ReadAll(io.MultiReader(io.NewSectionReader(log, 0, startBytes), io.NewSectionReader(log, from, leadInBytes))); err != nil {
 				return nil, false, err
 			}
-			last.skip = max(bytes.Count(leadIn, []byte("\n")), 1) // masking keeps the number of lines
+			// Masking keeps the number of lines. The first of the window is only a part of one.
+			last.skip = max(countLines(leadIn), countLines(leadIn[:min(len(leadIn), startBytes)])+1)
+			rest = from + leadInBytes
 		}
-		rest := from + int64(len(leadIn))
-		if _, err = io.Copy(masked, io.MultiReader(bytes.NewReader(leadIn), io.NewSectionReader(log, rest, size-rest))); err != nil {
-			return nil, false, err
-		}
-		if err = masked.Close(); err != nil {
+		if err = masked.Copy(io.MultiReader(bytes.NewReader(leadIn), io.NewSectionReader(log, rest, size-rest))); err != nil {
 			return nil, false, err
 		}
 		if len(last.line) > 0 {
@@ -50,6 +53,10 @@ func tail(ctx context.Context, log io.ReaderAt, size int64, count int, grep stri
 			return last.lines, complete, nil
 		}
 	}
+}
+
+func countLines(content []byte) int {
+	return strings.Count(textfile.Encoding{}.Decode(string(content)), "\n")
 }
 
 // lastLines is a writer that keeps the last lines that match.
@@ -64,6 +71,9 @@ type lastLines struct {
 func (l *lastLines) Write(p []byte) (int, error) {
 	for piece := range bytes.Lines(p) {
 		text, ended := bytes.CutSuffix(piece, []byte("\n"))
+		if len(l.line) == 0 {
+			text = bytes.TrimLeft(text, "\x00") // a log that was truncated under its writer starts with a long run
+		}
 		l.line = append(l.line, text[:min(len(text), maxSearchedLineBytes-len(l.line))]...)
 		if ended {
 			l.endLine()

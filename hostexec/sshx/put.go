@@ -1,6 +1,7 @@
 package sshx
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -38,6 +39,7 @@ type putArgs struct {
 	Verify    string `json:"verify_cmd,omitempty" arg:"max=500" jsonschema:"One configuration test, such as nginx -t, to run after the write."`
 	Rollback  bool   `json:"rollback_on_failure" arg:"default=true"`
 	Confirmed bool   `json:"confirmed,omitempty" jsonschema:"Says that the user wants this change."`
+	encodingArg
 }
 
 type putResult struct {
@@ -66,9 +68,9 @@ type put struct {
 	requests []policy.Request
 	change   remote.Change
 	verify   []string // the test's words, if there is one
-	// hidden is set when the old file holds something that the caller may not see.
-	hidden bool
-	out    putResult
+	// old is the old file as a read shows it, if there is one. Its Encoding is the new file's too.
+	old maskedFile
+	out putResult
 }
 
 func (b *Backend) preparePut(ctx context.Context, call *gate.Call, in putArgs) (plan gate.Plan, err error) {
@@ -78,7 +80,11 @@ func (b *Backend) preparePut(ctx context.Context, call *gate.Call, in putArgs) (
 	if len(in.Content) > maxFileBytes {
 		return plan, fmt.Errorf("%w: content is %d bytes, and the most is %d", gate.ErrLimit, len(in.Content), maxFileBytes)
 	}
-	p := &put{in: in, change: remote.Change{Content: []byte(in.Content), KeepBackup: in.Backup}}
+	encoding, err := in.lookUp()
+	if err != nil {
+		return plan, err
+	}
+	p := &put{in: in, change: remote.Change{KeepBackup: in.Backup}}
 	if in.Mode != "" {
 		mode, err := strconv.ParseUint(strings.TrimPrefix(in.Mode, "0o"), 8, 12)
 		if err != nil {
@@ -93,6 +99,9 @@ func (b *Backend) preparePut(ctx context.Context, call *gate.Call, in putArgs) (
 		return plan, err
 	}
 	if err := p.withFiles(ctx, p.readOldFile); err != nil {
+		return plan, err
+	}
+	if err := p.encode(encoding); err != nil {
 		return plan, err
 	}
 	if err := cmp.Or(p.planVerify(), p.checkMarkers()); err != nil {
@@ -134,6 +143,9 @@ func (p *put) readOldFile(ctx context.Context, files *remote.Files) (err error) 
 		if err = files.CheckDir(ctx, path.Dir(c.Path)); err == nil && p.in.Mode == "" {
 			err = fmt.Errorf("%w: %s does not exist, and a new file needs a mode, such as 644", gate.ErrInvalid, p.in.Path)
 		}
+		if err != nil {
+			err = p.explainMissing(ctx, files, p.in.Path, err)
+		}
 	case err != nil:
 	case len(c.Old.Content) > maxFileBytes:
 		err = fmt.Errorf("%w: %s is larger than %d bytes, the most that can be replaced", gate.ErrLimit, p.in.Path, maxFileBytes)
@@ -143,12 +155,36 @@ func (p *put) readOldFile(ctx context.Context, files *remote.Files) (err error) 
 	return err
 }
 
+// encode stores the content in the encoding in which the old file is read.
+func (p *put) encode(encoding textfile.Encoding) error {
+	masker := p.call.Masker().For(masking.Files)
+	if p.change.Old != nil {
+		p.old = maskFile(p.change.Old, encoding, masker)
+		encoding = p.old.Encoding
+	}
+	p.old.Encoding = encoding
+	if err := encoding.CheckReplacement(strings.NewReader(p.oldContent()), p.in.Content, masker); err != nil {
+		return gate.Refuse(p.in.Path+": "+err.Error(), "Use file_get and file_put with the file's encoding, such as encoding=latin1.")
+	}
+	content, err := encoding.Encode(p.in.Content)
+	if err != nil {
+		return fmt.Errorf("%w: %w", gate.ErrInvalid, err)
+	}
+	if len(content) > maxFileBytes {
+		return fmt.Errorf("%w: content is %d bytes as %s, and the most is %d", gate.ErrLimit, len(content), encoding, maxFileBytes)
+	}
+	p.change.Content = []byte(content)
+	return nil
+}
+
 // checkMarkers refuses content that would overwrite a real value with a mask marker.
 func (p *put) checkMarkers() error {
 	// Use every masking rule, not only those for files: a command may have shown this file.
 	set := markers.Of(p.call.Masker(), p.cfg.Home)
-	switch old, count := set.Tally(p.oldText()), set.Count(p.in.Content); {
-	case old.Overwritten(count):
+	set.Encoding = p.old.Encoding
+	switch old, count := set.Tally(p.oldContent()), set.Count(string(p.change.Content)); {
+	// What is binary in this encoding may have been read, and masked, in another.
+	case old.Overwritten(count), count > 0 && p.old.Binary:
 		return gate.Refuse(fmt.Sprintf("the content holds the mask marker %s, which would be written over a real value in %s", set.Names(), p.in.Path),
 			"Change only the lines you need, with ssh_exec and sed -i, or ask the user to make the edit.")
 	case old.Introduced(count):
@@ -157,7 +193,7 @@ func (p *put) checkMarkers() error {
 	return nil
 }
 
-func (p *put) oldText() string {
+func (p *put) oldContent() string {
 	if p.change.Old == nil {
 		return ""
 	}
@@ -168,18 +204,15 @@ func (p *put) oldText() string {
 func (p *put) compare() {
 	masker, out := p.call.Masker().For(masking.Files), &p.out
 	out.Path, out.RealPath = p.in.Path, realPathIfDifferent(p.change.Path, p.in.Path)
-	out.NewSHA256, out.NewSize = hashOf(p.in.Content), len(p.in.Content)
-	var old maskedFile
+	out.NewSHA256, out.NewSize = hashOf(string(p.change.Content)), len(p.change.Content)
 	if p.change.Old != nil {
-		old = maskFile(p.change.Old, masker)
-		out.Exists, out.OldSHA256, out.Current = true, new(hashOf(old.text)), &old.attributes
+		out.Exists, out.OldSHA256, out.Current = true, &p.old.hash, &p.old.attributes
 	}
-	p.hidden = old.masked
-	if p.hidden {
+	if p.old.masked {
 		out.Warnings = append(out.Warnings, "the file holds masked values, which this content replaces: "+
 			"the diff cannot show whether they change, and old_sha256 and size are those of the masked text")
 	}
-	whole := diff(p.in.Path, old.text, masker.WithLearned(p.in.Content).String(p.in.Content))
+	whole := diff(p.in.Path, p.old.text, masker.WithLearned(p.in.Content).String(p.in.Content))
 	lines := strings.SplitAfterN(whole, "\n", maxDiffLines+1)
 	out.Diff = fit.Start(strings.Join(lines[:min(len(lines), maxDiffLines)], ""), maxDiffBytes)
 	out.DiffTruncated = len(out.Diff) < len(whole)
@@ -187,7 +220,7 @@ func (p *put) compare() {
 
 func diff(name, before, after string) string {
 	if !textfile.IsUTF8(before) {
-		return "The old file is binary, and is replaced whole.\n" + udiff.Unified("/dev/null", name, "", after)
+		return "The old file is binary or in another encoding, and is replaced whole.\n" + udiff.Unified("/dev/null", name, "", after)
 	}
 	return udiff.Unified(name, name, before, after)
 }
@@ -198,13 +231,13 @@ func (p *put) plan() gate.Plan {
 	switch {
 	// Reporting "same content" would confirm a guess at a masked value, so such a
 	// file is always written.
-	case old != nil && !p.hidden && p.oldText() == p.in.Content && old.Mode == p.change.Mode:
+	case old != nil && !p.old.masked && bytes.Equal(old.Content, p.change.Content) && old.Mode == p.change.Mode:
 		p.out.Note = "The file already has the same content, so nothing was written."
 		plan.Requests = slices.DeleteFunc(plan.Requests, func(r policy.Request) bool { return r.Action != policy.SSHRead })
 	case p.in.DryRun:
 		p.out.DryRun, p.out.VerifyPlanned = true, p.in.Verify
 	default:
-		plan.Run, plan.Preview, plan.Binding = p.write, p.preview(), hashOf(p.oldText())
+		plan.Run, plan.Preview, plan.Binding = p.write, p.preview(), hashOf(p.oldContent())
 		plan.Timeout = writeSteps * p.in.timeout()
 	}
 	return plan
@@ -240,6 +273,10 @@ func (p *put) preview() string {
 	if c.Old != nil {
 		fmt.Fprintf(&text, " (owner %d:%d)", c.Old.UID, c.Old.GID)
 	}
+	encoding := p.old.Encoding
+	if !encoding.IsPlain() {
+		fmt.Fprintf(&text, ", as %s", encoding)
+	}
 	if c.Old != nil && !c.KeepBackup {
 		text.WriteString(", with no backup")
 	}
@@ -251,5 +288,9 @@ func (p *put) preview() string {
 	}
 	// A line break in the name could pass for a line of the diff.
 	name := termsafe.Argv([]string{c.Path})
-	return text.String() + ".\n" + cmp.Or(diff(name, p.oldText(), p.in.Content), "The content stays the same.\n")
+	changes := diff(name, encoding.ForReview(p.oldContent()), encoding.ForReview(string(c.Content)))
+	if changes == "" && p.oldContent() != string(c.Content) {
+		changes = "The text stays the same, but not its bytes.\n"
+	}
+	return text.String() + ".\n" + cmp.Or(changes, "The content stays the same.\n")
 }

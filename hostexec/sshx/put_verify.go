@@ -10,6 +10,7 @@ import (
 	"github.com/hostmcp/hostmcp/internal/command/programs"
 	"github.com/hostmcp/hostmcp/internal/command/shell"
 	"github.com/hostmcp/hostmcp/internal/text/fit"
+	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -85,7 +86,7 @@ func (p *put) runVerify(ctx context.Context) (*verifyResult, error) {
 		defer lease.Release()
 		var stdout, stderr tail
 		masker := p.call.Masker().For(masking.Exec)
-		maskedOut, maskedErr := masker.NewWriter(&stdout), masker.NewWriter(&stderr)
+		maskedOut, maskedErr := textfile.Encoding{}.NewWriter(&stdout, masker), textfile.Encoding{}.NewWriter(&stderr, masker)
 		var status int
 		status, err = sh.Run(limited, remote.Command{Text: verifyEnvironment + shell.Join(p.verify), Stdout: maskedOut, Stderr: maskedErr})
 		_, _ = maskedOut.Close(), maskedErr.Close() // writes to a tail never fail

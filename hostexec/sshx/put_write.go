@@ -153,7 +153,7 @@ func (p *put) rollBack(ctx context.Context, interrupted error) error {
 	}
 	after, _ := p.runVerify(ctx)
 	p.out.VerifyAfterRollback = after
-	if p.hidden {
+	if p.old.masked {
 		// A test such as "jq .password" prints a bare value, which the masker cannot recognise.
 		after.Stdout, after.Stderr, after.Note = "", "", "The output is withheld, because the restored file holds masked values."
 	}

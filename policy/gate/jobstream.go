@@ -8,16 +8,17 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 )
 
 // flushDelay is how long a prompt or progress line waits for its newline.
 const flushDelay = 50 * time.Millisecond
 
-// jobStream masks one of a job's streams into its log.
+// jobStream decodes and masks one of a job's streams into its log.
 type jobStream struct {
 	mu     sync.Mutex
-	masked *masking.Writer
+	masked *textfile.Writer
 	text   runeWriter
 	raw    *atomic.Int64 // counts the bytes before masking
 	learn  func()        // updates the masker's learned values
@@ -27,7 +28,7 @@ type jobStream struct {
 
 func newJobStream(log *chunkLog, name string, raw *atomic.Int64, masker *masking.Masker) *jobStream {
 	s := &jobStream{text: runeWriter{log: log, stream: name}, raw: raw}
-	s.masked = masker.NewWriter(&s.text)
+	s.masked = textfile.Encoding{}.NewWriter(&s.text, masker)
 	return s
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/hostmcp/hostmcp/internal/text/fit"
@@ -13,51 +14,52 @@ import (
 	"github.com/hostmcp/hostmcp/masking"
 )
 
-// noticeBytes is room for the notice at the end of a page that was cut.
-const noticeBytes = 112
-
-var (
-	// ErrBinary means that a file is not text.
-	ErrBinary   = errors.New("it is a binary file, not text")
-	errPageFull = errors.New("the page is full")
+const (
+	// noticeBytes is room for the notice at the end of a page that was cut.
+	noticeBytes = 112
+	minBytes    = noticeBytes + utf8.UTFMax
 )
+
+var errPageFull = errors.New("the page is full")
 
 // Range selects lines of a file.
 type Range struct {
 	First int // from 1; 0 means 1
 	Lines int // 0 means all
 	Bytes int
-}
-
-// Mask writes a file's masked text to dst. The error may be [ErrBinary].
-func Mask(dst io.Writer, content io.Reader, masker *masking.Masker) error {
-	text, binary, err := textfile.Sniff(content)
-	if err != nil {
-		return err
-	}
-	if binary {
-		return ErrBinary
-	}
-	masked := masker.NewWriter(dst)
-	if _, err := io.Copy(masked, text); err != nil {
-		return err
-	}
-	return masked.Close()
+	// Encoding is the file's, unless it has a BOM.
+	Encoding textfile.Encoding
 }
 
 // Read masks content from its start, so that no offset lands inside a secret,
-// and reads no further than the page needs.
+// and reads no further than the page needs. The error may be [textfile.ErrBinary].
 func (r Range) Read(content io.Reader, masker *masking.Masker) (string, error) {
-	r.First, r.Bytes = max(r.First, 1), max(r.Bytes, noticeBytes+utf8.UTFMax)
-	p := &page{Range: r, line: 1}
-	err := Mask(p, content, masker)
-	switch {
-	case err != nil && !errors.Is(err, errPageFull):
+	file, err := r.Encoding.Open(content)
+	if err != nil {
 		return "", err
-	case bytes.IndexByte(p.text, 0) >= 0:
-		return "", ErrBinary
 	}
-	return p.String(), nil
+	if file.Binary {
+		return "", textfile.ErrBinary
+	}
+	r.First, r.Bytes = max(r.First, 1), max(r.Bytes, minBytes)
+	p := &page{Range: r, line: 1}
+	masked := file.Encoding.NewWriter(p, masker)
+	if err := masked.Copy(file.Content); err != nil && !errors.Is(err, errPageFull) {
+		return "", err
+	}
+	shown := fit.Start(string(p.text), p.Bytes)
+	if textfile.HasStrayNUL(strings.TrimRight(shown, "\x00")) { // the page may end inside a run
+		return "", textfile.ErrBinary
+	}
+	note := masked.Note(shown)
+	if r.First == 1 {
+		note = strings.TrimSpace(file.Note() + " " + note)
+	}
+	if note != "" {
+		note = "\n[" + note + "]"
+		p.text, p.Bytes = []byte(textfile.Repair(string(p.text))), max(p.Bytes-len(note), minBytes)
+	}
+	return p.String() + note, nil
 }
 
 // page keeps its range of the text written to it, and one byte more.

@@ -18,7 +18,8 @@ var ErrExposes = errors.New("the change would expose a value that is now masked;
 // Apply returns the file's new content. Hunks are matched against mask(old)
 // alone, so neither success nor an error depends on what is masked. The lines
 // that the patch leaves alone are carried over unmasked. mask must keep the
-// number of lines.
+// number of lines. A hunk with no CRLF in it fits lines with either ending, and
+// the lines that it adds end as the file's do at that place.
 func (f File) Apply(old string, mask func(string) string) (string, error) {
 	raw := slices.Collect(strings.Lines(old))
 	e := &edit{shown: slices.Collect(strings.Lines(mask(old))), raw: raw, budget: maxComparisons, hidden: map[int]string{}}
@@ -57,6 +58,7 @@ type edit struct {
 	next       int // the first old line not yet used
 	drift      int // how far the last hunk was from where it said
 	budget     int
+	anyEnding  bool // the present hunk does not say how lines end
 
 	out    []string
 	hidden map[int]string // how the carried lines that hold a mask were shown, by index in out
@@ -69,6 +71,7 @@ func (e *edit) apply(hunk *gitdiff.TextFragment) error {
 			want = append(want, line.Line)
 		}
 	}
+	e.anyEnding = !slices.ContainsFunc(hunk.Lines, func(l gitdiff.Line) bool { return strings.HasSuffix(l.Line, "\r\n") })
 	stated := int(min(hunk.OldPosition, int64(len(e.raw))+1))
 	if len(want) > 0 {
 		stated-- // a hunk that only adds names the line before it
@@ -86,10 +89,31 @@ func (e *edit) apply(hunk *gitdiff.TextFragment) error {
 		case gitdiff.OpDelete:
 			e.next++
 		case gitdiff.OpAdd:
-			e.out = append(e.out, line.Line)
+			e.out = append(e.out, e.withEnding(line.Line))
 		}
 	}
 	return nil
+}
+
+func (e *edit) fits(line, want string) bool {
+	text, crlf := strings.CutSuffix(line, "\r\n")
+	if crlf && e.anyEnding {
+		wanted, ended := strings.CutSuffix(want, "\n")
+		return ended && text == wanted
+	}
+	return line == want
+}
+
+// withEnding gives a new line the ending of the old line before it, or else of the first.
+func (e *edit) withEnding(line string) string {
+	near := max(e.next-1, 0)
+	if near > 0 && !strings.HasSuffix(e.raw[near], "\n") {
+		near--
+	}
+	if e.anyEnding && near < len(e.raw) && strings.HasSuffix(e.raw[near], "\r\n") {
+		return strings.Replace(line, "\n", "\r\n", 1)
+	}
+	return line
 }
 
 // carry keeps the old lines before end.
@@ -116,7 +140,7 @@ func (e *edit) locate(want []string, start int) (int, error) {
 				continue
 			}
 			length := 0
-			for length < len(want) && at+length < len(e.shown) && e.shown[at+length] == want[length] {
+			for length < len(want) && at+length < len(e.shown) && e.fits(e.shown[at+length], want[length]) {
 				length++
 			}
 			if length == len(want) {

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
+
+	"github.com/hostmcp/hostmcp/internal/text/textfile"
 )
 
 // MaxFiles bounds the files in one patch.
@@ -38,6 +40,8 @@ type File struct {
 	Copy bool
 	// Executable, if not nil, says whether New is to be.
 	Executable *bool
+	// DropsBOM says that the patch quotes the file's byte order mark, and removes it.
+	DropsBOM bool
 
 	hunks []*gitdiff.TextFragment
 }
@@ -45,10 +49,20 @@ type File struct {
 // Name returns the name by which to speak of the file.
 func (f File) Name() string { return cmp.Or(f.New, f.Old) }
 
+// Adds reports whether a line that the patch adds holds text.
+func (f File) Adds(text string) bool {
+	return slices.ContainsFunc(f.hunks, func(hunk *gitdiff.TextFragment) bool {
+		return slices.ContainsFunc(hunk.Lines, func(l gitdiff.Line) bool { return l.Op == gitdiff.OpAdd && strings.Contains(l.Line, text) })
+	})
+}
+
 // Parse reads a unified diff, and drops strip directories from the start of
 // each name. If any name is absolute, they all start at the root.
 func Parse(text string, strip int) ([]File, error) {
-	if !strings.HasSuffix(text, "\n") {
+	if strings.Count(text, "\r\n") == strings.Count(text, "\n") { // the patch itself was saved that way, headers and all
+		text = strings.ReplaceAll(text, "\r\n", "\n")
+	}
+	if text = strings.TrimPrefix(text, textfile.BOM); !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
 	var files []File
@@ -181,7 +195,23 @@ func convert(diff *gitdiff.File, prefix string) (File, error) {
 	if diff.NewMode != 0 {
 		f.Executable = new(diff.NewMode&0o100 != 0)
 	}
+	if len(f.hunks) > 0 && f.hunks[0].OldPosition == 1 {
+		f.DropsBOM = cutBOM(f.hunks[0].Lines)
+	}
 	return f, nil
+}
+
+// cutBOM takes a byte order mark off the first old line. Git quotes one, but it is no part of
+// the text that hunks are matched against. It reports whether the new lines start without it.
+func cutBOM(lines []gitdiff.Line) (dropped bool) {
+	first := slices.IndexFunc(lines, gitdiff.Line.Old)
+	if first < 0 || !strings.HasPrefix(lines[first].Line, textfile.BOM) {
+		return false
+	}
+	firstNew := slices.IndexFunc(lines, gitdiff.Line.New)
+	dropped = firstNew < 0 || !strings.HasPrefix(lines[firstNew].Line, textfile.BOM)
+	lines[first].Line = lines[first].Line[len(textfile.BOM):]
+	return dropped
 }
 
 func place(name string, strip int, fromRoot bool) (string, error) {

@@ -66,6 +66,10 @@ func TestApply(t *testing.T) {
 		{"no final break", "a", "@@ -1 +1 @@\n-a\n\\ No newline at end of file\n+b", "b\n", ""},
 		{"masked context", "pin=1234\na\n", "@@ -1,2 +1,2 @@\n pin=***\n-a\n+b\n", "pin=1234\nb\n", ""},
 		{"masked line replaced", "pin=1234\n", "@@ -1 +1 @@\n-pin=***\n+pin=9\n", "pin=9\n", ""},
+		{"LF patch, CRLF file", "a\r\nb\r\n", "@@ -1,2 +1,3 @@\n+x\n a\n-b\n+c\n", "x\r\na\r\nc\r\n", ""},
+		{"CRLF file with no final break", "a\r\nb", "@@ -2 +2,2 @@\n-b\n\\ No newline at end of file\n+b\n+c\n", "a\r\nb\r\nc\r\n", ""},
+		{"CRLF to LF", "a\r\nb\r\n", "@@ -1 +1 @@\n-a\r\n+a\n", "a\nb\r\n", ""},
+		{"LF to CRLF", "a\n", "@@ -1 +1 @@\n-a\n+a\r\n", "a\r\n", ""},
 		{"second hunk", "a\nb\n", "@@ -1 +1 @@\n-a\n+A\n@@ -2 +2 @@\n-c\n+C\n", "", `hunk #2 (@@ -2,1 +2,1 @@) does not apply: its old line 1 differs from line 2 of the file, which reads "b\n"`},
 		{"beyond the end", "a\n", "@@ -9,0 +10 @@\n+b\n", "", "beyond the file's 1"},
 		{"joined lines", "a", "@@ -1,0 +2 @@\n+b\n", "", "no line break"},
@@ -74,6 +78,18 @@ func TestApply(t *testing.T) {
 		got, err := apply(c.old, c.hunks)
 		if got != c.want || (err == nil) != (c.problem == "") || err != nil && !strings.Contains(err.Error(), c.problem) {
 			t.Errorf("%s: got %q, %v; want %q, %q", c.name, got, err, c.want, c.problem)
+		}
+	}
+}
+
+func TestAPatchSavedOnWindows(t *testing.T) {
+	files, err := Parse("\uFEFF--- f\r\n+++ f\r\n@@ -1 +1 @@\r\n-a\r\n+b\r\n", 0)
+	if err != nil || files[0].Name() != "f" {
+		t.Fatal(files, err)
+	}
+	for old, want := range map[string]string{"a\n": "b\n", "a\r\n": "b\r\n"} {
+		if got, err := files[0].Apply(old, mask); got != want {
+			t.Errorf("%q became %q, %v", old, got, err)
 		}
 	}
 }

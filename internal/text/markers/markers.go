@@ -3,19 +3,25 @@
 package markers
 
 import (
+	"bufio"
 	"bytes"
+	"errors"
+	"fmt"
 	"hash/maphash"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 )
 
 // Set is a masker, with the markers that it writes.
 type Set struct {
 	*masking.Masker
-	markers []string
+	// Encoding is that of the files that have no BOM.
+	Encoding textfile.Encoding
+	markers  []string
 }
 
 // Of returns the markers of a masker, which may hide the home directory too.
@@ -24,7 +30,7 @@ func Of(masker *masking.Masker, home string) Set {
 	if shown := masker.String(home); shown != home {
 		markers = append(markers, shown)
 	}
-	return Set{masker, slices.DeleteFunc(markers, func(marker string) bool { return marker == "" })}
+	return Set{Masker: masker, markers: slices.DeleteFunc(markers, func(marker string) bool { return marker == "" })}
 }
 
 // Names returns the markers, for a message.
@@ -47,47 +53,74 @@ func (c *counter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// CountIn returns the number of markers in content.
+// CountIn returns the number of markers in a file's text, or in its bytes if those hold more.
+// A read in the wrong encoding garbles a marker, and a write in that encoding restores it.
 func (s Set) CountIn(content io.Reader) (int, error) {
-	c := &counter{markers: s.markers}
-	_, err := io.Copy(c, content)
-	return c.n, err
+	inBytes, inText := &counter{markers: s.markers}, &counter{markers: s.markers}
+	decoder := s.Encoding.NewDecoder(inText)
+	_, err := io.Copy(io.MultiWriter(inBytes, decoder), content)
+	err = errors.Join(err, decoder.Close())
+	return max(inBytes.n, inText.n), err
 }
 
-// Count returns the number of markers in text.
-func (s Set) Count(text string) int {
-	n, _ := s.CountIn(strings.NewReader(text)) // never fails
+// Count is [Set.CountIn] for a string.
+func (s Set) Count(content string) int {
+	n, _ := s.CountIn(strings.NewReader(content)) // never fails
 	return n
 }
 
-// Tally says how many markers a text holds as it is, and as a read shows it.
+// Tally says how many markers a file's text holds as it is, and as a read shows it.
 type Tally struct {
 	Raw, Shown int
 	changed    bool // masking altered the text
+	replaced   bool // so did decoding
 }
 
-// Tally returns the tally of text.
-func (s Set) Tally(text string) Tally {
-	shown := s.String(text)
-	return Tally{s.Count(text), s.Count(shown), shown != text}
+// TallyIn returns the tally of a file.
+func (s Set) TallyIn(content io.Reader) (Tally, error) { return s.show(io.Discard, content) }
+
+// Tally is [Set.TallyIn] for a string.
+func (s Set) Tally(content string) Tally {
+	t, _ := s.TallyIn(strings.NewReader(content)) // never fails
+	return t
 }
 
-// Copy masks src into dst.
+// Copy masks the file src into dst, in the same encoding.
 func (s Set) Copy(dst io.Writer, src io.Reader) (Tally, error) {
+	buffered := bufio.NewReader(src)
+	start, err := buffered.Peek(len(textfile.BOM))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return Tally{}, err
+	}
+	encoding := s.Encoding.For(string(start))
+	if encoding.IsPlain() {
+		return s.show(dst, buffered)
+	}
+	encoder, err := encoding.NewEncoder(dst)
+	if err != nil {
+		return Tally{}, err
+	}
+	t, err := s.show(encoder, buffered)
+	if err == nil && t.replaced {
+		err = fmt.Errorf("it is not valid %s, so a masked copy would lose bytes", encoding)
+	}
+	return t, errors.Join(err, encoder.Close())
+}
+
+// show writes the masked text of src to dst.
+func (s Set) show(dst io.Writer, src io.Reader) (Tally, error) {
 	raw, shown := &counter{markers: s.markers}, &counter{markers: s.markers}
 	var rawHash, shownHash maphash.Hash
 	shownHash.SetSeed(rawHash.Seed())
-	masked := s.NewWriter(io.MultiWriter(dst, shown, &shownHash))
-	_, err := io.Copy(io.MultiWriter(masked, raw, &rawHash), src)
-	if err == nil {
-		err = masked.Close()
-	}
-	return Tally{raw.n, shown.n, rawHash.Sum64() != shownHash.Sum64()}, err
+	unmasked := s.Encoding.NewDecoder(io.MultiWriter(raw, &rawHash))
+	masked := s.Encoding.NewWriter(io.MultiWriter(dst, shown, &shownHash), s.Masker)
+	err := errors.Join(masked.Copy(io.TeeReader(src, unmasked)), unmasked.Close())
+	return Tally{raw.n, shown.n, rawHash.Sum64() != shownHash.Sum64(), masked.Replaced()}, err
 }
 
-// Hides reports whether a read of the text masks any of it. The counts alone
-// cannot tell, because a masked value may itself contain a marker.
-func (t Tally) Hides() bool { return t.Shown != t.Raw || t.Shown > 0 && t.changed }
+// Hides reports whether a read of the text masks any of it. The counts cannot tell: a
+// masked value may itself contain a marker, and the wrong encoding may garble one.
+func (t Tally) Hides() bool { return t.changed }
 
 // Overwritten reports whether new content with this many markers may replace a real value with
 // one. Markers that were in the old text cannot be told from new ones, so any marker counts.
