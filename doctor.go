@@ -225,6 +225,7 @@ func (d doctor) checkEngine(ctx context.Context, cfg dockerx.Config, rules *poli
 	} else {
 		d.okf("containers", "%d allowed, and %d hidden: %s", len(census.Shown), census.Hidden, phrase.List(census.Shown))
 		d.checkMounts(ctx, backend, rules)
+		d.checkCommands(ctx, backend, rules)
 	}
 }
 
