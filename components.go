@@ -116,7 +116,9 @@ func (s *Server) addHost() (err error) {
 	}
 	s.closers = append(s.closers, s.executor.Close)
 	if s.cfg.Policy.HostTools {
-		if s.scripts, err = hosttools.NewApprover(s.cfg.HostTools); err != nil {
+		scripts := s.cfg.HostTools
+		scripts.Blocker = func() *policy.PathBlocker { return s.gate.Policy().Blocker() }
+		if s.scripts, err = hosttools.NewApprover(scripts); err != nil {
 			if _, hasKey := errors.AsType[*keyerr.Error](err); hasKey {
 				return s.cfg.locate(err)
 			}

@@ -3,7 +3,8 @@
 //
 // The agent writes a script into a staging directory in its workspace. An
 // [Approver] shows it to a person, and copies exactly the bytes shown to a
-// directory that the agent cannot reach. Only that copy ever runs.
+// directory that the agent cannot reach. Only that copy ever runs. Workspace
+// files that its header names with "@pin:" are shown and copied with it.
 //
 // Start with [NewApprover]. [Approver.Sync] holds the whole dialogue on a
 // terminal; [Approver.Pending] and [Approver.Approve] are its parts, for an

@@ -57,6 +57,7 @@ type project struct {
 func newProject(t *testing.T, adjust ...func(*Config)) project {
 	config := DefaultConfig()
 	config.Workspace, config.ApprovedDir = t.TempDir(), t.TempDir()
+	config.Blocker = blocking(t, config.Workspace, ".env")
 	for _, f := range adjust {
 		f(&config)
 	}

@@ -37,7 +37,7 @@ const (
 	Approved State = "approved"
 	// Pending is staged and has no approved copy.
 	Pending State = "pending"
-	// Changed differs from its approved copy, which still runs.
+	// Changed differs from its approved copy, which still runs unless a pinned file differs.
 	Changed State = "changed"
 	// Deleted is no longer staged. Its approved copy still runs.
 	Deleted State = "deleted"
@@ -60,7 +60,8 @@ func (c Change) Name() string { return c.name }
 func (c Change) State() State { return c.state }
 
 // Content returns the bytes that approval would install. They come from the
-// agent: to show them on a terminal, use [Change.Review].
+// agent: to show them on a terminal, use [Change.Review]. Approval also covers
+// the files that the script pins, and only Review shows those.
 func (c Change) Content() []byte {
 	if c.staged == nil {
 		return nil
@@ -69,15 +70,16 @@ func (c Change) Content() []byte {
 }
 
 // Review returns what a person should read: a new script whole, or a changed
-// one as a unified diff. Control and invisible characters are escaped, and each
-// of the script's lines has a prefix, so that none can pass for a prompt.
+// one as a unified diff, and then its pinned files in the same way. Control and
+// invisible characters are escaped, and each of a file's lines has a prefix, so
+// that none can pass for a prompt.
 func (c Change) Review() string {
 	var text string
 	switch c.state {
 	case Pending:
-		text = numbered(c.staged.content)
+		text = numbered(c.staged.content) + reviewPins(nil, c.staged.pins)
 	case Changed:
-		text = udiff.Unified("approved/"+c.name, "staged/"+c.name, string(c.approved.content), string(c.staged.content))
+		text = diff(c.name, c.approved.content, c.staged.content) + reviewPins(c.approved.pins, c.staged.pins)
 	default:
 		return ""
 	}
@@ -86,6 +88,10 @@ func (c Change) Review() string {
 		shown += "Warning: this file holds control or invisible characters. They are shown as escapes, such as \\x1b.\n"
 	}
 	return shown
+}
+
+func diff(name string, approved, staged []byte) string {
+	return udiff.Unified("approved/"+name, "staged/"+name, string(approved), string(staged))
 }
 
 func numbered(content []byte) string {
@@ -119,15 +125,23 @@ func (a *Approver) compare() ([]Change, error) {
 		return nil, err
 	}
 	var all []Change
+	pinned := 0
 	for _, f := range staged {
+		if f.problem == nil {
+			f.pins, f.problem = a.workspacePins(f)
+		}
+		if pinned += pinnedBytes(f.pins); pinned > maxStagedBytes {
+			return nil, fmt.Errorf("the files that the staged scripts pin add up to over %d bytes: pin fewer", maxStagedBytes)
+		}
 		all = append(all, Change{name: f.name, state: Pending, staged: &f})
 	}
 	for _, f := range approved {
+		f.pins, _ = a.approvedPins(f) // without them, the pinned files are reviewed afresh
 		i := slices.IndexFunc(staged, func(other file) bool { return other.name == f.name })
 		switch {
 		case i < 0:
 			all = append(all, Change{name: f.name, state: Deleted, approved: &f})
-		case bytes.Equal(f.content, staged[i].content):
+		case f.same(all[i].staged):
 			all[i].state, all[i].approved = Approved, &f
 		default:
 			all[i].state, all[i].approved = Changed, &f
@@ -158,13 +172,20 @@ func (a *Approver) Approve(c Change) error {
 	if err != nil {
 		return err
 	}
-	if exists := len(now) > 0; exists != (c.approved != nil) || exists && !bytes.Equal(now[0].content, c.approved.content) {
+	exists := len(now) > 0
+	if exists {
+		now[0].pins, _ = a.approvedPins(now[0]) // as in compare
+	}
+	if exists != (c.approved != nil) || exists && !now[0].same(c.approved) {
 		return fmt.Errorf("%s: %w", c.name, ErrStale)
 	}
 	if c.state == Deleted {
 		return a.Revoke(c.name)
 	}
 	if err := a.writeProject(); err != nil {
+		return err
+	}
+	if err := a.installPins(c.staged); err != nil {
 		return err
 	}
 	return a.install(c.name, c.staged.content, c.staged.privateMode())
@@ -179,18 +200,25 @@ func (a *Approver) Revoke(name string) error {
 	if err := checkName(name); err != nil {
 		return err
 	}
-	path, keep := filepath.Join(a.Dir(), name), filepath.Join(a.Dir(), withdrawnDir)
-	if info, err := os.Lstat(path); err != nil || info.IsDir() || strings.HasPrefix(name, ".") {
+	if info, err := os.Lstat(filepath.Join(a.Dir(), name)); err != nil || info.IsDir() || strings.HasPrefix(name, ".") {
 		shared := filepath.Join(a.config.ApprovedDir, commonDir, name)
 		if _, err := os.Lstat(shared); err == nil {
 			return fmt.Errorf("%w: %s is shared by all projects: delete %s to withdraw it", ErrNotFound, name, shared)
 		}
 		return fmt.Errorf("%w: %s is not approved for this workspace", ErrNotFound, name)
 	}
+	if err := a.withdraw(name); err != nil {
+		return err
+	}
+	return a.withdrawPins(name)
+}
+
+func (a *Approver) withdraw(name string) error {
+	keep := filepath.Join(a.Dir(), withdrawnDir)
 	if err := os.MkdirAll(keep, 0o700); err != nil {
 		return err
 	}
-	return os.Rename(path, filepath.Join(keep, name+".bak"))
+	return os.Rename(filepath.Join(a.Dir(), name), filepath.Join(keep, name+".bak"))
 }
 
 func (a *Approver) writeProject() error {

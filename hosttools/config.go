@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/internal/config/keyerr"
+	"github.com/hostmcp/hostmcp/policy"
 )
 
 // Config says where scripts are kept and how they run. Its keys are those below
@@ -19,6 +20,9 @@ type Config struct {
 	// Dev runs staged scripts without approval, which lets the agent run
 	// anything on the host.
 	Dev bool
+	// Blocker returns the blocked paths, which no script may pin. Without it, a
+	// script that pins files cannot be approved. A run uses its gate's instead.
+	Blocker func() *policy.PathBlocker
 
 	// ApprovedDir holds the approved copies of scripts. It must be outside the workspace.
 	ApprovedDir string `config:"approved_dir"`

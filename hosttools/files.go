@@ -1,6 +1,7 @@
 package hosttools
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -31,10 +32,21 @@ type file struct {
 	info       fs.FileInfo
 	staged     bool  // the agent can change a staged file
 	problem    error // why it cannot be used
+	pins       []pin // the workspace's for a staged script, else the approved ones; read only where needed
 }
 
 // privateMode is the mode of a copy that only the user may touch.
-func (f *file) privateMode() fs.FileMode { return 0o600 | f.info.Mode()&0o100 }
+func (f *file) privateMode() fs.FileMode {
+	if f.info == nil { // a pinned file, which is never executable
+		return 0o600
+	}
+	return 0o600 | f.info.Mode()&0o100
+}
+
+// same reports whether approving one of the files would approve the other.
+func (f *file) same(other *file) bool {
+	return bytes.Equal(f.content, other.content) && slices.EqualFunc(f.pins, other.pins, pin.equal)
+}
 
 // read fills in f from the results of an open, and closes the file.
 func (f *file) read(opened *os.File, info fs.FileInfo, err error) {

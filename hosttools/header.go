@@ -6,6 +6,8 @@ import (
 	"strings"
 )
 
+const pinLabel = "@pin:"
+
 // How far a header may reach, in lines.
 const (
 	shellHeaderLines  = 50
@@ -27,17 +29,23 @@ type Script struct {
 	Extension string `json:"extension"`
 	// TimeoutSeconds is what the "@timeout:" line asks for, or 0.
 	TimeoutSeconds int `json:"timeout,omitempty"`
+	// Pinned are the workspace files that the "@pin:" lines name.
+	Pinned []string `json:"pinned,omitempty"`
 }
 
 func parseHeader(name string, content []byte) Script {
 	script := Script{Name: name, Extension: filepath.Ext(name)}
 	var usage []string
 	var section *[]string
-	for _, line := range headerComments(script.Extension, strings.TrimPrefix(string(content), "\ufeff")) {
+	for _, line := range headerComments(script.Extension, string(content)) {
 		if value, ok := strings.CutPrefix(line, "@timeout:"); ok {
 			if seconds, err := strconv.ParseInt(strings.TrimSpace(value), 10, 32); err == nil && seconds > 0 && script.TimeoutSeconds == 0 {
 				script.TimeoutSeconds = int(seconds)
 			}
+			continue
+		}
+		if list, ok := strings.CutPrefix(line, pinLabel); ok {
+			script.Pinned = append(script.Pinned, strings.Fields(list)...)
 			continue
 		}
 		if script.Description == "" {
@@ -72,7 +80,7 @@ func headerComments(ext, source string) (comments []string) {
 	case ".go":
 		marker, limit = "//", goHeaderLines
 	}
-	for line := range strings.Lines(source) {
+	for line := range strings.Lines(strings.TrimPrefix(source, "\ufeff")) {
 		if limit--; limit < 0 {
 			break
 		}

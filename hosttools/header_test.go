@@ -20,6 +20,7 @@ func TestHeaders(t *testing.T) {
 		{".sh", "# d\n# @timeout: 99999999999999999999\n# @timeout: -1\n", Script{Description: "d"}},
 		{".go", "//go:build ignore\n\n// Counts\n\n// Usage:\n//   count N\npackage main\n// @timeout: 4\n", Script{Description: "Counts", Usage: "count N"}},
 		{".py", "#!/usr/bin/env python3\n# -*- coding: utf-8 -*-\n\n# Fixes encoding: any\n# Usage: x\n# @timeout: 8\nimport os\n", Script{Description: "Fixes encoding: any", TimeoutSeconds: 8}},
+		{".py", "# @pin: a b\n# d\n#@pin:c\n", Script{Description: "d", Pinned: []string{"a", "b", "c"}}},
 		{".py", "\"\"\"Doc\"\"\"\n# late\n", Script{}},
 	} {
 		c.want.Name, c.want.Extension = "t"+c.ext, c.ext

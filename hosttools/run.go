@@ -3,7 +3,6 @@ package hosttools
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
 	"io"
 	"os"
@@ -26,15 +25,20 @@ func (a *Approver) planRun(call *gate.Call, executor *hostexec.Executor, in runA
 	if err != nil {
 		return gate.Plan{}, err
 	}
+	a = a.under(call.Policy())
+	if script.pins, err = a.pinsToRun(script); err != nil {
+		return gate.Plan{}, gate.Refuse(fmt.Sprintf("tool %s cannot run: %v", in.Name, err),
+			"Put that right, or undo the change. To approve the staged script with its pinned files as they are now, ask the user to run `hostmcp tools sync` on the host.")
+	}
 	job := &gate.Job{JobArgs: in.JobArgs, Start: a.starter(executor, script, in.Args), Render: func(out gate.JobOutput) gate.Result {
 		return reply(in.Name, out, "Output:\n"+hostreply.Body(out))
 	}}
 	plan := gate.Plan{
-		Requests: []policy.Request{req}, Binding: fmt.Sprintf("%x", sha256.Sum256(script.content)),
+		Requests: []policy.Request{req}, Preview: previewPins(script.pins), Binding: script.binding(),
 		Job: job, Timeout: a.timeout(script), Output: masking.Exec,
 	}
 	if script.staged && needsApproval(call, req) {
-		if err := a.pinToReviewed(&plan, executor, script, in.Args); err != nil {
+		if err := a.bindToReviewed(&plan, executor, script, in.Args); err != nil {
 			return gate.Plan{}, err
 		}
 	}
@@ -66,7 +70,7 @@ func (a *Approver) timeout(script file) time.Duration {
 	}
 }
 
-func (a *Approver) starter(executor *hostexec.Executor, script file, args []string) starter {
+func (a *Approver) programStarter(executor *hostexec.Executor, script file, args []string) starter {
 	switch filepath.Ext(script.name) {
 	case ".go":
 		return a.goStarter(executor, script, args)

@@ -34,7 +34,7 @@ func serve(t *testing.T, p project, wait time.Duration) server {
 
 func serveWith(t *testing.T, p project, opts gate.Options) server {
 	var err error
-	opts.Policy, err = policy.New(policy.Config{Workspace: p.workspace, HostTools: true, Rules: []policy.Rule{
+	opts.Policy, err = policy.New(policy.Config{Workspace: p.workspace, HostTools: true, BlockedPaths: policy.BlockerConfig{Global: []string{"key.txt"}}, Rules: []policy.Rule{
 		{Effect: policy.Deny, Targets: []string{"forbidden*"}}, {Effect: policy.Ask, Targets: []string{"asked*"}},
 	}})
 	must(t, err)

@@ -1,7 +1,6 @@
 package hosttools
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -19,10 +18,10 @@ import (
 // leaves room for the largest script, with its line numbers.
 const maxStagedPreviewBytes = 2 * maxScriptBytes
 
-// pinToReviewed makes a plan run exactly the staged files that the approver
+// bindToReviewed makes a plan run exactly the staged files that the approver
 // reads. The agent can edit the script and the files beside it at any moment, so
 // all of them are shown, bound to the grant, and run from a private copy.
-func (a *Approver) pinToReviewed(plan *gate.Plan, executor *hostexec.Executor, script file, args []string) error {
+func (a *Approver) bindToReviewed(plan *gate.Plan, executor *hostexec.Executor, script file, args []string) error {
 	all, err := a.compare()
 	if err != nil {
 		return err
@@ -35,7 +34,7 @@ func (a *Approver) pinToReviewed(plan *gate.Plan, executor *hostexec.Executor, s
 			continue
 		}
 		files = append(files, *c.staged)
-		fmt.Fprintf(hash, "%q %o %x\n", c.name, c.staged.privateMode(), sha256.Sum256(c.staged.content))
+		fmt.Fprintf(hash, "%q %o %s\n", c.name, c.staged.privateMode(), c.staged.binding())
 		if c.state != Approved {
 			fmt.Fprintf(&preview, "%q is staged (%s):\n%s", c.name, c.state, c.Review())
 		}
@@ -44,23 +43,25 @@ func (a *Approver) pinToReviewed(plan *gate.Plan, executor *hostexec.Executor, s
 				gate.ErrLimit, maxStagedPreviewBytes>>20)
 		}
 	}
-	if !slices.ContainsFunc(files, func(f file) bool { return f.name == script.name && bytes.Equal(f.content, script.content) }) {
+	if !slices.ContainsFunc(files, func(f file) bool { return f.name == script.name && f.same(&script) }) {
 		return fmt.Errorf("tool %s changed while it was being read: try again", script.name)
 	}
 	fmt.Fprintf(&preview, "Runs a copy of the staged %q and the scripts beside it. Those not shown are as you approved them.\n", script.name)
 	plan.Preview, plan.Binding = preview.String(), fmt.Sprintf("%x", hash.Sum(nil))
-	plan.Job.Start = a.copyStarter(executor, script, files, args)
+	plan.Job.Start = a.withCopies(files, func(dir string) starter {
+		script.path = filepath.Join(dir, script.name)
+		return a.starter(executor, script, args)
+	})
 	return nil
 }
 
-// copyStarter copies files to a temporary directory, and runs script from there.
-func (a *Approver) copyStarter(executor *hostexec.Executor, script file, files []file, args []string) starter {
+// withCopies copies files to a temporary directory, which lasts as long as the job that in starts.
+func (a *Approver) withCopies(files []file, in func(dir string) starter) starter {
 	return func(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
 		dir, err := a.copyFiles(files)
 		var wait func() (int, error)
 		if err == nil {
-			script.path = filepath.Join(dir, script.name)
-			wait, err = a.starter(executor, script, args)(ctx, stdout, stderr)
+			wait, err = in(dir)(ctx, stdout, stderr)
 		}
 		if err != nil {
 			_ = os.RemoveAll(dir)
@@ -80,10 +81,13 @@ func (a *Approver) copyFiles(files []file) (dir string, err error) {
 		dir, err = os.MkdirTemp(a.Dir(), ".run-")
 	}
 	for i := 0; i < len(files) && err == nil; i++ {
-		err = os.WriteFile(filepath.Join(dir, files[i].name), files[i].content, files[i].privateMode())
+		path := filepath.Join(dir, files[i].name)
+		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
+			err = os.WriteFile(path, files[i].content, files[i].privateMode())
+		}
 	}
 	if err != nil {
-		return dir, fmt.Errorf("copying the staged scripts to %s: %w", a.Dir(), err)
+		return dir, fmt.Errorf("copying the files for this run to %s: %w", a.Dir(), err)
 	}
 	return dir, nil
 }

@@ -27,7 +27,7 @@ type Entry struct {
 	Common bool `json:"common,omitempty"`
 	// Description comes from the approved copy, if there is one.
 	Description string `json:"description,omitempty"`
-	// Problem says why the file is [Refused].
+	// Problem says why the file is [Refused], or why its pinned files keep the approved copy from running.
 	Problem string `json:"problem,omitempty"`
 }
 
@@ -39,7 +39,7 @@ func (a *Approver) Status() ([]Entry, error) {
 	}
 	entries := []Entry{}
 	for _, c := range all {
-		entries = append(entries, c.entry(false))
+		entries = append(entries, a.entry(c, false))
 	}
 	for _, dir := range a.approvedDirs()[1:] {
 		common, err := a.approved(dir, func(name string) bool {
@@ -49,17 +49,20 @@ func (a *Approver) Status() ([]Entry, error) {
 			return nil, err
 		}
 		for _, f := range common {
-			entries = append(entries, Change{name: f.name, state: Approved, approved: &f}.entry(true))
+			entries = append(entries, a.entry(Change{name: f.name, state: Approved, approved: &f}, true))
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
 	return entries, nil
 }
 
-func (c Change) entry(common bool) Entry {
+func (a *Approver) entry(c Change, common bool) Entry {
 	entry := Entry{Name: termsafe.Line(c.name), State: c.state, Common: common}
 	if c.approved != nil {
 		entry.Description = termsafe.Line(parseHeader(c.name, c.approved.content).Description)
+		if _, err := a.pinsToRun(*c.approved); err != nil {
+			entry.Problem = termsafe.Line("cannot run: " + err.Error())
+		}
 	}
 	if problem := c.problem(); problem != nil {
 		entry.State, entry.Problem = Refused, termsafe.Line(problem.Error())

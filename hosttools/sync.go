@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/operator/phrase"
 	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 )
 
@@ -70,7 +71,11 @@ func ask(c Change, in io.Reader, out io.Writer, options SyncOptions) (yes bool, 
 	}
 	heading, review := "New", c.Review()
 	// The question repeats the length, in case the start has scrolled out of sight.
-	question := fmt.Sprintf("Approve %s (%d lines shown, %d bytes)?", c.name, strings.Count(review, "\n"), len(c.Content()))
+	subject, size := c.name, len(c.Content())
+	if c.staged != nil && len(c.staged.pins) > 0 {
+		subject, size = c.name+" and "+phrase.Count(len(c.staged.pins), "pinned file"), size+pinnedBytes(c.staged.pins)
+	}
+	question := fmt.Sprintf("Approve %s (%d lines shown, %d bytes)?", subject, strings.Count(review, "\n"), size)
 	switch c.state {
 	case Changed:
 		heading = "Changed"

@@ -189,6 +189,9 @@ func (a *app) printScript(script hosttools.Script) error {
 	if len(script.Examples) > 0 {
 		a.printField("Examples", script.Examples...)
 	}
+	if len(script.Pinned) > 0 {
+		a.printField("Pinned", script.Pinned...)
+	}
 	if script.TimeoutSeconds > 0 {
 		a.printField("Timeout", phrase.Count(script.TimeoutSeconds, "second"))
 	}

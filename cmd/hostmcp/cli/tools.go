@@ -11,6 +11,7 @@ import (
 
 	"github.com/hostmcp/hostmcp"
 	"github.com/hostmcp/hostmcp/hosttools"
+	"github.com/hostmcp/hostmcp/policy"
 )
 
 func (a *app) toolsCommand() *cobra.Command {
@@ -26,6 +27,13 @@ func scriptApprover(p *hostmcp.Project) (*hosttools.Approver, error) {
 	if err != nil {
 		return nil, usageError{err}
 	}
+	// The policy's own tests are left out, so that a failing one cannot prevent a revocation.
+	cfg.Policy.Tests = nil
+	rules, err := asUsage(policy.New(cfg.Policy))
+	if err != nil {
+		return nil, err
+	}
+	cfg.HostTools.Blocker = rules.Blocker
 	scripts, err := hosttools.NewApprover(cfg.HostTools)
 	if err != nil {
 		return nil, usagef("host_access.host_tools: %w", err)
@@ -48,7 +56,8 @@ func (a *app) toolsSyncCommand() *cobra.Command {
 		Short: "Show each new or changed script, and ask whether to approve it",
 		Long: `Show each new script whole and each changed one as a difference, and ask whether to
 approve it. Exactly the bytes shown are copied out of the agent's reach, and only
-that copy runs. With no workspace flag, it first asks whether the workspace is right.`,
+that copy runs. The files that a script names with @pin are shown and copied with it.
+With no workspace flag, it first asks whether the workspace is right.`,
 		Example: examples(`
   hostmcp tools sync --workspace .
   hostmcp tools sync --yes    # only for scripts that you wrote`),
