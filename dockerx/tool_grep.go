@@ -14,6 +14,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/grep"
+	"github.com/hostmcp/hostmcp/dockerx/internal/logs"
 	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
@@ -70,12 +71,17 @@ func (b *Backend) dockerGrep() gate.Tool {
 				result, err = s.run(ctx, t.abs(t.request.Path))
 				return err
 			})
+			if in.FixedStrings && strings.HasPrefix(result.Text, noMatches) && logs.LooksLikeRegex(in.Pattern) {
+				result.Text += "\n[Without fixed_strings, the pattern would be a regular expression.]"
+			}
 			return result, err
 		})
 		plan.Output = masking.Files
 		return plan, nil
 	})
 }
+
+const noMatches = "(no matches)"
 
 // treeSearch is one run of docker_grep.
 type treeSearch struct {
@@ -109,7 +115,7 @@ func (s *treeSearch) run(ctx context.Context, start string) (gate.Result, error)
 	}
 	notice += s.unreadable.show("Could not be read")
 	if len(s.matches) == 0 {
-		return gate.Result{Text: "(no matches)" + notice, IsError: notice != ""}, nil
+		return gate.Result{Text: noMatches + notice, IsError: notice != ""}, nil
 	}
 	return gate.Result{Text: strings.TrimSuffix(string(s.matches), "\n") + notice}, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/internal/text/fit"
 	"github.com/hostmcp/hostmcp/internal/text/textfile"
+	"github.com/hostmcp/hostmcp/internal/text/visible"
 	"github.com/hostmcp/hostmcp/masking"
 )
 
@@ -29,7 +30,7 @@ const (
 // complete is false if earlier matches may lie before the part that was searched.
 func tail(ctx context.Context, log io.ReaderAt, size int64, count int, grep string, masker *masking.Masker) (lines []string, complete bool, err error) {
 	for window := int64(firstScanBytes); ; window = min(window*8, maxScanBytes) {
-		last := &lastLines{ctx: ctx, count: count, grep: []byte(grep), lines: []string{}}
+		last := &lastLines{ctx: ctx, count: count, grep: []byte(grep), masker: masker, lines: []string{}}
 		masked := textfile.Encoding{}.NewWriter(last, masker)
 		from := max(size-window-leadInBytes, 0) &^ 1 // UTF-16 has two bytes to a unit
 		var leadIn []byte
@@ -64,6 +65,7 @@ type lastLines struct {
 	ctx         context.Context
 	count, skip int
 	grep        []byte
+	masker      *masking.Masker
 	line        []byte // so far
 	lines       []string
 }
@@ -83,7 +85,7 @@ func (l *lastLines) Write(p []byte) (int, error) {
 }
 
 func (l *lastLines) endLine() {
-	line := bytes.TrimSuffix(l.line, []byte("\r"))
+	line := visible.Line(bytes.TrimSuffix(l.line, []byte("\r")), l.masker)
 	l.line = l.line[:0]
 	if l.skip--; l.skip >= 0 || !bytes.Contains(line, l.grep) {
 		return

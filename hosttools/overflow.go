@@ -12,6 +12,7 @@ import (
 	"github.com/hostmcp/hostmcp/internal/files/atomicfile"
 	"github.com/hostmcp/hostmcp/internal/files/realpath"
 	"github.com/hostmcp/hostmcp/internal/text/fit"
+	"github.com/hostmcp/hostmcp/internal/text/textfile"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -66,7 +67,7 @@ func (a *Approver) addOverflow(plan *gate.Plan, script string, masker *masking.M
 func (o *overflow) withSpools(start starter) starter {
 	return func(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
 		var out, errOut spool
-		maskedOut, maskedErr := o.masker.NewWriter(&out), o.masker.NewWriter(&errOut)
+		maskedOut, maskedErr := textfile.Encoding{}.NewWriter(&out, o.masker), textfile.Encoding{}.NewWriter(&errOut, o.masker)
 		wait, err := start(ctx, io.MultiWriter(stdout, maskedOut), io.MultiWriter(stderr, maskedErr))
 		if err != nil {
 			return nil, err

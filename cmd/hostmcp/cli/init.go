@@ -163,7 +163,8 @@ func (p preset) text(values *strings.Replacer) (string, error) {
 
 // usualVariables are what build tools need of the environment. None holds a secret.
 func usualVariables() []string {
-	names := []string{"PATH", "HOME", "USER", "SHELL", "LANG", "LC_ALL", "TERM", "TMPDIR", "TZ", "DOCKER_HOST", "DOCKER_CONTEXT"}
+	names := []string{"PATH", "HOME", "USER", "SHELL", "LANG", "LC_ALL", "TERM", "TMPDIR", "TZ",
+		"DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_TLS", "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH"}
 	if runtime.GOOS == "windows" {
 		names = append(names, "SYSTEMROOT", "COMSPEC", "PATHEXT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP")
 	}
