@@ -113,3 +113,14 @@ func TestAMissingFileNamesItsLookalike(t *testing.T) {
 		}
 	})
 }
+
+func TestAPatchCannotHideTextFromTheMasker(t *testing.T) {
+	t.Parallel()
+	content := testenv.UTF16("[db]\npassword = " + testenv.Secret() + "\n")
+	w := newWorker(t, setup{policy: unrestricted}, enginetest.Options{Files: map[string]string{"/wide.ini": content}})
+	// These characters are stored as "aa", so the file would not count as binary without its BOM.
+	w.fails("docker_apply_patch", w.patchOf("wide.ini", "@@ -1 +1 @@\n-\uFEFF[db]\n+"+strings.Repeat("\u6161", 5000)+"\n"), "BOM")
+	if w.raw("/wide.ini") != content {
+		t.Errorf("the file changed, and a search finds %q", w.ok("docker_grep", w.on("path", "wide.ini", "pattern", "p.a.s.s")))
+	}
+}

@@ -269,6 +269,9 @@ func (p *patching) patched(f patch.File, old string) (string, error) {
 	}
 	if f.DropsBOM {
 		encoding = encoding.WithoutBOM()
+		if !encoding.IsPlain() && after != "" {
+			return "", fmt.Errorf("the patch removes its BOM, without which %s is not masked; leave U+FEFF out of the patch", encoding)
+		}
 	}
 	return encoding.Encode(after)
 }
