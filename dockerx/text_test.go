@@ -19,7 +19,8 @@ func TestTextKeepsItsEncoding(t *testing.T) {
 	w := newWorker(t, setup{policy: unrestricted}, enginetest.Options{Files: map[string]string{
 		"/latin1": "city=M\xfcnchen\nport=80\n", "/russian": "\xcf\xf0\xe8\xe2\xe5\xf2\n", "/long": strings.Repeat("M\xfcnchen\n", 100),
 		"/wide": utf16("é\r\n"), "/wide.ini": utf16("[db]\r\npassword = " + secret + "\r\nport=80\r\n"), "/broken": utf16("some text\n") + "x",
-		"/bom.ini": "\uFEFF[db]\r\nport=80\r\n", "/rotated.log": hole + "one\n" + hole[:512] + "two\n", "/ascii": "a\npassword=" + secret + "\n",
+		"/broken.ini": utf16("password = "+secret+"\n") + "x",
+		"/bom.ini":    "\uFEFF[db]\r\nport=80\r\n", "/rotated.log": hole + "one\n" + hole[:512] + "two\n", "/ascii": "a\npassword=" + secret + "\n",
 	}})
 	read := func(path string, more ...any) string {
 		return w.ok("docker_read_file", w.on(append(more, "path", path)...))
@@ -51,7 +52,9 @@ func TestTextKeepsItsEncoding(t *testing.T) {
 	equal(t, w.raw("/wide"), utf16("ü\r\nß\r\n"))
 	contains(t, read("broken"), "some text\n\uFFFD", "not valid utf-16le")
 	w.fails("docker_apply_patch", w.patchOf("broken", "@@ -1 +1 @@\n-some text\n+x\n"), "lose bytes")
-	w.fails("docker_cp_from", w.on("remote_path", "broken", "local_path", "broken"), "lose bytes")
+	w.ok("docker_cp_from", w.on("remote_path", "broken", "local_path", "broken"))
+	equal(t, onHost(t, w.workspace, "broken"), utf16("some text\n")+"x")
+	w.fails("docker_cp_from", w.on("remote_path", "broken.ini", "local_path", "broken.ini"), "lose bytes")
 
 	const masked = "[db]\r\npassword = [MASKED]\r\nport=80\r\n"
 	equal(t, read("wide.ini"), masked)

@@ -16,6 +16,9 @@ import (
 	"github.com/hostmcp/hostmcp/masking"
 )
 
+//doc:limit Files | A file that has a UTF-16 BOM but does not decode, when it is copied out | It is not copied
+const maxUndecodedBytes = 16 << 20
+
 // Set is a masker, with the markers that it writes.
 type Set struct {
 	*masking.Masker
@@ -85,7 +88,7 @@ func (s Set) Tally(content string) Tally {
 	return t
 }
 
-// Copy masks the file src into dst, in the same encoding.
+// Copy masks the file src into dst, in the same encoding. With nothing to mask, it keeps its bytes.
 func (s Set) Copy(dst io.Writer, src io.Reader) (Tally, error) {
 	buffered := bufio.NewReader(src)
 	start, err := buffered.Peek(len(textfile.BOM))
@@ -96,11 +99,22 @@ func (s Set) Copy(dst io.Writer, src io.Reader) (Tally, error) {
 	if encoding.IsPlain() {
 		return s.show(dst, buffered)
 	}
+	// Binary data may start like a BOM by chance, and would not survive decoding.
+	head, err := io.ReadAll(io.LimitReader(buffered, maxUndecodedBytes+1))
+	if err != nil {
+		return Tally{}, err
+	}
+	if len(head) <= maxUndecodedBytes {
+		if t, _ := s.TallyIn(bytes.NewReader(head)); !t.Hides() { // in memory, so it cannot fail
+			_, err := dst.Write(head)
+			return t, err
+		}
+	}
 	encoder, err := encoding.NewEncoder(dst)
 	if err != nil {
 		return Tally{}, err
 	}
-	t, err := s.show(encoder, buffered)
+	t, err := s.show(encoder, io.MultiReader(bytes.NewReader(head), buffered))
 	if err == nil && t.replaced {
 		err = fmt.Errorf("it is not valid %s, so a masked copy would lose bytes", encoding)
 	}

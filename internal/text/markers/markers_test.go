@@ -1,10 +1,13 @@
 package markers
 
 import (
+	"bytes"
 	"io"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 	"github.com/hostmcp/hostmcp/masking"
 )
 
@@ -29,5 +32,26 @@ func TestAValueThatContainsAMarkerIsStillProtected(t *testing.T) {
 				t.Errorf("%q, shown as %q: Overwritten(1) = %v, want %v", text, set.String(text), got, want)
 			}
 		}
+	}
+}
+
+func TestBinaryDataThatStartsLikeABOMIsCopiedUnchanged(t *testing.T) {
+	set, data := Of(new(masking.Masker), ""), make([]byte, 20_001)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	for _, bom := range []string{"\xff\xfe", "\xfe\xff", "\uFEFF"} {
+		copy(data, bom)
+		var copied bytes.Buffer
+		if tally, err := set.Copy(&copied, bytes.NewReader(data)); err != nil || tally.Hides() || !bytes.Equal(copied.Bytes(), data) {
+			t.Errorf("%q: %d of %d bytes, %+v, %v", bom, copied.Len(), len(data), tally, err)
+		}
+	}
+}
+
+func TestACopyIsMaskedBeyondWhatItHoldsInMemory(t *testing.T) {
+	start := testenv.UTF16("") + strings.Repeat(testenv.UTF16(strings.Repeat(" ", 1023) + "\n")[2:], maxUndecodedBytes/2048)
+	var copied strings.Builder
+	_, err := Of(new(masking.Masker), "").Copy(&copied, strings.NewReader(start+testenv.UTF16("password=" + testenv.Secret())[2:]))
+	if err != nil || copied.String() != start+testenv.UTF16("password=[MASKED]")[2:] {
+		t.Errorf("copied %d bytes, %v", copied.Len(), err)
 	}
 }
