@@ -190,6 +190,9 @@ func (hc *hostCall) get(ctx context.Context, name string, encoding textfile.Enco
 	}
 	if seen.Binary || textfile.HasStrayNUL(strings.TrimRight(shown, "\x00")) {
 		r.Note = "The file is binary, so its content is left out. If it is text that is not UTF-8, name its encoding, such as encoding=windows-1251."
+		if partial && seen.Start == "" {
+			r.Note = "The file starts with more NUL bytes than one read holds. If it is a log, read its end with ssh_exec and tail."
+		}
 		return gate.Result{Data: r, Notes: hc.notes()}, nil
 	}
 	notes := []string{seen.Note(), seen.decoded.Note(shown)}

@@ -48,6 +48,7 @@ func TestTextKeepsItsEncoding(t *testing.T) {
 
 	hole := strings.Repeat("\x00", 20_000)
 	get(r.file("log", hole+"one\n"+hole[:64]+"two\n"), "").want("content", "one\n"+hole[:64]+"two\n", "note", "~20000 NUL bytes", "truncated", false)
+	get(r.file("log", strings.Repeat(hole, 50)+"one\n"), "").want("content", nil, "note", "~more NUL bytes", "truncated", true)
 }
 
 func TestAMissingFileNamesItsLookalike(t *testing.T) {

@@ -21,6 +21,8 @@ const (
 	// hole is the shortest run of NULs that text may hold. A crash leaves such runs in
 	// a log, and so does truncating it under its writer. Binary formats have shorter ones.
 	hole = "\x00\x00\x00\x00"
+	//doc:limit Files | The run of NULs that a text file starts with | The file counts as binary
+	maxHoleBytes = 128 << 20
 )
 
 // ErrBinary means that a file is not text.
@@ -61,7 +63,7 @@ func (e Encoding) Open(content io.Reader) (File, error) {
 	file := File{Content: buffered, Encoding: e}
 	start, err := buffered.Peek(SampleBytes)
 	inHole := bytes.HasPrefix(start, []byte(hole))
-	for inHole && len(start) > 0 && start[0] == 0 && (err == nil || errors.Is(err, io.EOF)) {
+	for inHole && file.Hole < maxHoleBytes && len(start) > 0 && start[0] == 0 && (err == nil || errors.Is(err, io.EOF)) {
 		skipped, _ := buffered.Discard(len(start) - len(bytes.TrimLeft(start, "\x00"))) // they are in the buffer
 		file.Hole += int64(skipped)
 		start, err = buffered.Peek(SampleBytes)

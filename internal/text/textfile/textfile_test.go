@@ -123,6 +123,21 @@ func TestRunsOfNULsAreNotBinary(t *testing.T) {
 	}
 }
 
+func TestAnEmptyDiskImageIsNotReadToItsEnd(t *testing.T) {
+	const size = 1 << 30
+	image := &io.LimitedReader{R: endlessNULs{}, N: size}
+	if file, err := (textfile.Encoding{}).Open(image); err != nil || !file.Binary || size-image.N > 129<<20 {
+		t.Errorf("binary %v after %d bytes, %v", file.Binary, size-image.N, err)
+	}
+}
+
+type endlessNULs struct{}
+
+func (endlessNULs) Read(p []byte) (int, error) {
+	clear(p)
+	return len(p), nil
+}
+
 // If two files differ only in a value that a plain read masks, no encoding may tell them apart.
 func TestNoEncodingRevealsWhatAPlainReadMasks(t *testing.T) {
 	masker, random := new(masking.Masker), rand.New(rand.NewPCG(1, 2))
