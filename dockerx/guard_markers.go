@@ -1,7 +1,6 @@
 package dockerx
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -72,12 +71,4 @@ func (m masks) exposes(text, longer string) bool {
 	return slices.ContainsFunc(m.Find([]byte(text)), func(was masking.Span) bool {
 		return !slices.ContainsFunc(after, func(is masking.Span) bool { return is.Start <= was.Start && was.End <= is.End })
 	})
-}
-
-// refuseLossy makes a refusal of [textfile.ErrLossy], and returns any other error as it is.
-func refuseLossy(name string, err error) error {
-	if errors.Is(err, textfile.ErrLossy) {
-		return gate.Refuse(name+": "+err.Error(), "Use docker_read_file and docker_write_file with the file's encoding, such as encoding=latin1.")
-	}
-	return err
 }

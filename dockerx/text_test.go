@@ -19,8 +19,8 @@ func TestTextKeepsItsEncoding(t *testing.T) {
 	w := newWorker(t, setup{policy: unrestricted}, enginetest.Options{Files: map[string]string{
 		"/latin1": "city=M\xfcnchen\nport=80\n", "/russian": "\xcf\xf0\xe8\xe2\xe5\xf2\n", "/long": strings.Repeat("M\xfcnchen\n", 100),
 		"/wide": utf16("é\r\n"), "/wide.ini": utf16("[db]\r\npassword = " + secret + "\r\nport=80\r\n"), "/broken": utf16("some text\n") + "x",
-		"/broken.ini": utf16("password = "+secret+"\n") + "x",
-		"/bom.ini":    "\uFEFF[db]\r\nport=80\r\n", "/rotated.log": hole + "one\n" + hole[:512] + "two\n", "/ascii": "a\npassword=" + secret + "\n",
+		"/broken.ini": utf16("password = "+secret+"\n") + "x", "/mixed": "M\xfcnchen or \xc3\x81vila\n",
+		"/bom.ini": "\uFEFF[db]\r\nport=80\r\n", "/rotated.log": hole + "one\n" + hole[:512] + "two\n", "/ascii": "a\npassword=" + secret + "\n",
 	}})
 	read := func(path string, more ...any) string {
 		return w.ok("docker_read_file", w.on(append(more, "path", path)...))
@@ -43,6 +43,10 @@ func TestTextKeepsItsEncoding(t *testing.T) {
 	equal(t, w.raw("/latin1"), "city=M\xfcnchen\nport=82\n\xdf\n")
 	w.fails("docker_read_file", w.on("path", "russian"), "encoding=")
 	equal(t, read("russian", "encoding", "windows-1251"), "Привет\n")
+	contains(t, read("mixed", "encoding", "latin1"), "encoding=x-user-defined")
+	w.refused("docker_write_file", write("mixed", "\uFFFD", "encoding", "latin1"), "encoding=x-user-defined")
+	w.ok("docker_write_file", write("mixed", read("mixed", "encoding", "x-user-defined")+"more\n", "encoding", "x-user-defined"))
+	equal(t, w.raw("/mixed"), "M\xfcnchen or \xc3\x81vila\nmore\n")
 	w.ok("docker_write_file", write("new", "a"))
 	w.ok("docker_write_file", write("new", "\uFFFD is a character too"))
 
@@ -50,7 +54,7 @@ func TestTextKeepsItsEncoding(t *testing.T) {
 	w.ok("docker_write_file", write("wide", "ü\r\n"))
 	w.ok("docker_write_file", write("wide", "ß\r\n", "append", true))
 	equal(t, w.raw("/wide"), utf16("ü\r\nß\r\n"))
-	contains(t, read("broken"), "some text\n\uFFFD", "not valid utf-16le")
+	contains(t, read("broken"), "some text\n\uFFFD", "not utf-16le with a BOM", "A BOM overrides encoding")
 	w.fails("docker_apply_patch", w.patchOf("broken", "@@ -1 +1 @@\n-some text\n+x\n"), "lose bytes")
 	w.ok("docker_cp_from", w.on("remote_path", "broken", "local_path", "broken"))
 	equal(t, onHost(t, w.workspace, "broken"), utf16("some text\n")+"x")

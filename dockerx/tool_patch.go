@@ -265,7 +265,7 @@ func (p *patching) patched(f patch.File, old string) (string, error) {
 		return "", err
 	}
 	if f.Adds(textfile.Replacement) && !utf8.ValidString(encoding.Mask(old, p.masks.Masker)) {
-		return "", refuseLossy(f.Name(), fmt.Errorf("%w as %s", textfile.ErrLossy, encoding))
+		return "", gate.Refuse(fmt.Sprintf("%s: %v as %s", f.Name(), textfile.ErrLossy, encoding), "A patch takes no encoding, but docker_write_file does. "+encoding.Remedy())
 	}
 	if f.DropsBOM {
 		encoding = encoding.WithoutBOM()

@@ -166,8 +166,11 @@ func (w *fileWrite) encode(ctx context.Context, encoding textfile.Encoding) erro
 		}
 		return encoding.CheckReplacement(old.Content, w.Content, w.masks.Masker)
 	})
+	if errors.Is(err, textfile.ErrLossy) {
+		return gate.Refuse(w.Path+": "+err.Error(), encoding.Remedy())
+	}
 	if err != nil && !errors.Is(err, fs.ErrPermission) { // a file that cannot be read can still be replaced
-		return refuseLossy(w.Path, err)
+		return err
 	}
 	if w.Append {
 		encoding = encoding.WithoutBOM()

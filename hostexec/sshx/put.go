@@ -164,7 +164,7 @@ func (p *put) encode(encoding textfile.Encoding) error {
 	}
 	p.old.Encoding = encoding
 	if err := encoding.CheckReplacement(strings.NewReader(p.oldContent()), p.in.Content, masker); err != nil {
-		return gate.Refuse(p.in.Path+": "+err.Error(), "Use file_get and file_put with the file's encoding, such as encoding=latin1.")
+		return gate.Refuse(p.in.Path+": "+err.Error(), encoding.Remedy())
 	}
 	content, err := encoding.Encode(p.in.Content)
 	if err != nil {

@@ -24,6 +24,10 @@ func TestTextKeepsItsEncoding(t *testing.T) {
 	r.put(file, "city=München\nport=81\n", as("latin1")).want("diff", "~ city=München\n-port=80\n+port=81\n", "new_size", 21, "new_sha256", sum("city=M\xfcnchen\nport=81\n"))
 	holds(t, file, "city=M\xfcnchen\nport=81\n")
 
+	file = r.file("mixed", "M\xfcnchen or \xc3\x81vila\n")
+	get(file, "latin1").want("note", "~encoding=x-user-defined")
+	r.put(file, "\uFFFD", as("latin1")).want("error", "~U+FFFD", "hint", "~encoding=x-user-defined")
+
 	file = r.file("wide/f", utf16("é\r\n"))
 	get(file, "latin1").want("content", "é\r\n", "size", 8, "truncated", false)
 	r.put(file, strings.Repeat("x", 300<<10), nil).want("error", "~the most is")

@@ -117,10 +117,18 @@ func (w *Writer) Note(shown string) string {
 	if utf8.ValidString(shown) && (!w.replaced || !strings.Contains(shown, Replacement)) {
 		return ""
 	}
-	if w.encoding.bom != "" {
-		return fmt.Sprintf("The file is not valid %s: U+FFFD stands for bytes that do not decode.", w.encoding)
+	return fmt.Sprintf("The file is not %s: U+FFFD stands for bytes that do not decode. %s", w.encoding, w.encoding.Remedy())
+}
+
+// Remedy says how to edit a file that does not decode as e.
+func (e Encoding) Remedy() string {
+	switch {
+	case e.bom != "":
+		return "A BOM overrides encoding, so put the character that was meant in place of each U+FFFD."
+	case e.codec != nil:
+		return "Read and write it with another encoding. With encoding=x-user-defined, every byte is kept."
 	}
-	return fmt.Sprintf("The file is not %s: U+FFFD stands for bytes that do not decode. Read and write it with its encoding, such as encoding=latin1.", w.encoding)
+	return "Read and write it with its encoding, such as encoding=latin1."
 }
 
 // CheckReplacement returns [ErrLossy] if text may be a read of old that lost some of its bytes.
