@@ -49,6 +49,11 @@ func TestTextKeepsItsEncoding(t *testing.T) {
 	equal(t, w.raw("/mixed"), "M\xfcnchen or \xc3\x81vila\nmore\n")
 	w.ok("docker_write_file", write("new", "a"))
 	w.ok("docker_write_file", write("new", "\uFFFD is a character too"))
+	russian := strings.Repeat("Привет\n", 20)
+	w.ok("docker_write_file", write("notes", "a\n"))
+	w.ok("docker_write_file", write("notes", russian, "encoding", "windows-1251", "append", true))
+	equal(t, read("notes", "encoding", "windows-1251"), "a\n"+russian)
+	w.refused("docker_write_file", write("ascii", russian, "encoding", "windows-1251", "append", true), "binary")
 
 	equal(t, read("wide", "encoding", "latin1"), "é\r\n")
 	w.ok("docker_write_file", write("wide", "ü\r\n"))

@@ -135,8 +135,11 @@ func (w *fileWrite) write(ctx context.Context, path string, encoding textfile.En
 	if !w.Append || !w.exists() {
 		return w.editor.Apply(ctx, containerfs.Change{Path: w.node.Path, Content: containerfs.Text(w.stored), Parents: w.CreateDirs})
 	}
-	if err := checkStaysText(w.Path, w.start, w.start+w.stored); err != nil {
-		return err
+	// Text in a legacy encoding can look binary, which matters only if there is something to mask.
+	if w.masks.Encoding.IsPlain() || w.masks.Tally(w.start).Hides() {
+		if err := checkStaysText(w.Path, w.start, w.start+w.stored); err != nil {
+			return err
+		}
 	}
 	tail, err := w.editor.Tail(ctx, w.node.Path, appendContextBytes)
 	if err == nil {
