@@ -136,3 +136,15 @@ func TestAPatchCannotHideTextFromTheMasker(t *testing.T) {
 		t.Errorf("the file changed, and a search finds %q", w.ok("docker_grep", w.on("path", "wide.ini", "pattern", "p.a.s.s")))
 	}
 }
+
+func TestGrepSaysWhatItDidNotReadAsWritten(t *testing.T) {
+	t.Parallel()
+	w := newWorker(t, setup{policy: unrestricted}, enginetest.Options{Files: map[string]string{
+		"/latin1": strings.Repeat("M\xfcnchen ", 1000), "/utf8": "x" + strings.Repeat("語", 1000), "/log": "fatal\n",
+	}})
+	grep := func(path, pattern string, more ...any) string {
+		return w.ok("docker_grep", w.on(append(more, "path", path, "pattern", pattern)...))
+	}
+	contains(t, grep("latin1", "nchen"), "1:M\uFFFDnchen ", "…", "do not decode")
+	lacks(t, grep("utf8", "x"), "\uFFFD", "do not decode")
+}

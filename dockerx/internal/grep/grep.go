@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/hostmcp/hostmcp/internal/files/glob"
+	"github.com/hostmcp/hostmcp/internal/text/fit"
 )
 
 const (
@@ -164,10 +165,9 @@ func excerpt(line []byte, at int) string {
 	for start > 0 && start < at && !utf8.RuneStart(line[start]) {
 		start++
 	}
-	end := min(len(line), start+maxShownBytes)
-	text := string(line[start:end])
-	if end < len(line) {
-		text = strings.ToValidUTF8(text, "") + "…"
+	text := string(line[start:min(len(line), start+maxShownBytes+1)])
+	if len(text) > maxShownBytes {
+		text = fit.Start(text, maxShownBytes) + "…"
 	}
 	if start > 0 {
 		text = "…" + text
