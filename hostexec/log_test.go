@@ -182,3 +182,13 @@ func TestAMissingLogNamesItsLookalike(t *testing.T) {
 		}
 	}
 }
+
+func TestLogTailReadsPastNULsInsideALine(t *testing.T) {
+	h, secret, run := newHost(t, setup{yaml: logs}), testenv.Secret(), strings.Repeat("\x00", 2<<20)
+	if got := h.tail("cut sh"+run+"started\n", args{"grep": "started"}); !slices.Equal(got.Content, []string{"cut shstarted"}) {
+		t.Errorf("a run inside a line: got %.100q", got.Content)
+	}
+	if got := h.tail("pass"+run+"word="+secret+"\n", args{"grep": secret[:8]}); got.Returned != 0 {
+		t.Errorf("a search confirmed part of a secret: %q", got.Content)
+	}
+}

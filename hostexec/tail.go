@@ -73,9 +73,10 @@ type lastLines struct {
 func (l *lastLines) Write(p []byte) (int, error) {
 	for piece := range bytes.Lines(p) {
 		text, ended := bytes.CutSuffix(piece, []byte("\n"))
-		if len(l.line) == 0 {
-			text = bytes.TrimLeft(text, "\x00") // a log that was truncated under its writer starts with a long run
-		}
+		// A crash or a truncation leaves a run of NULs that could fill the line. One is
+		// kept, so that visible.Line masks again what lay on either side of it.
+		nuls := len(text) - len(bytes.TrimLeft(text, "\x00"))
+		text = text[max(nuls-1, 0):]
 		l.line = append(l.line, text[:min(len(text), maxSearchedLineBytes-len(l.line))]...)
 		if ended {
 			l.endLine()
@@ -85,7 +86,7 @@ func (l *lastLines) Write(p []byte) (int, error) {
 }
 
 func (l *lastLines) endLine() {
-	line := visible.Line(bytes.TrimSuffix(l.line, []byte("\r")), l.masker)
+	line := visible.Line(l.line, l.masker)
 	l.line = l.line[:0]
 	if l.skip--; l.skip >= 0 || !bytes.Contains(line, l.grep) {
 		return
