@@ -188,6 +188,16 @@ func TestMaskingSeesTheDecodedText(t *testing.T) {
 	}
 }
 
+func TestABOMChangesNothingThatIsMasked(t *testing.T) {
+	masker := new(masking.Masker)
+	text := "password: two " + testenv.Secret() + "\n" // only at a line's start does the value run to its end
+	for _, content := range []string{text, textfile.BOM + text, testenv.UTF16(text)} {
+		if got := (textfile.Encoding{}).Mask(content, masker); got != "password: [MASKED]\n" {
+			t.Errorf("%q reads as %q", content, got)
+		}
+	}
+}
+
 func FuzzWriterIgnoresHowItsInputIsSplit(f *testing.F) {
 	f.Add("\xff\xfep\x00w\x00d\x00=\x00x\x00\n\x00\x3d\xd8", uint8(0), uint8(0))
 	f.Add("\xef\xbb", uint8(21), uint8(0))

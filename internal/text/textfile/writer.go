@@ -22,7 +22,7 @@ var ErrLossy = errors.New("the new text holds U+FFFD, which would take the place
 //
 // It masks the bytes as they are, decodes the result, and masks that. The decoder never
 // sees a secret that a plain read would mask, so no encoding, and no BOM that is put in
-// front, can disguise one. Plain UTF-8 needs only the first step. Bytes that are not valid
+// front, can disguise one. UTF-8 needs only the first step. Bytes that are not valid
 // in it are passed on: see [Repair].
 type Writer struct {
 	encoding Encoding
@@ -71,7 +71,10 @@ func (w *Writer) Write(p []byte) (int, error) {
 func (w *Writer) start() error {
 	w.encoding = w.encoding.For(string(w.held[:min(len(w.held), len(BOM))]))
 	w.stages = []io.WriteCloser{w.masker.NewWriter(w.to)}
-	if !w.encoding.IsPlain() {
+	if w.encoding.codec == nil {
+		// The masker would not take what follows a BOM for the start of a line.
+		w.held = bytes.TrimPrefix(w.held, []byte(BOM))
+	} else {
 		literal, _ := w.encoding.WithoutBOM().Encode(Replacement) // most encodings have none
 		decoder := transform.NewWriter(w.stages[0], lossWatcher{w.encoding.decoder(), []byte(literal), &w.replaced})
 		w.stages = []io.WriteCloser{w.masker.NewWriter(decoder), decoder, w.stages[0]}
