@@ -147,4 +147,8 @@ func TestGrepSaysWhatItDidNotReadAsWritten(t *testing.T) {
 	}
 	contains(t, grep("latin1", "nchen"), "1:M\uFFFDnchen ", "…", "do not decode")
 	lacks(t, grep("utf8", "x"), "\uFFFD", "do not decode")
+	contains(t, grep("log", "error|fatal", "fixed_strings", true), "(no matches)", "Without fixed_strings")
+	equal(t, grep("log", "error|fatal"), "1:fatal")
+	equal(t, grep("log", "error|panic"), "(no matches)")
+	equal(t, grep("log", "db.local", "fixed_strings", true), "(no matches)")
 }

@@ -69,19 +69,17 @@ func (b *Backend) dockerGrep() gate.Tool {
 			err = b.useFiles(ctx, t, func(files containerfs.FS, judge pathJudge) (err error) {
 				s := &treeSearch{search: search, files: files, judge: judge, given: t.request.Path}
 				result, err = s.run(ctx, t.abs(t.request.Path))
+				if err == nil && len(s.matches) == 0 && in.FixedStrings && logs.LooksLikeRegex(in.Pattern) {
+					result.Text += "\n[Without fixed_strings, the pattern would be a regular expression.]"
+				}
 				return err
 			})
-			if in.FixedStrings && strings.HasPrefix(result.Text, noMatches) && logs.LooksLikeRegex(in.Pattern) {
-				result.Text += "\n[Without fixed_strings, the pattern would be a regular expression.]"
-			}
 			return result, err
 		})
 		plan.Output = masking.Files
 		return plan, nil
 	})
 }
-
-const noMatches = "(no matches)"
 
 // treeSearch is one run of docker_grep.
 type treeSearch struct {
@@ -110,12 +108,12 @@ func (s *treeSearch) run(ctx context.Context, start string) (gate.Result, error)
 	case err != nil:
 		return gate.Result{}, err
 	}
-	if s.undecoded && len(s.matches) > 0 {
+	if s.undecoded {
 		notice += "\n[U+FFFD stands for bytes that do not decode. If a file is not UTF-8, read it with docker_read_file and encoding.]"
 	}
 	notice += s.unreadable.show("Could not be read")
 	if len(s.matches) == 0 {
-		return gate.Result{Text: noMatches + notice, IsError: notice != ""}, nil
+		return gate.Result{Text: "(no matches)" + notice, IsError: notice != ""}, nil
 	}
 	return gate.Result{Text: strings.TrimSuffix(string(s.matches), "\n") + notice}, nil
 }

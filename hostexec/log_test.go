@@ -174,8 +174,8 @@ func TestLogTailDecodesAndSkipsRunsOfNULs(t *testing.T) {
 
 func TestAMissingLogNamesItsLookalike(t *testing.T) {
 	h := newHost(t, setup{yaml: logs})
-	h.files(map[string]string{"../logs/my\u00a0app.log": "x", "../private": "x", "../logs/a\u00a0link": "->../private"})
-	for name, want := range map[string]bool{"my app.log": true, "a link": false} {
+	h.files(map[string]string{"../logs/my\u00a0app.log": "x", "../private": "x", "../logs/a\u00a0link": "->../private", "../logs/my\u00a0tls.key": "x"})
+	for name, want := range map[string]bool{"my app.log": true, "a link": false, "my tls.key": false} {
 		result, err := h.gate.Call(t.Context(), "log_tail", args{"path": h.root + "/logs/" + name})
 		if err == nil || strings.Contains(result.Text, "looks the same") != want {
 			t.Errorf("%s: %s", name, result.Text)
@@ -190,5 +190,22 @@ func TestLogTailReadsPastNULsInsideALine(t *testing.T) {
 	}
 	if got := h.tail("pass"+run+"word="+secret+"\n", args{"grep": secret[:8]}); got.Returned != 0 {
 		t.Errorf("a search confirmed part of a secret: %q", got.Content)
+	}
+}
+
+func TestLogTailShowsAndSearchesVisibleText(t *testing.T) {
+	h, secret := newHost(t, setup{yaml: logs}), testenv.Secret()
+	log := "\x1b[31mERROR\x1b[0m db timeout\r\n10%\r100%\npass\x1b[0mword=" + secret + "\n"
+	for grep, want := range map[string][]string{
+		"":         {"ERROR db timeout", "100%", "password=[MASKED]"},
+		"ERROR db": {"ERROR db timeout"},
+		"10%":      {},
+		secret[:8]: {},
+	} {
+		for _, content := range []string{log, testenv.UTF16(log)} {
+			if got := h.tail(content, args{"grep": grep}); !slices.Equal(got.Content, want) {
+				t.Errorf("grep %q: got %q, want %q", grep, got.Content, want)
+			}
+		}
 	}
 }

@@ -179,6 +179,15 @@ func TestLargeOutputIsSavedMasked(t *testing.T) {
 	}
 }
 
+func TestLargeOutputInUTF16IsSavedDecodedAndMasked(t *testing.T) {
+	s, lines := serve(t, newProject(t), 0), strings.Repeat("a line of output\r\n", 10_000)
+	write(t, s.workspace+"/wide", testenv.UTF16(lines+"password = "+testenv.Secret()+"\r\n"))
+	wantIn(t, s.approveAndRun("a.sh", "cat wide"), "\nFile: ", "password = [MASKED]")
+	if saved := read(s.workspace + overflowFile); saved != lines+"password = [MASKED]\r\n" {
+		t.Errorf("saved %d bytes, which end in %q", len(saved), saved[max(0, len(saved)-100):])
+	}
+}
+
 func TestOutputOfALongRunIsSavedAtItsEnd(t *testing.T) {
 	s := serve(t, newProject(t), time.Millisecond)
 	s.stage("a.sh", "# @timeout: 600\nuntil [ -e go ]; do sleep 0.05; done; seq 50000")
