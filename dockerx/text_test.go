@@ -59,7 +59,7 @@ func TestTextKeepsItsEncoding(t *testing.T) {
 	w.ok("docker_write_file", write("wide", "ü\r\n"))
 	w.ok("docker_write_file", write("wide", "ß\r\n", "append", true))
 	equal(t, w.raw("/wide"), utf16("ü\r\nß\r\n"))
-	contains(t, read("broken"), "some text\n\uFFFD", "not utf-16le with a BOM", "A BOM overrides encoding")
+	contains(t, read("broken"), "some text\n\uFFFD", "not utf-16le:", "Its BOM overrides encoding")
 	w.fails("docker_apply_patch", w.patchOf("broken", "@@ -1 +1 @@\n-some text\n+x\n"), "lose bytes")
 	w.ok("docker_cp_from", w.on("remote_path", "broken", "local_path", "broken"))
 	equal(t, onHost(t, w.workspace, "broken"), utf16("some text\n")+"x")

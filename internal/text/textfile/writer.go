@@ -120,14 +120,14 @@ func (w *Writer) Note(shown string) string {
 	if utf8.ValidString(shown) && (!w.replaced || !strings.Contains(shown, Replacement)) {
 		return ""
 	}
-	return fmt.Sprintf("The file is not %s: U+FFFD stands for bytes that do not decode. %s", w.encoding, w.encoding.Remedy())
+	return fmt.Sprintf("The file is not %s: U+FFFD stands for bytes that do not decode. %s", w.encoding.WithoutBOM(), w.encoding.Remedy())
 }
 
 // Remedy says how to edit a file that does not decode as e.
 func (e Encoding) Remedy() string {
 	switch {
 	case e.bom != "":
-		return "A BOM overrides encoding, so put the character that was meant in place of each U+FFFD."
+		return "Its BOM overrides encoding, so put the character that was meant in place of each U+FFFD."
 	case e.codec != nil:
 		return "Read and write it with another encoding. With encoding=x-user-defined, every byte is kept."
 	}
