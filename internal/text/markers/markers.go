@@ -90,6 +90,11 @@ func (s Set) Tally(content string) Tally {
 
 // Copy masks the file src into dst, in the same encoding. With nothing to mask, it keeps its bytes.
 func (s Set) Copy(dst io.Writer, src io.Reader) (Tally, error) {
+	return s.copyHolding(dst, src, maxUndecodedBytes)
+}
+
+// copyHolding is [Set.Copy] with up to limit bytes of src in memory.
+func (s Set) copyHolding(dst io.Writer, src io.Reader, limit int64) (Tally, error) {
 	buffered := bufio.NewReader(src)
 	start, err := buffered.Peek(len(textfile.BOM))
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -100,11 +105,11 @@ func (s Set) Copy(dst io.Writer, src io.Reader) (Tally, error) {
 		return s.show(dst, buffered)
 	}
 	// Binary data may start like a BOM by chance, and would not survive decoding.
-	head, err := io.ReadAll(io.LimitReader(buffered, maxUndecodedBytes+1))
+	head, err := io.ReadAll(io.LimitReader(buffered, limit+1))
 	if err != nil {
 		return Tally{}, err
 	}
-	if len(head) <= maxUndecodedBytes {
+	if int64(len(head)) <= limit {
 		if t, _ := s.TallyIn(bytes.NewReader(head)); !t.Hides() { // in memory, so it cannot fail
 			_, err := dst.Write(head)
 			return t, err

@@ -48,10 +48,12 @@ func TestBinaryDataThatStartsLikeABOMIsCopiedUnchanged(t *testing.T) {
 }
 
 func TestACopyIsMaskedBeyondWhatItHoldsInMemory(t *testing.T) {
-	start := testenv.UTF16("") + strings.Repeat(testenv.UTF16(strings.Repeat(" ", 1023) + "\n")[2:], maxUndecodedBytes/2048)
-	var copied strings.Builder
-	_, err := Of(new(masking.Masker), "").Copy(&copied, strings.NewReader(start+testenv.UTF16("password=" + testenv.Secret())[2:]))
-	if err != nil || copied.String() != start+testenv.UTF16("password=[MASKED]")[2:] {
-		t.Errorf("copied %d bytes, %v", copied.Len(), err)
+	content := testenv.UTF16("a line\npassword=" + testenv.Secret())
+	for limit := range int64(len(content) + 2) {
+		var copied strings.Builder
+		_, err := Of(new(masking.Masker), "").copyHolding(&copied, strings.NewReader(content), limit)
+		if err != nil || copied.String() != testenv.UTF16("a line\npassword=[MASKED]") {
+			t.Errorf("holding %d bytes: %q, %v", limit, &copied, err)
+		}
 	}
 }
