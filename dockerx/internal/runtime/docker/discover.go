@@ -86,7 +86,7 @@ func (d Discovery) endpoints() ([]endpoint, error) {
 		if err != nil {
 			return nil, fmt.Errorf("docker context %q: %w", name, err)
 		}
-		return d.secured(found)
+		return []endpoint{found}, nil
 	}
 
 	if d.Getenv == nil && d.Sockets == nil {
@@ -99,11 +99,7 @@ func (d Discovery) endpoints() ([]endpoint, error) {
 				continue
 			}
 		}
-		found, err := d.secured(endpoint{host: host, source: "the usual sockets"})
-		if err != nil {
-			return nil, err
-		}
-		present = append(present, found...)
+		present = append(present, endpoint{host: host, source: "the usual sockets"})
 	}
 	if len(present) == 0 {
 		return nil, errors.New("none of the usual sockets exists")
@@ -147,25 +143,20 @@ func completeHost(host string) string {
 	return "tcp://" + address
 }
 
-// named returns an engine given by its address. For that, DOCKER_CERT_PATH alone
-// turns TLS on, as it does for Docker's client library, though not for the CLI.
+// named returns an engine given by its address, with the TLS that the environment
+// asks for. As for the Docker CLI, any value asks for it, even "0". DOCKER_CERT_PATH
+// alone does too, as for Docker's client library, though not for the CLI.
 func (d Discovery) named(host, source string) ([]endpoint, error) {
-	return d.secured(endpoint{host: host, source: source}, "DOCKER_CERT_PATH")
-}
-
-// secured gives a TCP endpoint the TLS that the environment asks for, unless it has
-// its own. As for the Docker CLI, any value asks for it, even "0".
-func (d Discovery) secured(e endpoint, moreVariables ...string) ([]endpoint, error) {
-	variables := append([]string{"DOCKER_TLS_VERIFY", "DOCKER_TLS"}, moreVariables...)
-	set := slices.DeleteFunc(variables, func(name string) bool { return d.env(name) == "" })
-	if len(set) > 0 && e.tls == nil && strings.HasPrefix(e.host, "tcp://") {
+	found := endpoint{host: host, source: source}
+	set := slices.DeleteFunc([]string{"DOCKER_TLS_VERIFY", "DOCKER_TLS", "DOCKER_CERT_PATH"}, func(name string) bool { return d.env(name) == "" })
+	if strings.HasPrefix(host, "tcp://") && len(set) > 0 {
 		config, err := loadTLS(cmp.Or(d.env("DOCKER_CERT_PATH"), d.configDir()), d.env("DOCKER_TLS_VERIFY") != "")
 		if err != nil {
-			return nil, fmt.Errorf("TLS files for %s: %w", e.source, err)
+			return nil, fmt.Errorf("TLS files for %s: %w", source, err)
 		}
-		e.tls, e.tlsSource = config, strings.Join(set, " and ")
+		found.tls, found.tlsSource = config, strings.Join(set, " and ")
 	}
-	return []endpoint{e}, nil
+	return []endpoint{found}, nil
 }
 
 func (d Discovery) contextName() (string, error) {

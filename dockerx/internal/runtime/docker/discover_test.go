@@ -62,7 +62,6 @@ func TestTLSNeverFallsBackToPlainText(t *testing.T) {
 	secure, home, certs := newMock(t, "1.44"), t.TempDir(), t.TempDir()
 	secure.StartTLS()
 	write(t, filepath.Join(certs, "ca.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}))
-	addContext(t, home, "plain", "tcp://"+address)
 	for _, name := range []string{"DOCKER_TLS", "DOCKER_TLS_VERIFY"} {
 		for value, dir := range map[string]string{"1": "", "0": certs} {
 			env := map[string]string{"HOME": home, "DOCKER_HOST": address, name: value, "DOCKER_CERT_PATH": dir}
@@ -71,17 +70,12 @@ func TestTLSNeverFallsBackToPlainText(t *testing.T) {
 				t.Errorf("%v: the CLI disagrees: %s", env, out)
 			}
 		}
-		env := map[string]string{"HOME": home, name: "1"}
-		wantError(t, open(t, Discovery{Host: "tcp://" + address}, env), name)
-		wantError(t, open(t, Discovery{Sockets: []string{"tcp://" + address}}, env), name)
-		env["DOCKER_CONTEXT"] = "plain"
-		wantError(t, open(t, Discovery{}, env), name)
+		wantError(t, open(t, Discovery{Host: "tcp://" + address}, map[string]string{"HOME": home, name: "1"}), name)
 	}
 	wantError(t, open(t, Discovery{}, map[string]string{"DOCKER_HOST": address, "DOCKER_CERT_PATH": certs}), "remove DOCKER_CERT_PATH")
 	if n := requests.Load(); n != 0 {
 		t.Errorf("%d requests went in plain text", n)
 	}
-	wantSource(t, open(t, Discovery{}, map[string]string{"HOME": home, "DOCKER_CONTEXT": "plain", "DOCKER_CERT_PATH": certs}), "docker context plain")
 
 	env := map[string]string{"HOME": home, "DOCKER_HOST": secure.Listener.Addr().String(), "DOCKER_TLS": "1"}
 	e := open(t, Discovery{}, env)
@@ -96,6 +90,23 @@ func TestTLSNeverFallsBackToPlainText(t *testing.T) {
 	}
 	env["DOCKER_TLS_VERIFY"] = "1"
 	wantError(t, open(t, Discovery{}, env), "because of DOCKER_TLS_VERIFY and DOCKER_TLS")
+}
+
+func TestTLSVariablesLeaveAContextAlone(t *testing.T) {
+	address, _ := plainEngine(t)
+	home, certs, secure := t.TempDir(), t.TempDir(), newMock(t, "1.44")
+	secure.StartTLS() // for a certificate, without which the CLI does not start
+	write(t, filepath.Join(certs, "ca.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}))
+	addContext(t, home, "plain", "tcp://"+address)
+	for _, name := range []string{"DOCKER_TLS", "DOCKER_TLS_VERIFY"} {
+		env := map[string]string{"HOME": home, name: "1", "DOCKER_CERT_PATH": certs, "DOCKER_API_VERSION": "1.44"}
+		wantSource(t, open(t, Discovery{Sockets: []string{"tcp://" + address}}, env), "the usual sockets")
+		env["DOCKER_CONTEXT"] = "plain"
+		wantSource(t, open(t, Discovery{}, env), "docker context plain")
+		if out, err := dockerCLI(t, env, "ps", "-q"); err != nil {
+			t.Errorf("%s: the CLI disagrees: %s", name, out)
+		}
+	}
 }
 
 func TestCLIConfigAsEditorsSaveIt(t *testing.T) {
