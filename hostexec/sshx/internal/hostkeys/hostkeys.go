@@ -147,6 +147,9 @@ func (v *Verifier) checkCertificate(certificate *ssh.Certificate) error {
 	if certificate.CertType != ssh.HostCert {
 		return errors.New("its certificate is not a host's")
 	}
+	if certificate.Signature.Format == ssh.KeyAlgoRSA { // the library accepts it, but ssh does not
+		return errors.New("its certificate is signed with SHA-1: the user can sign it again with \"ssh-keygen -t rsa-sha2-512\", or add the key to ssh.known_hosts")
+	}
 	return new(ssh.CertChecker).CheckCert(v.host, certificate)
 }
 
@@ -162,11 +165,7 @@ func (v *Verifier) algorithms() []string {
 	}
 	keys, _ := v.keys()
 	for _, known := range keys {
-		if known.key.Type() == ssh.KeyAlgoRSA {
-			preferred = append(preferred, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256)
-		} else {
-			preferred = append(preferred, known.key.Type())
-		}
+		preferred = append(preferred, algorithmsOf(known.key)...)
 	}
 	var ordered []string
 	for _, algorithm := range slices.Concat(preferred, []string{ssh.KeyAlgoED25519}, others) {

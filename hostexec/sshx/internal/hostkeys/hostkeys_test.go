@@ -1,9 +1,13 @@
 package hostkeys
 
 import (
+	"cmp"
 	"crypto"
+	"crypto/rand"
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"math/big"
 	"net"
 	"os"
 	"path/filepath"
@@ -55,18 +59,50 @@ func TestKnownHostsAgreesWithOpenSSH(t *testing.T) {
 	key := func(name string) crypto.Signer { return sshtest.WriteKey(t, filepath.Join(dir, name), "ed25519") }
 	authority, host, stranger := key("authority"), key("host"), key("stranger")
 	servers := map[string]*sshtest.Server{"no certificate": sshtest.Start(t, sshtest.Options{Config: []string{"HostKey " + dir + "/host"}})}
-	for i, principal := range []string{"localhost", "local*", "elsewhere"} {
-		certificate := write(t, filepath.Join(dir, strconv.Itoa(i)), sshtest.Certify(t, authority, host, ssh.HostCert, principal))
-		servers[principal] = sshtest.Start(t, sshtest.Options{
-			HostKeyTypes: []string{"ecdsa"}, Config: []string{"HostKey " + dir + "/host", "HostCertificate " + certificate},
+	serve := func(name, certificate string) {
+		file := write(t, filepath.Join(dir, strconv.Itoa(len(servers))), certificate)
+		servers[name] = sshtest.Start(t, sshtest.Options{
+			HostKeyTypes: []string{"ecdsa"}, Config: []string{"HostKey " + dir + "/host", "HostCertificate " + file},
 		})
 	}
+	for _, principal := range []string{"localhost", "local*", "elsewhere"} {
+		serve(principal, sshtest.Certify(t, authority, host, ssh.HostCert, principal))
+	}
+	// ssh reads the lines of a key type that the library has dropped.
+	number := func(bits uint) *big.Int { return new(big.Int).Lsh(big.NewInt(1), bits-1) }
+	dsa := "ssh-dss " + base64.StdEncoding.EncodeToString(ssh.Marshal(struct {
+		Type       string
+		P, Q, G, Y *big.Int
+	}{"ssh-dss", number(1024), number(160), number(1000), number(1000)}))
+	rsaAuthority := sshtest.WriteKey(t, filepath.Join(dir, "rsa"), "rsa")
+	for name, c := range map[string]struct {
+		algorithm     string
+		after, before uint64
+		options       map[string]string
+	}{
+		"SHA-2":   {algorithm: ssh.KeyAlgoRSASHA256},
+		"SHA-1":   {algorithm: ssh.KeyAlgoRSA},
+		"expired": {before: 1},
+		"early":   {after: 1 << 40},
+		"option":  {options: map[string]string{"force-command": "true"}},
+	} {
+		signer, _ := ssh.NewSignerFromSigner(rsaAuthority)
+		signer, _ = ssh.NewSignerWithAlgorithms(signer.(ssh.AlgorithmSigner), []string{cmp.Or(c.algorithm, ssh.KeyAlgoRSASHA512)})
+		certificate := &ssh.Certificate{
+			Key: sshtest.PublicKey(t, host), CertType: ssh.HostCert, ValidPrincipals: []string{"localhost"},
+			ValidAfter: c.after, ValidBefore: cmp.Or(c.before, ssh.CertTimeInfinity), Permissions: ssh.Permissions{CriticalOptions: c.options},
+		}
+		if err := certificate.SignCert(rand.Reader, signer); err != nil {
+			t.Fatal(err)
+		}
+		serve(name, string(ssh.MarshalAuthorizedKey(certificate)))
+	}
 	const known = ""
-	for _, c := range []struct{ text, principal, want string }{
+	for _, c := range []struct{ text, server, want string }{
 		{text: "[localhost]:PORT KEY"},
 		{text: "[LocalHost]:PORT KEY"},
 		{text: "localhost KEY"},
-		{text: "localhost KEY", principal: "no certificate"},
+		{text: "localhost KEY", server: "no certificate"},
 		{text: "a,LOCALHOST\tKEY a comment of many words"},
 		{text: "HASHED_BARE KEY"},
 		{text: "HASHED_PORT KEY"},
@@ -77,10 +113,10 @@ func TestKnownHostsAgreesWithOpenSSH(t *testing.T) {
 		{text: "@cert-authority * CA"},
 		{text: "@cert-authority *Host CA"},
 		{text: "@cert-authority [localhost]:PORT CA"},
-		{text: "@cert-authority * CA", principal: "local*", want: "principal"},
+		{text: "@cert-authority * CA", server: "local*", want: "principal"},
 		{text: "@cert-authority * OTHER\nlocalhost KEY"},
-		{text: "@cert-authority * CA\n[localhost]:PORT KEY", principal: "elsewhere"},
-		{text: "@cert-authority * CA", principal: "elsewhere", want: "principal"},
+		{text: "@cert-authority * CA\n[localhost]:PORT KEY", server: "elsewhere"},
+		{text: "@cert-authority * CA", server: "elsewhere", want: "principal"},
 		{text: "@cert-authority * OTHER", want: "unknown"},
 		{text: "@cert-authority * KEY", want: "unknown"},
 		{text: "@cert-authority *.test CA", want: "unknown"},
@@ -89,19 +125,33 @@ func TestKnownHostsAgreesWithOpenSSH(t *testing.T) {
 		{text: "localhost? KEY", want: "unknown"},
 		{text: "[localhost]:1 KEY", want: "unknown"},
 		{text: "*,!*localhost* KEY", want: "unknown"},
-		{text: "localhost KEY\n[LOCALHOST]:PORT OTHER", principal: "no certificate", want: "known_hosts:2"},
-		{text: "localhost KEY\n@revoked * KEY", want: "revoked"},
-		{text: "@cert-authority * CA\n@revoked * KEY", want: "revoked"},
-		{text: "@cert-authority * CA\n@revoked * CA", want: "revoked"},
+		{text: "localhost KEY\n[LOCALHOST]:PORT OTHER", server: "no certificate", want: "known_hosts:2"},
+		{text: "localhost KEY\n@revoked * KEY", want: "is revoked"},
+		{text: "@cert-authority * CA\n@revoked * KEY", want: "is revoked"},
+		{text: "@cert-authority * CA\n@revoked * CA", want: "is revoked"},
+		{text: "@cert-authority * ssh-rsa RSA", server: "SHA-2"},
+		{text: "@cert-authority * ssh-rsa RSA", server: "SHA-1", want: "signed with SHA-1"},
+		{text: "@cert-authority * ssh-rsa RSA\nlocalhost KEY", server: "SHA-1"},
+		{text: "@cert-authority * ssh-rsa RSA", server: "expired", want: "has expired"},
+		{text: "@cert-authority * ssh-rsa RSA", server: "early", want: "not yet valid"},
+		{text: "@cert-authority * ssh-rsa RSA", server: "option", want: "critical option"},
+		{text: "@cert-authority * ssh-rsa RSA\n@revoked * rsa-sha2-512 RSA", server: "SHA-2", want: "is revoked"},
+		{text: "localhost KEY\n[localhost]:PORT rsa-sha2-256 RSA", server: "no certificate", want: "changed"},
+		{text: "localhost KEY\n[localhost]:PORT DSA", server: "no certificate", want: "changed"},
+		{text: "[localhost]:PORT DSA\n[localhost]:PORT KEY"},
+		{text: "localhost KEY\nHASHED_PORT OTHER", server: "no certificate", want: "changed"},
+		{text: "localhost KEY\n@revoked HASHED_BARE KEY", want: "is revoked"},
+		{text: "@cert-authority *,![localhost]:PORT,!LOCALHOST CA", want: "unknown"},
 	} {
-		t.Run(c.text+c.principal, func(t *testing.T) {
+		t.Run(c.text+c.server, func(t *testing.T) {
 			t.Parallel()
 			s, dir := servers["localhost"], t.TempDir()
-			if c.principal != "" {
-				s = servers[c.principal]
+			if c.server != "" {
+				s = servers[c.server]
 			}
 			text := strings.NewReplacer("HASHED_BARE", knownhosts.HashHostname("localhost"),
 				"HASHED_PORT", knownhosts.HashHostname(fmt.Sprint("[localhost]:", s.Port)), "PORT", strconv.Itoa(s.Port),
+				"RSA", strings.Fields(public(t, rsaAuthority))[1], "DSA", dsa,
 				"KEY", public(t, host), "OTHER", public(t, stranger), " CA", " "+public(t, authority)).Replace(c.text) + "\n"
 			store := Store{KnownHosts: write(t, filepath.Join(dir, "known_hosts"), text)}
 			config := write(t, filepath.Join(dir, "config"), sshtest.ClientConfig(store.KnownHosts))

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -24,6 +25,8 @@ const (
 	markerNone      = ""
 	markerAuthority = "@cert-authority"
 	markerRevoked   = "@revoked"
+
+	keyTypeDSA = "ssh-dss"
 )
 
 // entry is a line of a known_hosts file. The knownhosts library does not read them
@@ -105,12 +108,29 @@ func parseEntry(line string) (e entry, ok bool) {
 	if len(fields) < 3 || fields[0][0] == '@' {
 		return entry{}, false
 	}
-	blob, err := base64.StdEncoding.DecodeString(fields[2])
-	if err == nil {
-		e.key, err = ssh.ParsePublicKey(blob)
-	}
 	e.hosts = fields[0]
-	return e, err == nil && e.key.Type() == fields[1]
+	keyType := fields[1]
+	blob, err := base64.StdEncoding.DecodeString(fields[2])
+	if err != nil {
+		return entry{}, false
+	}
+	if keyType == keyTypeDSA { // the library cannot read it, but it still says that the host has another key
+		e.key = &agent.Key{Format: keyType, Blob: blob}
+		return e, true
+	}
+	e.key, err = ssh.ParsePublicKey(blob)
+	return e, err == nil && (keyType == e.key.Type() || slices.Contains(algorithmsOf(e.key), keyType))
+}
+
+// algorithmsOf returns the algorithms with which a server may prove that it holds key.
+func algorithmsOf(key ssh.PublicKey) []string {
+	switch key.Type() {
+	case ssh.KeyAlgoRSA:
+		return []string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256}
+	case keyTypeDSA:
+		return nil
+	}
+	return []string{key.Type()}
 }
 
 // isFor reports whether the entry lists name, which is "host" or "[host]:port" in lower case.
