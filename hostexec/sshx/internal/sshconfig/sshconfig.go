@@ -108,7 +108,8 @@ type reader struct {
 	names   []string // that Host lines are matched against
 	address string   // once it is settled
 	values  map[string][]string
-	files   int
+	// files counts what was read for this host, and otherFiles what blocks for others include.
+	files, otherFiles int
 	// wantsFinal is set by "Match final", and final during the pass that it asks for.
 	wantsFinal, final bool
 }
@@ -129,7 +130,11 @@ func (r *reader) hostName() string {
 }
 
 func (r *reader) read(outer match, file string) error {
-	if r.files++; r.files > maxFiles {
+	count := &r.files
+	if outer == no {
+		count = &r.otherFiles
+	}
+	if *count++; *count > maxFiles {
 		return fmt.Errorf("more than %d files are included", maxFiles)
 	}
 	f, err := os.Open(file)
@@ -151,13 +156,15 @@ func (r *reader) read(outer match, file string) error {
 	for i, line := range strings.Split(string(data), "\n") {
 		key, args := splitLine(line)
 		switch applies := max(outer, block); {
-		case len(args) == 0 && (key == "host" || key == "match"):
+		case len(args) == 0 && (key == "match" || key == "host" && !strings.Contains(line, "#")): // ssh allows "Host # old"
 			err = fmt.Errorf("%s has no argument", key)
 		case key == "host":
 			block = matchHost(args, r.names...)
 		case key == "match":
 			block, err = r.matchCriteria(args)
-		case key == "include": // read even where it does not apply, since it may hold "Match final"
+		case key == "include" && applies == no:
+			_ = r.include(no, args) // only a "Match final" counts there, so a fault stops nothing
+		case key == "include":
 			err = r.include(applies, args)
 		case applies != no && len(args) > 0:
 			err = r.set(applies, key, args[0])

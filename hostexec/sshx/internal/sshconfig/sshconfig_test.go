@@ -121,7 +121,7 @@ func TestAgreesWithOpenSSH(t *testing.T) {
 		"Host real\nPort 1\nHost web\nHostName real\nHost other\nInclude " + write(t, filepath.Join(dir, "final"), "Match final\n"),
 		"Match user ME localuser ME\nPort 1", "Match !localuser ME\nPort 1", "User Ops\nMatch user ops\nPort 1",
 		"Match host=WEB\nPort 1", "Match host = a,web user =ME\nPort 1", "Match host *,!web\nPort 1", "Match !all\nPort 1",
-		"Host we[b] {web} web,a\nPort 1",
+		"Host we[b] {web} web,a\nPort 1", "Host # web\nPort 1",
 	} {
 		agree(t, text, Query{Alias: "web"})
 	}
@@ -133,6 +133,22 @@ func TestAgreesWithOpenSSH(t *testing.T) {
 		"Host bastion\nHostName real\nMatch !host real\nProxyJump bastion",
 	} {
 		agree(t, text, Query{Name: "gw", Alias: "bastion"})
+	}
+}
+
+func TestIncludesOfOtherHostsStopNothing(t *testing.T) {
+	dir := t.TempDir()
+	common, own := write(t, filepath.Join(dir, "common"), "Port 1\n"), write(t, filepath.Join(dir, "own"), "Port 2\n")
+	for _, others := range []string{
+		strings.Repeat("Host other\nInclude "+common+"\n", maxFiles+1),
+		"Host other\nInclude " + write(t, filepath.Join(dir, "large"), strings.Repeat("# comment\n", maxFileBytes/8)),
+		"Host other\nInclude " + dir + "/[",
+	} {
+		agree(t, others+"\nHost web\nInclude "+own, Query{Alias: "web"})
+	}
+	loop := write(t, filepath.Join(dir, "loop"), "Host other\nInclude loop loop\nInclude loop\nHost web\nPort 2")
+	if got, err := lookUp(loop, "", "web"); err != nil || got.Port != 2 {
+		t.Errorf("beside a loop: got %+v, %v", got, err)
 	}
 }
 
@@ -210,6 +226,7 @@ func TestErrors(t *testing.T) {
 		"StrictHostKeyChecking on":            "use one of yes, no",
 		"IdentitiesOnly 1":                    "use one of yes, no",
 		"Match\nPort 1":                       "config:1: match has no argument",
+		"Host\nPort 1":                        "config:1: host has no argument",
 		"Match host\nPort 1":                  `"host" has no argument`,
 		"Match exec true\nHostName x":         "cannot evaluate",
 		"Match host web !exec x\nProxyJump j": "cannot evaluate",
