@@ -77,7 +77,7 @@ func components() []component {
 		useEnvironment: func(c *Config, env environment) {
 			c.SSH.Home, c.SSH.User = c.Policy.Home, cmp.Or(env.user, c.SSH.User)
 			c.SSH.SSHConfig, c.SSH.AgentSocket = "~/.ssh/config", env.get("SSH_AUTH_SOCK")
-			c.SSH.ExpandEnv = true
+			c.SSH.Getenv = &env.get
 			if runtime.GOOS == "windows" {
 				c.SSH.AgentSocket = cmp.Or(c.SSH.AgentSocket, `\\.\pipe\openssh-ssh-agent`)
 			}

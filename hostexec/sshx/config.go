@@ -29,9 +29,10 @@ type Config struct {
 	// SSHConfig is the ssh_config file that fills the gaps in a host's settings,
 	// usually "~/.ssh/config". Empty means none.
 	SSHConfig string
-	// ExpandEnv lets ssh_config use this process's environment variables, as in
-	// "IdentityFile ${KEYS}/web". Otherwise none of them counts as set.
-	ExpandEnv bool
+	// Getenv reads the variables that ssh_config names, as in "IdentityFile
+	// ${KEYS}/web", and is usually new(os.Getenv). With nil, none is set. It is a
+	// pointer so that a Config can be compared.
+	Getenv *func(string) string
 	// AgentSocket is the SSH agent's socket, usually $SSH_AUTH_SOCK, or on Windows
 	// its named pipe. Empty means none. The agent is never forwarded.
 	AgentSocket string

@@ -38,19 +38,18 @@ func TestLoginsAgreeWithOpenSSH(t *testing.T) {
 	publish("held.pub", good)
 	write(t, dir+"/bastion-key", read(dir+"/good"))
 	write(t, dir+"/paired", read(dir+"/signed"))
-	env := []string{"TEST_KEYS=" + dir, "TEST_AGENT=" + holding(good), "TEST_SIGNED_AGENT=" + holding(signed)}
-	for _, variable := range env {
-		name, value, _ := strings.Cut(variable, "=")
-		t.Setenv(name, value)
-	}
-	// Given a *testing.T, newRig would go parallel, which Setenv forbids.
-	r := newRig(struct{ testing.TB }{t}, options)
+	r := newRig(t, options)
 	r.server.Authorize(t, good)
 	certificate := sshtest.Certify(t, authority, signed, ssh.UserCert, r.server.User)
 	write(t, dir+"/bastion.cert", certificate)
 	write(t, dir+"/paired-cert.pub", certificate)
-	r.cfg.ExpandEnv, r.cfg.AgentSocket = true, os.Getenv("TEST_AGENT")
-	env = append(env, "SSH_AUTH_SOCK="+r.cfg.AgentSocket)
+	r.cfg.AgentSocket = holding(good)
+	variables := map[string]string{"TEST_KEYS": dir, "TEST_AGENT": r.cfg.AgentSocket, "TEST_SIGNED_AGENT": holding(signed)}
+	r.cfg.Getenv = new(func(name string) string { return variables[name] })
+	env := []string{"SSH_AUTH_SOCK=" + r.cfg.AgentSocket}
+	for name, value := range variables {
+		env = append(env, name+"="+value)
+	}
 	r.start("    gw: {host: bastion}\n    far: {}\n    far-gate: {}\n")
 
 	const noAgent, withKey = "\nIdentityAgent none", "IdentityFile ${TEST_KEYS}/good\n"

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -52,8 +51,8 @@ type router struct {
 func (b *Backend) route(p *policy.Evaluator, in connectionArgs) (*remote.Endpoint, error) {
 	r := router{Backend: b, policy: p, keys: hostkeys.Store{KnownHosts: b.path(b.cfg.KnownHosts), Pins: b.path(b.cfg.PinFile)}}
 	r.local = sshconfig.Local{Home: b.cfg.Home, User: b.cfg.User}
-	if b.cfg.ExpandEnv {
-		r.local.LookupEnv = os.LookupEnv
+	if b.cfg.Getenv != nil {
+		r.local.Getenv = *b.cfg.Getenv
 	}
 	var err error
 	if r.mode, err = r.keys.Mode(in.VerifyHostKey != nil && *in.VerifyHostKey); err != nil {

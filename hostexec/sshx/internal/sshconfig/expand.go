@@ -69,7 +69,7 @@ func (l Local) AgentSocket(setting, usual string, to Login) (string, error) {
 	case setting == "", socket == "SSH_AUTH_SOCK", socket == "$SSH_AUTH_SOCK":
 		return usual, nil
 	case strings.HasPrefix(socket, "$"):
-		socket, _ = l.variable(socket[1:]) // for ssh too, unset means no agent
+		socket = l.variable(socket[1:]) // for ssh too, unset means no agent
 	}
 	if socket != "" && !filepath.IsAbs(socket) { // it would start in the workspace
 		return "", fmt.Errorf("ssh_config has IdentityAgent %s, which is not an absolute path", setting)
@@ -77,11 +77,11 @@ func (l Local) AgentSocket(setting, usual string, to Login) (string, error) {
 	return socket, nil
 }
 
-func (l Local) variable(name string) (string, bool) {
-	if l.LookupEnv == nil {
-		return "", false
+func (l Local) variable(name string) string {
+	if l.Getenv == nil {
+		return ""
 	}
-	return l.LookupEnv(name)
+	return l.Getenv(name)
 }
 
 func (l Local) replacement(found string, to Login) (string, error) {
@@ -90,7 +90,7 @@ func (l Local) replacement(found string, to Login) (string, error) {
 		if !closed {
 			return "", fmt.Errorf("%s lacks its }", found)
 		}
-		if value, set := l.variable(name); set {
+		if value := l.variable(name); value != "" {
 			return value, nil
 		}
 		return "", fmt.Errorf("%s is not set in the environment of hostmcp", name)

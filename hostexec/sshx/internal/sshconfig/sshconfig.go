@@ -27,8 +27,8 @@ const (
 // Local is what ssh_config may know of this machine.
 type Local struct {
 	Home, User string
-	// LookupEnv reads a variable. With nil, none is set.
-	LookupEnv func(string) (string, bool)
+	// Getenv reads a variable. With nil, none is set.
+	Getenv func(string) string
 }
 
 // Query names a host, as the command line of ssh would.

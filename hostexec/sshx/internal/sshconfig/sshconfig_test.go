@@ -185,7 +185,7 @@ func TestConfigAsEditorsSaveIt(t *testing.T) {
 // "ssh -G" expands IdentityAgent, which takes the same tokens as the other paths.
 func TestExpansionAgreesWithOpenSSH(t *testing.T) {
 	local, file := account(t), filepath.Join(t.TempDir(), "config")
-	local.LookupEnv = func(name string) (string, bool) { return "/v/%h", name == "V" }
+	local.Getenv = func(name string) string { return map[string]string{"V": "/v/%h"}[name] }
 	env := []string{"V=/v/%h"}
 	for _, alias := range []string{"", "nick"} {
 		login := Login{Name: "web", HostName: "real", KeyAlias: alias, User: "ops", Port: 2222}
