@@ -51,10 +51,11 @@ func (r *router) setCredential(e *remote.Endpoint, h hop, host policy.SSHHost, s
 	if h.password != "" {
 		return r.setPassword(e, h)
 	}
-	// A key that is named needs neither agent nor certificate, so a setting for
-	// those that cannot be expanded stops only a login that ssh_config describes.
+	// ssh stops at a path that it cannot expand. We go on with the other keys,
+	// because a server often lacks the variables of its user's shell.
 	socket, agentErr := r.local.AgentSocket(settings.IdentityAgent, r.cfg.AgentSocket, login)
 	certificates, certificatesErr := r.readIdentities(settings.CertificateFiles, login)
+	e.Skipped = errors.Join(agentErr, certificatesErr)
 	ring := keyring{agentSocket: socket}
 	for _, certificate := range certificates {
 		ring.certificates = append(ring.certificates, certificate.content)
@@ -82,10 +83,7 @@ func (r *router) setCredential(e *remote.Endpoint, h hop, host policy.SSHHost, s
 			files = []string{"~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"}
 		}
 		identities, err := r.readIdentities(files, login)
-		if err := cmp.Or(err, agentErr, certificatesErr); err != nil {
-			return err
-		}
-		ring.identities = identities
+		ring.identities, e.Skipped = identities, errors.Join(err, e.Skipped)
 		ring.anyAgentKey = !settings.IdentitiesOnly && ring.agentSocket != ""
 	}
 	var labels []string
@@ -96,7 +94,8 @@ func (r *router) setCredential(e *remote.Endpoint, h hop, host policy.SSHHost, s
 		labels = append(labels, "agent")
 	}
 	if len(labels) == 0 {
-		return fmt.Errorf("there is no key for %s: pass %skey, or the user can set one in ssh.hosts or start an SSH agent", h.name, h.prefix)
+		err := fmt.Errorf("there is no key for %s: pass %skey, or the user can set one in ssh.hosts or start an SSH agent", h.name, h.prefix)
+		return errors.Join(err, e.Skipped)
 	}
 	e.Credential, e.CredentialID, e.Auth = strings.Join(labels, ","), r.digest(fmt.Sprint(ring)), ring.auth
 	return nil
@@ -151,13 +150,11 @@ func (r *router) readNamedKey(h hop) (identity, error) {
 }
 
 // readIdentities returns those of the files, as ssh_config writes them, that exist.
-func (r *router) readIdentities(files []string, login sshconfig.Login) ([]identity, error) {
-	var identities []identity
+// skipped reports the paths that could not be expanded.
+func (r *router) readIdentities(files []string, login sshconfig.Login) (identities []identity, skipped error) {
 	for _, file := range files {
 		file, err := r.local.Expand(file, login)
-		if err != nil {
-			return nil, err
-		}
+		skipped = errors.Join(skipped, err)
 		if !filepath.IsAbs(file) { // it would start in the workspace, which the caller can write
 			continue
 		}
@@ -165,7 +162,7 @@ func (r *router) readIdentities(files []string, login sshconfig.Login) ([]identi
 			identities = append(identities, id)
 		}
 	}
-	return identities, nil
+	return identities, skipped
 }
 
 func readIdentity(open func(string) (*os.File, error), file string) (identity, error) {

@@ -59,6 +59,7 @@ func TestLoginsAgreeWithOpenSSH(t *testing.T) {
 		jumps                 int
 	}{
 		{config: "IdentityAgent SSH_AUTH_SOCK"},
+		{config: "IdentityAgent ${SSH_AUTH_SOCK}"},
 		{config: "IdentityAgent $TEST_AGENT"},
 		{config: "IdentityAgent ${TEST_AGENT}"},
 		{config: "IdentityAgent $TEST_SIGNED_AGENT", failure: "unable to authenticate"},
@@ -68,7 +69,8 @@ func TestLoginsAgreeWithOpenSSH(t *testing.T) {
 		{config: "IdentitiesOnly TRUE\nIdentityFile ${TEST_KEYS}/held.pub"},
 		{config: "IdentitiesOnly yes\nIdentityFile ${TEST_KEYS}/held"},
 		{config: "IdentityFile ${TEST_KEYS}/%n-key" + noAgent},
-		{config: "IdentityFile ${TEST_UNSET}/key", failure: "TEST_UNSET is not set"},
+		{config: "IdentityFile ${TEST_UNSET}/key" + noAgent, failure: "TEST_UNSET is not set"},
+		{config: "IdentityFile ${TEST_UNSET}/key\nIdentityAgent $TEST_SIGNED_AGENT", failure: "TEST_UNSET is not set"},
 		{config: "IdentityFile ${TEST_KEYS}/signed" + noAgent, failure: "unable to authenticate"},
 		{config: "IdentityFile ${TEST_KEYS}/signed\nCertificateFile ${TEST_KEYS}/%k.cert" + noAgent},
 		{config: "IdentityFile ${TEST_KEYS}/paired" + noAgent},
@@ -102,6 +104,12 @@ func TestVariablesAreReadOnlyOnRequest(t *testing.T) {
 	r.useConfig("IdentityAgent ${PATH}\nCertificateFile ${PATH}")
 	r.login(args{"host": "bare"}).want("error", "~PATH is not set")
 	r.login(args{}).loggedIn() // its key is named, so it needs neither
+}
+
+func TestPathsThatCannotBeExpandedLeaveTheOtherKeys(t *testing.T) {
+	r := started(t, "    bare: {}\n")
+	r.useConfig("IdentityFile ${KEYS}/a\nIdentityFile /%j\nCertificateFile ${KEYS}/b\nIdentityAgent agent.sock\nIdentityFile " + r.server.KeyFile)
+	r.login(args{"host": "bare"}).loggedIn()
 }
 
 func TestStartupFileThatPrints(t *testing.T) {

@@ -42,6 +42,8 @@ type Endpoint struct {
 	CredentialID string
 	// Auth is called for each new connection, and done when the login is over.
 	Auth func(context.Context) (methods []ssh.AuthMethod, done func(), err error)
+	// Skipped says which configured keys were left out, in case the login fails.
+	Skipped error
 
 	Keys    hostkeys.Store
 	KeyMode hostkeys.Mode
@@ -101,7 +103,7 @@ func dial(ctx context.Context, e *Endpoint, via *conn) (*conn, error) {
 	}
 	methods, done, err := e.Auth(ctx)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, e.Skipped)
 	}
 	defer done()
 
@@ -140,7 +142,7 @@ func dial(ctx context.Context, e *Endpoint, via *conn) (*conn, error) {
 	}
 	if err != nil {
 		c.hangUp()
-		return nil, err
+		return nil, errors.Join(err, e.Skipped)
 	}
 	if verifier.Warning != "" {
 		c.warnings = append(c.warnings, verifier.Warning)

@@ -8,6 +8,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -62,12 +63,13 @@ func (l Local) Expand(text string, to Login) (string, error) {
 // AgentSocket returns the socket that a value of IdentityAgent names, or "" for
 // none. usual stands for $SSH_AUTH_SOCK.
 func (l Local) AgentSocket(setting, usual string, to Login) (string, error) {
+	if slices.Contains([]string{"", "SSH_AUTH_SOCK", "$SSH_AUTH_SOCK", "${SSH_AUTH_SOCK}"}, setting) {
+		return usual, nil
+	}
 	socket, err := l.Expand(setting, to)
 	switch {
 	case err != nil, socket == "none":
 		return "", err
-	case setting == "", socket == "SSH_AUTH_SOCK", socket == "$SSH_AUTH_SOCK":
-		return usual, nil
 	case strings.HasPrefix(socket, "$"):
 		socket = l.variable(socket[1:]) // for ssh too, unset means no agent
 	}
