@@ -78,6 +78,7 @@ func TestLoginsAgreeWithOpenSSH(t *testing.T) {
 		{config: noAgent + "\nMatch final all\n" + withKey},
 		{config: "Host * !bastion\n ProxyJump bastion"},
 		{config: "Host far\n ProxyJump %r@%n-gate", host: "far", jumps: 1},
+		{config: fmt.Sprintf("HostKeyAlias [%s]:%d", sshtest.Host, r.link.Port)},
 		{config: "StrictHostKeyChecking true", unknownHost: true, failure: "unknown host key"},
 		{config: "StrictHostKeyChecking false", unknownHost: true},
 	} {

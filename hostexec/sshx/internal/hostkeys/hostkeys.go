@@ -3,16 +3,15 @@
 package hostkeys
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/knownhosts"
 )
 
 // Errors from [Verifier.Verify].
@@ -75,13 +74,16 @@ type Verifier struct {
 	entries    entries
 }
 
-// Verifier returns a verifier for the server known as address, a host and port.
-func (s Store) Verifier(mode Mode, address string) (*Verifier, error) {
-	address = strings.ToLower(address)
-	host, _, err := net.SplitHostPort(address)
-	v := &Verifier{store: s, mode: mode, name: knownhosts.Normalize(address), host: host}
+// Verifier returns a verifier for the server at host and port. An alias, if
+// there is one, is the whole name that its key is kept under.
+func (s Store) Verifier(mode Mode, host string, port int, alias string) (*Verifier, error) {
+	host = strings.ToLower(cmp.Or(alias, host))
+	v := &Verifier{store: s, mode: mode, name: host, host: host}
+	if alias == "" && port != 22 {
+		v.name = fmt.Sprintf("[%s]:%d", host, port)
+	}
+	var err error
 	switch {
-	case err != nil:
 	case mode.Loaded:
 		v.entries, err = readEntries(s.KnownHosts)
 	case !mode.Strict:

@@ -39,7 +39,7 @@ func verify(store Store, s *sshtest.Server) error {
 	if err != nil {
 		return err
 	}
-	v, err := store.Verifier(mode, fmt.Sprint("LocalHost:", s.Port))
+	v, err := store.Verifier(mode, "LocalHost", s.Port, "")
 	if err != nil {
 		return err
 	}
@@ -192,6 +192,34 @@ func TestEachPortGetsItsOwnPin(t *testing.T) {
 	}
 	if pins, _, err := readPins(store.Pins); len(pins.of(markerNone, fmt.Sprint("[localhost]:", s.Port))) != 1 {
 		t.Errorf("the port has no pin: %v, %v", pins, err)
+	}
+}
+
+func TestAPinIsFoundAgainUnderAnyAlias(t *testing.T) {
+	dir := t.TempDir()
+	key := func() ssh.PublicKey {
+		return sshtest.PublicKey(t, sshtest.WriteKey(t, filepath.Join(dir, "key"), "ed25519"))
+	}
+	store, first, second := Store{Pins: filepath.Join(dir, "pins")}, key(), key()
+	show := func(alias string, key ssh.PublicKey) error {
+		v, err := store.Verifier(Mode{}, "::1", 2222, alias)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return v.Verify(key)
+	}
+	for _, alias := range []string{"", "Web", "web:2222", "[web]:2222", "::2", "me@web"} {
+		if err := show(alias, first); err != nil {
+			t.Errorf("%q: %v", alias, err)
+		}
+		if err := show(alias, second); !errors.Is(err, ErrChanged) {
+			t.Errorf("%q: another key gives %v", alias, err)
+		}
+	}
+	for _, alias := range []string{"a b", "a,b", "*", "#a", "!a", "@a", "|1|a"} {
+		if err := show(alias, first); !strings.Contains(fmt.Sprint(err), "cannot be pinned") {
+			t.Errorf("%q: got %v", alias, err)
+		}
 	}
 }
 

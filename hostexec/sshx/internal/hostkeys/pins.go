@@ -7,10 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
+	"unicode"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/hostmcp/hostmcp/internal/files/privatefile"
 )
@@ -59,7 +60,11 @@ func (v *Verifier) pin(key ssh.PublicKey) error {
 	if len(data) > maxPinsBytes {
 		return fmt.Errorf("%s is full: move the keys that are verified to known_hosts", file)
 	}
-	data = fmt.Appendf(bytes.TrimRight(data, "\n"), "\n%s\n", knownhosts.Line([]string{v.name}, key))
+	// A pin that is never found again would let every key pass for the first.
+	if strings.ContainsFunc(v.name, unicode.IsSpace) || strings.ContainsAny(v.name, ",*?") || strings.IndexAny(v.name, "#!@|") == 0 {
+		return fmt.Errorf("a key cannot be pinned under the name %q: the user can give the host a plain HostKeyAlias", v.name)
+	}
+	data = fmt.Appendf(bytes.TrimRight(data, "\n"), "\n%s %s", v.name, ssh.MarshalAuthorizedKey(key))
 	if err := privatefile.Replace(file, data); err != nil {
 		return fmt.Errorf("pinning the host key: %w", err)
 	}

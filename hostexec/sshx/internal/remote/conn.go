@@ -93,11 +93,7 @@ func (c countedConn) Read(p []byte) (int, error) {
 
 // dial connects directly, or through via.
 func dial(ctx context.Context, e *Endpoint, via *conn) (*conn, error) {
-	known := e.Address()
-	if e.KeyAlias != "" {
-		known = net.JoinHostPort(e.KeyAlias, "22") // an alias is recorded with no port
-	}
-	verifier, err := e.Keys.Verifier(e.KeyMode, known)
+	verifier, err := e.Keys.Verifier(e.KeyMode, e.Host, e.Port, e.KeyAlias)
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +118,7 @@ func dial(ctx context.Context, e *Endpoint, via *conn) (*conn, error) {
 
 	var accepted []byte
 	stop := context.AfterFunc(ctx, c.hangUp)
-	sshConn, channels, requests, err := ssh.NewClientConn(countedConn{stream, &c.received}, known, &ssh.ClientConfig{
+	sshConn, channels, requests, err := ssh.NewClientConn(countedConn{stream, &c.received}, e.Address(), &ssh.ClientConfig{
 		User:              e.User,
 		Auth:              methods,
 		HostKeyAlgorithms: verifier.Algorithms,
