@@ -237,7 +237,8 @@ func (c *copyIn) previewContent(ctx context.Context, change containerfs.Change, 
 		preview.OmitDiff(change.Path)
 		return
 	}
-	preview.AddDiff(change.Path, string(before), string(after))
+	encoding := textfile.Encoding{}.For(string(after))
+	preview.AddDiff(change.Path, encoding.ForReview(string(before)), encoding.ForReview(string(after)))
 }
 
 // checkReplacement keeps a file that was copied out masked from being copied back.

@@ -239,3 +239,17 @@ func FuzzParseEntry(f *testing.F) {
 		}
 	})
 }
+
+func TestAPortMayBeWrittenAsGoProgramsWriteIt(t *testing.T) {
+	for _, c := range []struct {
+		hosts, name string
+		want        bool
+	}{
+		{"web:2222", "[web]:2222", true}, {"[web]:22", "web", true}, {"web:22", "web", true}, {"web:2222", "web:2222", true},
+		{"web:2222", "web", false}, {"*,!web:22", "web", false}, {"::1", "::1", true},
+	} {
+		if got := (entry{hosts: c.hosts}).isFor(c.name); got != c.want {
+			t.Errorf("%s lists %s: %v", c.hosts, c.name, got)
+		}
+	}
+}

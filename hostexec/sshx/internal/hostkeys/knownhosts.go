@@ -9,12 +9,14 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"net"
 	"os"
 	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
+	"golang.org/x/crypto/ssh/knownhosts"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -137,13 +139,29 @@ func algorithmsOf(key ssh.PublicKey) []string {
 func (e entry) isFor(name string) bool {
 	hashed, isHashed := strings.CutPrefix(e.hosts, "|1|")
 	if !isHashed {
-		return sshconfig.Matches(strings.Split(strings.ToLower(e.hosts), ","), name)
+		patterns := strings.Split(strings.ToLower(e.hosts), ",")
+		for _, pattern := range patterns {
+			patterns = append(patterns, usualSpelling(pattern))
+		}
+		return sshconfig.Matches(patterns, name)
 	}
 	encodedSalt, digest, _ := strings.Cut(hashed, "|")
 	salt, err := base64.StdEncoding.DecodeString(encodedSalt)
 	mac := hmac.New(sha1.New, salt)
 	mac.Write([]byte(name))
 	return err == nil && base64.StdEncoding.EncodeToString(mac.Sum(nil)) == digest
+}
+
+// usualSpelling rewrites "host:port" and "[host]:22", which ssh does not read but Go programs do.
+func usualSpelling(pattern string) string {
+	address, negated := strings.CutPrefix(pattern, "!")
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return pattern
+	}
+	if negated {
+		return "!" + knownhosts.Normalize(address)
+	}
+	return knownhosts.Normalize(address)
 }
 
 // of returns the entries with marker that list one of names.
