@@ -1,6 +1,7 @@
 package dockerx
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,7 +47,8 @@ type copying struct {
 	copyArgs
 	target *target
 	host   workspace.Workspace
-	local  string // the real location of LocalPath
+	local  string        // the real location of LocalPath
+	onHost policy.Action // what the copy does to the host's files
 
 	judge   changeJudge
 	masks   masks
@@ -65,7 +67,10 @@ func (b *Backend) prepareCopy(ctx context.Context, call *gate.Call, in copyArgs,
 		return nil, err
 	}
 	judge := b.changeJudge(pathJudge{call, t.request}, review.New(t.decision.Effect))
-	c := &copying{copyArgs: in, target: t, masks: fileMasks(call), judge: judge}
+	c := &copying{copyArgs: in, target: t, onHost: policy.FileWrite, masks: fileMasks(call), judge: judge}
+	if action == policy.FileWrite {
+		c.onHost = policy.FileRead
+	}
 	if c.host, err = workspace.New(call.Policy().Config().Workspace); err != nil {
 		return nil, err
 	}
@@ -143,10 +148,15 @@ func (c *copying) report(ctx context.Context, name string, err error) error {
 // checkBlockedOnHost also applies the container's own rules to the files that it mounts.
 func (c *copying) checkBlockedOnHost(hostPath string) error {
 	blocker := c.target.call.Policy().Blocker()
-	blocked := blocker.Check(policy.Request{Action: policy.HostExec, Path: hostPath})
+	// Rules against changes hold only for file actions, which reach the host through a mount.
+	alone := policy.Mount{Source: hostPath, Target: "/" + anyName}
+	blocked := cmp.Or(
+		blocker.Check(policy.Request{Action: policy.HostExec, Path: hostPath}),
+		blocker.Check(policy.Request{Action: c.onHost, Path: alone.Target, Mounts: []policy.Mount{alone}}),
+	)
 	for _, m := range c.judge.request.Mounts {
 		if rel, err := filepath.Rel(m.Source, hostPath); blocked == nil && err == nil && realpath.Inside(m.Source, hostPath) {
-			inside := c.judge.as(policy.FileRead).request // a copy in only reads the host's file
+			inside := c.judge.as(c.onHost).request
 			inside.Path = path.Join(m.Target, filepath.ToSlash(rel))
 			blocked = blocker.Check(inside)
 		}

@@ -142,19 +142,26 @@ func TestCopiesStayInTheWorkspace(t *testing.T) {
 func TestImportedRulesKeepFilesFromBeingChanged(t *testing.T) {
 	t.Parallel()
 	dir := writeTree(t, map[string]string{
-		".claude/settings.json": `{"permissions": {"deny": ["Edit(db/schema.sql)"]}}`, "db/schema.sql": "table\n", "plain": "x",
+		".claude/settings.json": `{"permissions": {"deny": ["Edit(db/schema.sql)", "Edit(/ws/go.mod)"]}}`, "db/schema.sql": "table\n", "plain": "x",
 		"compose.yaml": "services: {a: {volumes: ['.:/w', '/dev/null:/w/hidden']}}", "compose.override.yaml": "services: {}",
 	})
 	must(t, os.Symlink("db/schema.sql", filepath.Join(dir, "alias")))
 	const importing = "security: {allowed_containers: [test-*], permissions: {write: true}, exec_whitelist: {\"*\": [echo x]}, blocked_paths: {auto_import: {enabled: true}}}"
 	w := newWorker(t, setup{policy: importing, workspace: dir}, enginetest.Options{Binds: []string{dir + ":/ws"}})
-	for name, why := range map[string]string{"db/schema.sql": "blocked", "alias": "blocked", "compose.yaml": "protected"} {
+	for name, why := range map[string]string{"db/schema.sql": "blocked", "alias": "blocked", "go.mod": "blocked", "compose.yaml": "protected"} {
 		w.refused("docker_write_file", w.on("path", "/ws/"+name, "content", "x"), why)
 		w.refused("docker_exec", w.on("command", "echo x >>/ws/"+name), why)
 		w.refused("docker_cp_to", w.copying("plain", "/ws/"+name), why)
 		w.refused("docker_cp_from", w.copying(name, "/etc/group"), why)
 	}
 	w.refused("docker_delete", w.on("path", "/ws/db", "recursive", true), "blocked")
+	w.refused("docker_apply_patch", w.on("patch", "diff --git a/ws/db/schema.sql b/ws/moved\nrename from ws/db/schema.sql\nrename to ws/moved\n", "strip", 1), "blocked")
+	must(t, os.Symlink("db", filepath.Join(dir, "linked")))
+	w.c.Sh("mkdir -p /tmp/tree/db /tmp/tree/linked; echo x >/tmp/tree/db/schema.sql; echo x >/tmp/tree/linked/schema.sql")
+	w.fails("docker_cp_from", w.copying(".", "/tmp/tree/."), "db/schema.sql (blocked", "linked/schema.sql (linked is a symbolic link")
+	unmounted := newWorker(t, setup{policy: importing, workspace: dir}, enginetest.Options{})
+	unmounted.refused("docker_cp_from", unmounted.copying("db/schema.sql", "/etc/group"), "blocked")
+	unmounted.ok("docker_cp_from", unmounted.copying("go.mod", "/etc/group"))
 	contains(t, w.ok("read_file", w.on("path", "/ws/db/schema.sql")), "table")
 	w.ok("docker_cp_to", w.copying("db/schema.sql", "/tmp/copy"))
 	w.ok("docker_write_file", w.on("path", "/ws/compose.override.yaml", "content", "services: {b: {}}"))
