@@ -205,6 +205,21 @@ func TestImportedKeepsTheLinesOfStoredTrustRecords(t *testing.T) {
 	}
 }
 
+// A directory that is named after a container narrows a mask's rule to that container.
+func TestImportedLosesALineWhenAMaskIsNarrowed(t *testing.T) {
+	masking := func(target string) *PathBlocker {
+		cfg := importingConfig(t, map[string]string{"compose.yaml": "services: {a: {volumes: ['/dev/null:" + target + "']}}"})
+		cfg.Containers = []string{"api"}
+		return mustBlocker(t, cfg)
+	}
+	wide, narrow := masking("/app/prod.yml"), masking("/api/app/prod.yml")
+	wantBlocked(t, wide.Check, readIn("db"), "/srv/prod.yml", "")
+	wantBlocked(t, narrow.Check, readIn("db"), "", "/srv/prod.yml")
+	if !slices.ContainsFunc(wide.Imported(), func(line string) bool { return !slices.Contains(narrow.Imported(), line) }) {
+		t.Errorf("%q holds all of %q", narrow.Imported(), wide.Imported())
+	}
+}
+
 func TestImportIsBounded(t *testing.T) {
 	line := strings.Repeat("{a,b}", 6) + strings.Repeat("/a", 400)
 	cfg := importingConfig(t, map[string]string{".aiexclude": strings.Repeat(line+"\n", 20)})

@@ -177,6 +177,9 @@ func (im *importer) hiddenPath(s *service, m mount) {
 	if name := targetGlob(path.Base(m.target)); isBare(name) && (devNull || !bound && m.kind != "volume") {
 		entry.Spare = named
 		im.add(entry, "", name)
+		// The target decides whether that rule is spare, so the list must show a change of it.
+		entry.Spare = true
+		im.add(entry, "", targetGlob(m.target))
 	}
 }
 
