@@ -277,7 +277,10 @@ func TestAFaultThatEditorsHideIsNamed(t *testing.T) {
 			t.Errorf("%q gave %v", line, err)
 		}
 	}
-	for list, warnings := range map[string]int{"-\u00a0a": 1, "- a\u00a0b # c:\u00a0d": 0, "- '\u00a0a'": 0} {
+	for list, warnings := range map[string]int{
+		"-\u00a0a": 1, "- a\u00a0": 1, "- a\u00a0# b": 1, "[a,\u00a0b]": 1, "[\u00a0a]": 1, "[a\u00a0]": 1,
+		"- a\u00a0b # c:\u00a0d": 0, "- a # b,\u00a0c\u00a0": 0, "- '\u00a0a'": 0, "- 'a\u00a0'": 0,
+	} {
 		cfg, err := policy.Parse("f", []byte("security:\n  allowed_containers:\n    "+list+"\n"))
 		if err != nil {
 			t.Fatal(err)
