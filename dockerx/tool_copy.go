@@ -32,6 +32,7 @@ const (
 	omitCovered omission = "hidden by a tmpfs or a masking mount"
 	omitSpecial omission = "not a file, directory or link"
 	omitLink    omission = "a link that leads out of the copy"
+	omitStandIn omission = "a link in place of a blocked directory"
 )
 
 type copyArgs struct {

@@ -142,7 +142,7 @@ func TestCopiesStayInTheWorkspace(t *testing.T) {
 func TestImportedRulesKeepFilesFromBeingChanged(t *testing.T) {
 	t.Parallel()
 	dir := writeTree(t, map[string]string{
-		".claude/settings.json": `{"permissions": {"deny": ["Edit(db/schema.sql)", "Edit(/ws/go.mod)"]}}`, "db/schema.sql": "table\n", "plain": "x",
+		".claude/settings.json": `{"permissions": {"deny": ["Edit(db/schema.sql)", "Edit(/ws/go.mod)", "Edit(hooks/**)"]}}`, "db/schema.sql": "table\n", "plain": "x",
 		"compose.yaml": "services: {a: {volumes: ['.:/w', '/dev/null:/w/hidden']}}", "compose.override.yaml": "services: {}",
 	})
 	must(t, os.Symlink("db/schema.sql", filepath.Join(dir, "alias")))
@@ -159,6 +159,10 @@ func TestImportedRulesKeepFilesFromBeingChanged(t *testing.T) {
 	must(t, os.Symlink("db", filepath.Join(dir, "linked")))
 	w.c.Sh("mkdir -p /tmp/tree/db /tmp/tree/linked; echo x >/tmp/tree/db/schema.sql; echo x >/tmp/tree/linked/schema.sql")
 	w.fails("docker_cp_from", w.copying(".", "/tmp/tree/."), "db/schema.sql (blocked", "linked/schema.sql (linked is a symbolic link")
+	must(t, os.MkdirAll(filepath.Join(dir, "links/open"), 0o755))
+	must(t, os.Symlink("open", filepath.Join(dir, "links/hooks")))
+	contains(t, w.ok("docker_cp_to", w.copying("links", "/tmp/in")), "hooks (a link in place of")
+	equal(t, w.c.Sh("ls /tmp/in"), "open\n")
 	unmounted := newWorker(t, setup{policy: importing, workspace: dir}, enginetest.Options{})
 	unmounted.refused("docker_cp_from", unmounted.copying("db/schema.sql", "/etc/group"), "blocked")
 	unmounted.ok("docker_cp_from", unmounted.copying("go.mod", "/etc/group"))

@@ -178,6 +178,9 @@ func (c *copyIn) copyLink(ctx context.Context, name, source string) error {
 	if err := c.judge.check(link); err != nil {
 		return err
 	}
+	if c.judge.blocks(path.Join(link, anyName)) {
+		return omitStandIn
+	}
 	return c.judge.review.Perform(review.SymlinkEffect(link, target), func() error { return c.dest.Link(ctx, target, link) })
 }
 
