@@ -165,10 +165,6 @@ func (c *copying) checkBlockedOnHost(hostPath string) error {
 	if blocked == nil {
 		return nil
 	}
-	return blockedOnHost(hostPath, blocked)
-}
-
-func blockedOnHost(hostPath string, blocked *policy.BlockedPath) error {
 	err := gate.Refuse("path is blocked: "+hostPath, "It matches "+blocked.Pattern+", which is kept from you on purpose.")
 	if refusal, ok := errors.AsType[*gate.Error](err); ok {
 		refusal.Decision.Blocked, refusal.Decision.Rule = blocked, blocked.Source

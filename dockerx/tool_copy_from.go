@@ -50,9 +50,6 @@ func (c *copying) checkHostWrite(hostPath string) error {
 	case c.judge.protection.RunsUnasked(hostPath):
 		return protected(filepath.Base(hostPath), "programs on the host take commands from there")
 	}
-	if rule := c.target.call.Policy().Blocker().CheckHostWrite(hostPath); rule != nil {
-		return blockedOnHost(hostPath, rule)
-	}
 	return c.checkBlockedOnHost(hostPath)
 }
 
@@ -141,6 +138,9 @@ func (c *copyOut) copyLink(item containerfs.Item) error {
 	link := c.hostPath(item.Node)
 	if c.judge.protection.Leads(link) {
 		return protected(path.Base(item.Path), "it decides policy on the host")
+	}
+	if c.checkBlockedOnHost(filepath.Join(link, anyName)) != nil {
+		return omitStandIn
 	}
 	end, err := c.host.Locate(filepath.Dir(link) + string(filepath.Separator) + filepath.FromSlash(item.LinkTarget))
 	if err != nil || !linkStaysInside(below(c.root, item.Path), item.LinkTarget) {

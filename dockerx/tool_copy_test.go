@@ -163,6 +163,7 @@ func TestImportedRulesKeepFilesFromBeingChanged(t *testing.T) {
 	must(t, os.Symlink("open", filepath.Join(dir, "links/hooks")))
 	contains(t, w.ok("docker_cp_to", w.copying("links", "/tmp/in")), "hooks (a link in place of")
 	equal(t, w.c.Sh("ls /tmp/in"), "open\n")
+	contains(t, w.ok("docker_cp_from", w.copying("out", "/ws/links")), "hooks (a link in place of")
 	unmounted := newWorker(t, setup{policy: importing, workspace: dir}, enginetest.Options{})
 	unmounted.refused("docker_cp_from", unmounted.copying("db/schema.sql", "/etc/group"), "blocked")
 	unmounted.ok("docker_cp_from", unmounted.copying("go.mod", "/etc/group"))

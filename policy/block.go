@@ -80,16 +80,6 @@ func newPathBlocker(cfg BlockerConfig, caseless bool) (*PathBlocker, error) {
 // of /proc and no others: whoever opens the file must ask again with its real
 // location. An imported rule against changes holds only for [FileWrite] and [FileDelete].
 func (b *PathBlocker) Check(req Request) *BlockedPath {
-	return b.check(req, req.Action == FileWrite || req.Action == FileDelete)
-}
-
-// CheckHostWrite returns the rule that forbids changing a file of the host, or nil.
-// Like [PathBlocker.Check], it follows no symlink.
-func (b *PathBlocker) CheckHostWrite(path string) *BlockedPath {
-	return b.check(Request{Action: HostExec, Path: path}, true)
-}
-
-func (b *PathBlocker) check(req Request, writing bool) *BlockedPath {
 	if req.Path == "" || isOwnStream(req.Path) && blockPlaceOf(req.Action) != placeSSHFile {
 		return nil
 	}
@@ -100,9 +90,9 @@ func (b *PathBlocker) check(req Request, writing bool) *BlockedPath {
 		return &BlockedPath{Container: "*", Pattern: "**", Reason: "no_rules", Path: req.Path}
 	}
 	for _, names := range b.readings(req) {
-		r := b.judge(req, names, writing, false)
+		r := b.judge(req, names, false)
 		if r == nil && b.caseless {
-			r = b.judge(req, names, writing, true)
+			r = b.judge(req, names, true)
 		}
 		if r != nil {
 			blocked := r.BlockedPath

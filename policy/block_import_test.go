@@ -154,7 +154,6 @@ func TestImportedEditRulesForbidOnlyChanges(t *testing.T) {
 	for _, req.Action = range []Action{FileWrite, FileDelete} {
 		wantBlocked(t, b.Check, req, "/w/go.mod /w/db/schema /w/db/schema/a", "/w/go.sum /w/db/a")
 	}
-	wantBlocked(t, func(r Request) *BlockedPath { return b.CheckHostWrite(r.Path) }, Request{}, "go.mod db/schema/a", "go.sum")
 
 	unreadable := mustBlocker(t, importingConfig(t, claudeDenying("go.mod"))).Imported()
 	if slices.Contains(b.Imported(), unreadable[0]) {

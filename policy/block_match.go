@@ -27,7 +27,8 @@ type blockSearch struct {
 
 // judge returns the first rule that blocks the path. With fold it ignores
 // case, and so judges only paths that lead to the host's files.
-func (b *PathBlocker) judge(req Request, names []string, writing, fold bool) *blockRule {
+func (b *PathBlocker) judge(req Request, names []string, fold bool) *blockRule {
+	writing := req.Action == FileWrite || req.Action == FileDelete
 	s := blockSearch{PathBlocker: b, target: req.Target, listing: req.Action == FileList, writing: writing, fold: fold}
 	if s.listing {
 		names = append(slices.Clip(names), anyChild)
