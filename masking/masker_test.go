@@ -102,6 +102,7 @@ func TestValuesAreMaskedAndKeysKept(t *testing.T) {
 		`mysql -uroot -p«hunter2x» shop`,
 		`curl -u bob:«hunter2x» https://example.test`,
 		"\x1b[36mpassword\x1b[0m=\x1b[1m«hunter2x»\x1b[0m ok",
+		"\x1b[1mpassword:\x1b(B\x1b[m «hunter2x»",
 		"«ghp_\x1b[01;31m\x1b[K{alnum:6}\x1b[m\x1b[K{alnum:30}»",
 		"password=«a1»\r\ntoken=«b2»\rdone\n",
 	)

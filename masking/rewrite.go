@@ -1,6 +1,9 @@
 package masking
 
-import "sort"
+import (
+	"sort"
+	"strings"
+)
 
 // A rewrite is an edited copy of a line that can map its positions back to the original.
 type rewrite struct {
@@ -45,12 +48,16 @@ func (r *rewrite) removeColours(line []byte, partial bool) {
 	r.complete = len(line)
 	for at := index(line, 0, "\x1b"); at >= 0; at = index(line, at+1, "\x1b") {
 		end := at + 1
-		if byteAt(line, end) == '[' {
-			end = colourParameter.skip(line, end+1)
+		finals := ""
+		switch byteAt(line, end) {
+		case '[':
+			end, finals = colourParameter.skip(line, end+1), "mK"
+		case '(': // tput sgr0 starts with ESC ( B
+			end, finals = end+1, "B"
 		}
 		if end == len(line) && partial {
 			r.complete = at
-		} else if c := byteAt(line, end); end > at+1 && (c == 'm' || c == 'K') {
+		} else if strings.IndexByte(finals, byteAt(line, end)) >= 0 {
 			r.edit(line, Span{at, end + 1}, nil)
 		}
 	}
