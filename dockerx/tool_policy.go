@@ -147,7 +147,7 @@ type blockedPath struct {
 func (b *Backend) getBlockedPaths() gate.Tool {
 	return gate.NewTool(gate.ToolInfo{
 		Name: "get_blocked_paths", ReadOnly: true, Idempotent: true,
-		Description: "List the path patterns that cannot be read, and where each rule comes from.",
+		Description: "List the path patterns that cannot be read or changed, and where each rule comes from.",
 	}, func(ctx context.Context, call *gate.Call, in optionalContainer) (gate.Plan, error) {
 		blocker := call.Policy().Blocker()
 		if in.Container == "" {
