@@ -137,7 +137,7 @@ func (s *scanner) holdPartialMatch(p *pattern, seen anchorHits) {
 			from = min(from, seen.first)
 		}
 	}
-	from = max(from, len(text)-reach, 0)
+	from = max(from, 0)
 	if match := p.partial.FindIndex(text[from:]); match != nil {
 		s.holdFrom(from + match[0])
 	}

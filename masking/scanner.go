@@ -124,13 +124,14 @@ func (s *scanner) searchUntilStable(line []byte) (hits []hit, hold int) {
 // widenHold moves hold back before any hit that may still grow, and before any
 // text that could match if the held suffix were replaced by a marker.
 func (s *scanner) widenHold(line []byte, hits []hit, hold int) int {
-	for tried := false; ; tried = true {
+	for pass, tried := 0, len(line); ; pass++ {
 		for len(hits) > 0 && hits[len(hits)-1].End >= hold {
 			hits, hold = hits[:len(hits)-1], min(hold, hits[len(hits)-1].Start)
 		}
-		if tried || hold == len(line) {
+		if hold == tried || pass == maxPasses {
 			return hold
 		}
+		tried = hold
 		s.masked.replace(line, append(slices.Clip(hits), hit{Span: Span{hold, len(line)}}), &s.rules.markers)
 		s.begin(s.masked.text)
 		s.search()

@@ -125,11 +125,12 @@ func (st *stream) hitsIn(text []byte) []hit {
 	return hits
 }
 
-// release writes the part of an unfinished line that later input cannot change.
+// release writes the part of an unfinished line that later input cannot change. It stops
+// where slide would, because the next window may judge the rest of this one differently.
 func (st *stream) release(line []byte) {
 	if !st.overlong && st.done < len(line) {
 		hits, hold := st.findHits(line, true)
-		st.emit(line, hits, hold)
+		st.emit(line, hits, min(hold, window-reach))
 	}
 }
 

@@ -116,3 +116,17 @@ func TestFlushDoesNotSpellOutAKnownValue(t *testing.T) {
 		}
 	}
 }
+
+func TestFlushAgreesWithWholeTextOnALongLine(t *testing.T) {
+	plain := func(size int) string { return strings.Repeat("plain ", size/6) }
+	for name, tt := range map[string]struct{ pattern, text string }{
+		"a match longer than a rule's reach": {classicPatterns[4], "redis://u:" + plain(2*reach) + "@db " + plain(300<<10)},
+		"windows that pair quotes otherwise": {`~[^~]*~`, plain(stride-99) + "~" + plain(200) + "~ ~a~" + plain(reach) + "~b~ c ~d~" + plain(300<<10)},
+		"a chain of replacements":            {`^$`, plain(4090) + strings.Repeat(`C:\Users\ann`, 4) + " " + plain(300<<10)},
+	} {
+		m := mustNew(t, Config{Patterns: []string{tt.pattern}, Homes: []string{`C:\Users\ann`}}).WithHostPaths()
+		if streamed(m, tt.text, []int{4120, 24 << 10, 24 << 10}, true) != m.String(tt.text) {
+			t.Errorf("%s: flushed output differs", name)
+		}
+	}
+}
