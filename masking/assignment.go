@@ -52,10 +52,23 @@ func (s *scanner) matchAssignment(at int) {
 		return
 	}
 	s.readSeparator(&a, end)
-	if a.separator != noSeparator {
-		s.maskValue(a)
-	} else if a.kind != maybeSecret {
+	s.matchHeader(a.name)
+	s.matchPairRow(a)
+	if a.kind != maybeSecret {
+		s.expectLoneValue(a)
+	}
+	switch {
+	case hasSuffixFold(s.text[:a.name.Start], "${"):
+		s.matchDefault(a.kind, a.name.Start)
+	case a.separator == noSeparator:
+		s.matchListPair(a)
 		s.expectValueLine(a)
+	case a.separator == adjacent:
+		s.matchListPair(a)
+		s.matchAnnouncement(a)
+		fallthrough
+	default:
+		s.maskValue(a)
 	}
 }
 
@@ -112,18 +125,22 @@ func (s *scanner) readSeparator(a *assignment, end int) {
 	isFlag := s.text[a.name.Start] == '-'
 	width := 0
 	switch {
+	case hasPrefix(rest, ":: ") && at == end && s.startsLine(a.name.Start): // base64 in LDIF
+		a.separator, width = colon, 2
 	case hasPrefix(rest, "==") && oneOf(byteAt(rest, 2), " ="), hasPrefix(rest, "::"), hasPrefix(rest, "://"):
 	case hasPrefix(rest, "=>"):
 		a.separator, width = equals, 2
-	case hasPrefix(rest, ":=") && s.byteAt(a.name.Start-2) != '$':
+	case hasPrefix(rest, ":="):
 		a.separator, width = colonEquals, 2
 	case hasPrefix(rest, "="):
 		a.separator, width = equals, 1
 	case hasPrefixFold(rest, "%3D"):
 		a.separator, width = equals, 3
 	case hasPrefix(rest, ":"):
-		a.separator, width = s.readColon(a, rest)
+		a.separator, width = s.readColon(a)
 	case hasPrefix(rest, ">") && oneOf(before, "<:"):
+		a.separator, width = element, 1
+	case hasPrefix(rest, ">") && a.quoted && hasSuffixFold(s.text[:a.name.Start], `name="`): // <field name="password">
 		a.separator, width = element, 1
 	case a.quoted && s.readValueField(a, at):
 		return
@@ -149,15 +166,12 @@ func (s *scanner) opensPair(a *assignment) bool {
 	return (hasSuffixFold(before, "(") || hasSuffixFold(before, "( ")) && (upper[s.text[a.name.Start]] || a.kind == authorization)
 }
 
-func (s *scanner) readColon(a *assignment, rest []byte) (separator, int) {
+func (s *scanner) readColon(a *assignment) (separator, int) {
 	before := s.text[:a.name.Start]
 	switch {
-	case hasSuffixFold(before, "${"): // ${NAME:-default}
-		if oneOf(byteAt(rest, 1), "-=") {
-			return equals, 2
-		}
-		return noSeparator, 0
-	case hasSuffixFold(before, ":") && digit[byteAt(before, len(before)-2)] && equalFold(s.text[a.name.Start:a.name.End], "secret"):
+	case hasSuffixFold(before, "::") && index(before, max(len(before)-maxPadding, 0), "AWS::") >= 0:
+		return noSeparator, 0 // a type of resource, such as AWS::ApiGateway::ApiKey
+	case hasSuffixFold(before, ":") && oneOf(byteAt(before, len(before)-2), digits+"*}") && equalFold(s.text[a.name.Start:a.name.End], "secret"):
 		a.kind = maybeSecret // part of an ARN
 	case hasSuffixFold(before, "/") && !a.quoted: // a file's name, or a URL's user
 		a.kind = maybeSecret
@@ -187,7 +201,7 @@ func (s *scanner) readValueField(a *assignment, at int) bool {
 	return true
 }
 
-var directives = words("requirepass masterauth rootpw bindpw")
+var directives = words("requirepass masterauth rootpw bindpw auth_pass sentinel-pass tls-key-file-pass tls-client-key-file-pass")
 
 // isDirective reports whether name takes a value with no separator, as in
 // redis.conf, or after ENV in a Dockerfile.
@@ -206,6 +220,9 @@ func (s *scanner) maskValue(a assignment) {
 		start += len("Some(")
 	}
 	s.dependsOn(a.value, backslash.skip(s.text, start))
+	if inner := start + s.quoteAt(start); hasPrefix(s.text[inner:], "${") && a.separator != adjacent {
+		s.matchDefault(a.kind, inner+len("${"))
+	}
 	var value Span
 	if n := s.quoteAt(start); n > 0 {
 		value = s.quotedValue(a, start, n)
@@ -244,7 +261,7 @@ func (s *scanner) quotedValue(a assignment, at, n int) Span {
 	if a.separator == adjacent && (kind != password || !alnum[s.byteAt(start)] && end == len(s.text)) {
 		kind = maybeSecret
 	}
-	if !s.rules.isSecret(kind, s.text[start:end]) {
+	if value := s.text[start:end]; !s.rules.isSecret(kind, value) || len(value) <= maxInspected && s.isCodeString(a, at, value) {
 		return Span{}
 	}
 	return Span{start, s.closingQuote(start, s.text[at:at+n], false)}

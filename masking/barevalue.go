@@ -17,6 +17,14 @@ func (s *scanner) bareValue(a assignment, start int) Span {
 			return Span{}
 		}
 	}
+	if s.text[start] == '{' && a.separator == equals && !a.spaced {
+		if end := s.bracedValue(start); end > 0 && s.rules.isSecret(a.kind, s.text[start:end]) && !isTemplate(s.text[start:end]) {
+			if s.isEnvLine(a) {
+				end = s.endOfWord(a, end, len(s.text))
+			}
+			return Span{start, end}
+		}
+	}
 	end := s.endOfWord(a, start, start+maxInspected+1)
 	if start >= end || !s.isBareSecret(a, start, end) {
 		return Span{}
@@ -136,7 +144,7 @@ func (s *scanner) isBareSecret(a assignment, start, end int) bool {
 		return true
 	case a.separator == element:
 		return s.byteAt(end) == '<' && value[0] != '<'
-	case a.separator == colonEquals, isExpression(value) && !s.isEnvLine(a), s.isVariable(a, value, s.byteAt(end)):
+	case a.separator == colonEquals, s.isCode(a, start, end):
 		return false
 	}
 	return !a.spaced || !s.isProse(a, start, end)
@@ -144,30 +152,6 @@ func (s *scanner) isBareSecret(a assignment, start, end int) bool {
 
 // hasField reports whether a word is name=value, and not padded base64.
 func hasField(word []byte) bool { return bytes.IndexByte(bytes.TrimRight(word, "="), '=') >= 0 }
-
-var declarations = words("const let var val final string")
-
-// isVariable reports whether value names a variable in source code, as in
-// self.password = password.
-func (s *scanner) isVariable(a assignment, value []byte, next byte) bool {
-	if !identifierChar.all(value) || digit.any(value) {
-		return false
-	}
-	name := s.text[a.name.Start:a.name.End]
-	if a.quoted && a.separator == colon && next != 0 {
-		return true
-	}
-	if !a.spaced {
-		return oneOf(next, ",)") && bytes.Equal(name, value)
-	}
-	if a.separator == equals && (declarations.has(s.wordBefore(a.name.Start)) || hasPrefix(name, "self.") || hasPrefix(name, "this.")) {
-		return true
-	}
-	if a.separator == argument { // as in a usage message: --token TOKEN
-		return envNameChar.all(value) && classifyKeyText(value) != public
-	}
-	return oneOf(next, ",;") && classifyKeyText(value) != public
-}
 
 // isProse reports whether text[start:end], which follows a blank, continues a
 // sentence or is the next field after an empty secret.

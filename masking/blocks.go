@@ -7,6 +7,14 @@ type block struct {
 	kind   blockKind
 	column int // of a YAML key; or where the last line of a private key started
 	strays int // consecutive lines that were not part of the private key
+
+	// Any of the other kinds can occur inside these two.
+	table    table
+	manifest manifest
+}
+
+func (b *block) isOpen() bool {
+	return b.kind != noBlock || b.table.layout != noTable || b.manifest.open
 }
 
 type blockKind uint8
@@ -16,6 +24,8 @@ const (
 	privateKey           // until -----END
 	yamlScalar           // after "password: |", while the lines are indented
 	valueLine            // after "name: PASSWORD", for one line
+	loneValue            // after a name or an announcement, while the lines hold one word
+	netrcEntry           // after "machine x" or "login x"
 )
 
 const (
@@ -39,7 +49,7 @@ func blockRules() []rule {
 
 func (s *scanner) openBlock(b block) {
 	if s.nextBlock.kind != yamlScalar {
-		s.nextBlock = b
+		s.nextBlock.kind, s.nextBlock.column, s.nextBlock.strays = b.kind, b.column, b.strays
 	}
 }
 
@@ -90,21 +100,28 @@ func nextKeyRun(text []byte, from int) Span {
 // continueBlock masks the part of this line that belongs to an open block.
 func (s *scanner) continueBlock() {
 	s.nextBlock = block{}
-	if s.block.kind == noBlock || !s.secrets {
+	if !s.block.isOpen() || !s.secrets {
 		return
 	}
+	s.continueManifest()
 	margin := afterTimestamp(s.text)
 	start := blank.skip(s.text, margin)
-	s.holdFrom(0)
 	switch s.block.kind {
+	case loneValue:
+		s.continueLoneValue(start)
+	case netrcEntry:
+		s.matchNetrc(start)
 	case privateKey:
+		s.holdFrom(0)
 		s.continueKey(margin, start)
 	case yamlScalar:
+		s.holdFrom(0)
 		if start == len(s.text) || start-margin > s.block.column {
-			s.nextBlock = s.block
+			s.openBlock(s.block)
 			s.mask(start, len(s.text))
 		}
 	case valueLine:
+		s.holdFrom(0)
 		name := Span{start + s.quoteAt(start), 0}
 		name.End = letter.skip(s.text, name.Start)
 		if a := (assignment{name: name, kind: password}); equalFold(s.text[name.Start:name.End], "value") {
@@ -144,7 +161,7 @@ func (s *scanner) continueKey(margin, start int) {
 		next.strays = 0
 	}
 	if next.strays <= maxStrays {
-		s.nextBlock = next
+		s.openBlock(next)
 	}
 }
 
@@ -166,7 +183,7 @@ func (s *scanner) matchBlockScalar(a assignment, at int) bool {
 // because a Kubernetes manifest gives the value on the next line.
 func (s *scanner) expectValueLine(a assignment) {
 	const punctuation = `"', `
-	if len(s.text)-a.name.End > len(punctuation) || len(bytes.TrimRight(s.text[a.name.End:], punctuation)) > 0 {
+	if a.kind == maybeSecret || len(s.text)-a.name.End > len(punctuation) || len(bytes.TrimRight(s.text[a.name.End:], punctuation)) > 0 {
 		return
 	}
 	before := bytes.TrimRight(s.text[:a.name.Start], punctuation)

@@ -2,11 +2,7 @@ package masking
 
 import "bytes"
 
-// maxCommand is how far after a program's name its password flag is looked for.
-const maxCommand = 256
-
-// credentialRules find secrets by their context: in a URL, after "Bearer", in SQL,
-// or after a program's one-letter flag.
+// credentialRules find secrets by their context: in a URL, after "Bearer" or in SQL.
 func credentialRules() []rule {
 	return []rule{
 		{anchor: "://", match: func(s *scanner, at int) { s.matchURL(at + len("://")) }},
@@ -16,14 +12,6 @@ func credentialRules() []rule {
 		{anchor: "oracle:thin:", match: (*scanner).matchOracle},
 		{anchor: "bearer", anyCase: true, wordStart: true, match: (*scanner).matchBearer},
 		{anchor: "identified ", anyCase: true, wordStart: true, match: (*scanner).matchIdentified},
-		flagRule("mysql", " -p", false),
-		flagRule("mariadb", " -p", false),
-		flagRule("sshpass", " -p", true),
-		flagRule("docker login", " -p", true),
-		flagRule("mongosh", " -p", true),
-		flagRule("sqlcmd", " -P", true),
-		flagRule("redis-cli", " -a", true),
-		{anchor: "curl ", wordStart: true, match: (*scanner).matchCurl},
 	}
 }
 
@@ -67,7 +55,9 @@ func (s *scanner) matchURLPassword(authority, start int) (found bool) {
 	if end <= start {
 		return end == start
 	}
-	if !isPlaceholder(s.text[start:end]) {
+	if hasPrefix(s.text[start:], "${") {
+		s.matchDefault(password, start+len("${"))
+	} else if !isPlaceholder(s.text[start:end]) && string(s.text[authority:end]) != "username:password" {
 		s.mask(start, end)
 	}
 	return true
@@ -134,55 +124,14 @@ func (s *scanner) matchBearer(at int) {
 // matchIdentified masks the password in SQL's IDENTIFIED [WITH plugin] BY 'x'.
 func (s *scanner) matchIdentified(at int) {
 	at += len("identified ")
-	if hasPrefixFold(s.text[at:], "with ") {
-		at = s.skipBlanks(identifierChar.skip(upTo(s.text, at+maxName), at+len("with ")))
+	hasPlugin := hasPrefixFold(s.text[at:], "with ") || hasPrefixFold(s.text[at:], "via ")
+	if hasPlugin {
+		at = s.skipBlanks(nonBlank.skip(upTo(s.text, at+maxName), s.skipBlanks(at+len("with"))))
 	}
-	if hasPrefixFold(s.text[at:], "by ") && s.quoteAt(at+len("by ")) > 0 {
-		s.maskArgument(at, at+len("by "))
-	}
-}
-
-// flagRule masks the value of a program's flag. The value is attached to the flag
-// or, if separate is true, may also be the next word.
-func flagRule(program, flag string, separate bool) rule {
-	return rule{anchor: program, wordStart: true, match: func(s *scanner, at int) {
-		start := s.afterFlag(at, flag)
-		if start < 0 || hasPrefix(s.text[at+len(program):], ":") {
-			return
+	for _, word := range [...]string{"by ", "as ", "using "} {
+		start := at + len(word)
+		if hasPrefixFold(s.text[at:], word) && (word == "by " || hasPlugin) && s.quoteAt(start) > 0 && s.text[start] != '`' && at >= s.resume.command.End {
+			s.maskArgument(at, start)
 		}
-		if separate {
-			start = s.skipBlanks(start)
-		}
-		s.maskArgument(at, start)
-	}}
-}
-
-// afterFlag returns the end of flag in the command at text[at:], or -1.
-func (s *scanner) afterFlag(at int, flag string) int {
-	text := upTo(s.text, at+maxCommand)
-	i := index(text, at, flag)
-	if i < 0 || i < s.resume.command || bytes.ContainsAny(text[at:i], "|;&") {
-		return -1
-	}
-	return i + len(flag)
-}
-
-// maskArgument masks the password at text[start:], an argument of the command at text[name].
-func (s *scanner) maskArgument(name, start int) {
-	resume := s.resume.assignment
-	s.resume.assignment = start
-	s.maskValue(assignment{name: Span{name, name}, kind: password, separator: argument, value: start})
-	s.resume.command, s.resume.assignment = s.resume.assignment, resume
-}
-
-// matchCurl masks the password in curl -u user:password.
-func (s *scanner) matchCurl(at int) {
-	user := max(s.afterFlag(at, " -u "), s.afterFlag(at, " --user "))
-	if user < 0 {
-		return
-	}
-	user += s.quoteAt(user)
-	if end := userChar.skip(upTo(s.text, user+maxName), user); s.byteAt(end) == ':' {
-		s.maskArgument(at, end+1)
 	}
 }

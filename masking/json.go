@@ -11,7 +11,8 @@ import (
 // no escape hides a secret and no pattern can break the syntax.
 //
 // The value of a secret-named key becomes the marker, even if it was a number.
-// So does the word after a secret flag in a list, as in ["--password", "x"].
+// So does the word after a secret flag in a list, as in ["--password", "x"], the
+// second of a pair, the data of a Kubernetes Secret and a JWK's private members.
 func (m *Masker) JSON(doc []byte) ([]byte, error) {
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, doc); err != nil {
@@ -24,7 +25,16 @@ func (m *Masker) JSON(doc []byte) ([]byte, error) {
 		byName: st.secrets && !st.rules.config.NoBuiltin,
 	}
 	w.value(jsonContext{})
-	return w.out, nil
+	return w.withLateSecretsMasked(), nil
+}
+
+func (w *jsonWalker) withLateSecretsMasked() []byte {
+	if len(w.late) == 0 || !w.byName {
+		return w.out
+	}
+	var masked rewrite
+	masked.replace(w.out, merge(w.late), &w.stream.rules.markers)
+	return masked.text
 }
 
 // A jsonWalker copies a valid, compact document. encoding/json has bounded its depth.
@@ -32,12 +42,17 @@ type jsonWalker struct {
 	stream    *stream
 	rest, out []byte
 	byName    bool // the built-in rules are on
+
+	late       []hit // strings in out that only a later member showed to be secrets
+	members    []hit // the string members of the object that ended last
+	secretList bool  // the items of a SecretList do not state their kind
 }
 
 // jsonContext is what the enclosing JSON implies about a value.
 type jsonContext struct {
 	kind secrecy
 	env  bool // it is an environment, or one of its NAME=VALUE strings
+	item bool // it is in a list
 }
 
 // value copies one value. If that is a string, it returns its text.
@@ -77,6 +92,8 @@ func (w *jsonWalker) more() bool {
 
 func (w *jsonWalker) object(at jsonContext) {
 	named := at.kind // of a "value" member, as in {"name": "PASSWORD", "value": "x"}
+	var members, data, private []hit
+	var isSecret, isJWK bool
 	for w.more() {
 		w.stream.block = block{}
 		key := w.string(jsonContext{})
@@ -86,20 +103,54 @@ func (w *jsonWalker) object(at jsonContext) {
 			member.kind = named
 		}
 		w.stream.block = block{}
-		if text := w.value(member); equalFold(key, "name") || equalFold(key, "key") {
+		first, start := w.rest[0], len(w.out)
+		text := w.value(member)
+		if len(text) > 0 {
+			members = append(members, hit{Span{start, len(w.out)}, asJSONString})
+		}
+		switch name := string(key); {
+		case equalFold(key, "name"), equalFold(key, "key"):
 			named = classifyKeyText(text)
+		case name == "kind":
+			isSecret, w.secretList = string(text) == "Secret", w.secretList || string(text) == "SecretList"
+		case name == "kty":
+			isJWK = true
+		case first == '{' && (name == "data" || name == "stringData"):
+			data = append(data, w.members...)
+		case len(text) > 0 && privateMembers[name]:
+			private = append(private, members[len(members)-1])
 		}
 	}
+	if isSecret || w.secretList {
+		w.late = append(w.late, data...)
+	}
+	if isJWK {
+		w.late = append(w.late, private...)
+	}
+	w.members = members
 }
 
 // array keeps a block open from one string to the next, because they may be lines of a file.
 func (w *jsonWalker) array(at jsonContext) {
-	for next := at; w.more(); {
+	isItem := at.item
+	at.item = true
+	var first []byte
+	for i, next := 0, at; w.more(); i++ {
+		if w.stream.block.kind == loneValue {
+			w.stream.block = block{}
+		}
 		afterFlag := next != at
 		if afterFlag && hasPrefix(w.rest, `"-`) {
 			next = at
 		}
+		start := len(w.out)
 		text := w.value(next)
+		if i == 0 {
+			first = text
+		} else if i == 1 && w.rest[0] == ']' && w.isSecret(classifyKeyText(first), text) && nameChar.all(first) && first[0] != '-' &&
+			(isItem && !isLabelFor(first, text) || looksChosen(text)) {
+			w.late = append(w.late, hit{Span{start, len(w.out)}, asJSONString})
+		}
 		next = at
 		if hasPrefix(text, "-") && nameChar.all(text) {
 			next.kind = max(at.kind, classifyKeyText(text))

@@ -53,7 +53,8 @@ func newRuleset(c Config, patterns []*pattern) *ruleset {
 	rs.markers[asHome] = []byte(cmp.Or(c.HostPathReplacement, defaultHostPathReplacement))
 
 	if !c.NoBuiltin {
-		rs.rules = slices.Concat(rs.rules, assignmentRules(), credentialRules(), tokenRules(), blockRules())
+		rs.rules = slices.Concat(rs.rules, assignmentRules(), credentialRules(), commandRules(), formatRules(),
+			tokenRules(), blockRules(), tableRules(), manifestRules(), jwkRules())
 	}
 	for i, p := range patterns {
 		rs.rules = append(rs.rules, p.rules(i)...)

@@ -25,6 +25,7 @@ type progress struct {
 	offset   int  // of the current window in the whole text
 	done     int  // bytes of the window that are already written
 	inMarker bool // the last thing written was a marker
+	long     bool // the line has more than one window
 	overlong bool // a secret ran past its window, so the rest of the line is masked
 }
 
@@ -37,7 +38,7 @@ func (st *stream) lines(text []byte) (rest []byte) {
 	feed := -1 // the next line feed, or len(text)
 	ahead := lookahead{-1, -1, -1, -1}
 	for at := 0; ; {
-		if st.block.kind == noBlock && (!st.secrets || !st.rules.unanchored) {
+		if !st.block.isOpen() && (!st.secrets || !st.rules.unanchored) {
 			clean := text[at:ahead.next(&st.scanner, text, at)]
 			clean = clean[:bytes.LastIndexAny(clean, "\r\n")+1]
 			st.write(clean)
@@ -97,7 +98,10 @@ func (st *stream) line(line []byte) {
 	line = st.slide(line)
 	st.emit(line, st.hitsIn(line), len(line))
 	st.offset += len(line)
-	st.done, st.inMarker, st.overlong = 0, false, false
+	if st.long {
+		st.nextBlock.table = st.block.table // a window cannot tell whether this was a row
+	}
+	st.done, st.inMarker, st.overlong, st.long = 0, false, false, false
 	st.block = st.nextBlock
 }
 
@@ -106,7 +110,7 @@ func (st *stream) slide(line []byte) []byte {
 	for len(line) > window {
 		st.emit(line, st.hitsIn(line[:window]), window-reach)
 		st.overlong = st.inMarker && st.done == window
-		line = line[stride:]
+		line, st.long = line[stride:], true
 		st.offset += stride
 		st.done -= stride
 	}

@@ -69,7 +69,9 @@ func tokenFormats() []tokenFormat {
 		{prefixes: "nvapi- pcsk_ lsv2_", body: dashed, min: 32, random: true},
 
 		// Password hashes, and private keys encoded once more.
-		{prefixes: "$2a$ $2b$ $2y$ $5$ $6$ $y$ $argon2 $apr1$", body: crypt, min: 30},
+		{prefixes: "$2a$ $2b$ $2y$ $5$ $6$ $y$ $argon2 $apr1$ $1$ $7$ $gy$ $P$ $pbkdf2 pbkdf2_sha256$", body: crypt, min: 30},
+		{prefixes: "SCRAM-SHA-256$", body: chars(alnums + "+/=$:"), min: 30},
+		{prefixes: "{SHA} {SSHA} {SSHA256} {SSHA512} {MD5} {SMD5}", body: base64Char, min: 24},
 		{prefixes: encodedKeyHeaders(), body: base64Char, min: 20},
 	}
 }

@@ -17,7 +17,7 @@ var (
 		denied granted accepted rejected refused unauthorized forbidden success successful
 		unable unexpected expected found provided present set changed updated created deleted
 		revoked refreshed loaded using too context connection permission timeout open read write dial
-		get post parameter retype
+		get post parameter option options retype
 		authentication authorization auth header headers scheme realm value field eof files
 		str int bool boolean number bytes text varchar any object await new function async
 		lambda typeof func return md5 sha256 sha512 bcrypt argon2 argon2id pbkdf2 scram-sha-256`)
@@ -143,6 +143,17 @@ func isGenerated(value []byte) bool {
 		}
 	}
 	return false
+}
+
+// looksChosen reports whether value is one word that is more likely a secret than a name,
+// a file or a number. It decides where the context is too weak to.
+func looksChosen(value []byte) bool {
+	if len(value) < minKnown || !nonBlank.all(value) || isUUID(value) || isPath(value) || isExpression(value) {
+		return false
+	}
+	mixed := upper.any(value) && lower.any(value)
+	return isGenerated(upTo(value, maxInspected)) || digit.any(value) && letter.any(value) && (mixed || !bytes.ContainsAny(value, "_.-:/(")) ||
+		mixed && bytes.ContainsAny(value, "!#$%^*+~")
 }
 
 func isUUID(value []byte) bool {

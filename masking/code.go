@@ -1,0 +1,230 @@
+package masking
+
+import "bytes"
+
+// This file tells source code from settings. A file in which a line is masked cannot be
+// written back whole, so code should be left alone. But `password = swordfish` is valid in
+// Python and in INI, and where both readings are possible the value is masked. The evidence
+// asked for depends on the name: people choose passwords, which can be any words, while
+// tokens and keys are issued, and are rarely words.
+
+var (
+	declarations  = words("const let var val final string type")
+	operators     = words("+ * | || or if and = != ??")
+	referenceChar = chars(alnums + "_.")
+	indexChar     = chars(alnums + "_.,:=&*()[]{}+-")
+	targetsChar   = chars(lowers + "_, \t")
+)
+
+// isCode reports whether the unquoted value at text[start:end] is source code.
+func (s *scanner) isCode(a assignment, start, end int) bool {
+	value := s.text[start:end]
+	switch {
+	case s.isEnvLine(a):
+		return false
+	case isExpression(value), s.isVariable(a, value, s.byteAt(end)), isTemplate(value):
+		return true
+	case a.separator == argument:
+		return false
+	case hasSuffixFold(s.text[:a.name.Start], ":param "), hasSuffixFold(s.text[:a.name.Start], ":type "):
+		return true
+	case isConstant(value): // aligned with its neighbours, if it has a password's name
+		return s.isStatement(a) && (a.kind != password || s.byteAt(a.name.End+1) == ' ')
+	}
+	operand := bytes.TrimLeft(value, "&*!([]{")
+	reference := operand[:referenceChar.skip(operand, 0)]
+	switch rest := operand[len(reference):]; {
+	case !isReference(reference):
+		return s.isStatement(a) && a.kind != password && (hasPrefix(value, `{"`) || hasPrefix(value, "1*") && isWords(bytes.TrimLeft(value[2:], "<"))) // a map, or ABNF
+	case len(rest) == 0:
+		return s.isUsedAsCode(a, Span{start, end})
+	case !oneOf(rest[0], "([{") || !indexChar.all(rest) && !bytes.ContainsAny(rest, `"'`):
+		return false
+	case s.isStatement(a) && hasReceiver(s.text[a.name.Start:]):
+		return true
+	case a.kind != password:
+		closes := oneOf(value[len(value)-1], ")]}") || bytes.ContainsAny(rest, `"'`) || oneOf(s.byteAt(end), `,"'`)
+		return closes && (len(reference) > 2 || s.isStatement(a))
+	default: // parts[1] and read_line(0) are code, but Summer(2024) is a password
+		return a.spaced && (lower.all(reference) && rest[0] == '[' && hasSuffixFold(rest, "]") || isCompound(reference) && !digit.any(reference))
+	}
+}
+
+// isStatement reports whether a has blanks around its =.
+func (s *scanner) isStatement(a assignment) bool {
+	return a.separator == equals && a.spaced && s.byteAt(a.value-2) == '='
+}
+
+// isUsedAsCode reports whether a value that could be a variable or a type is one, by
+// what surrounds it.
+func (s *scanner) isUsedAsCode(a assignment, at Span) bool {
+	const lookahead = len(" and ")
+	s.dependsOn(at.Start, at.End+lookahead)
+	name, value := s.text[a.name.Start:a.name.End], s.text[at.Start:at.End]
+	before, after := s.text[max(a.name.Start-maxInspected, 0):a.name.Start], upTo(s.text[at.End:], lookahead)
+	operator, _, hasOperand := bytes.Cut(bytes.TrimPrefix(after, []byte(" ")), []byte(" "))
+	var (
+		isStatement = s.isStatement(a)
+		isMember    = bytes.ContainsRune(value, '.')
+		isType      = a.separator == colon && upper[byteAt(bytes.TrimLeft(lastMember(value), "_"), 0)] && lower.any(value)
+		namesSecret = classifyKeyText(value) != public || hasSuffixFold(value, "token") || hasSuffixFold(value, "key")
+		isIndented  = hasSuffixFold(before, "  ") || hasSuffixFold(before, "\t")
+		setsMember  = isStatement && isIndented && bytes.ContainsRune(name, '.')
+		inList      = oneOf(byteAt(after, 0), ",)") || len(after) == 0 && a.separator == equals && lower[name[0]] && (isIndented || hasSuffixFold(before, ", "))
+	)
+	switch {
+	case isStatement && s.byteAt(a.value-4) == ']', // headers["token"] = x
+		isStatement && hasSuffixFold(before, ", ") && targetsChar.all(before), // user, password = pair
+		hasOperand && operators.has(operator) && (isStatement && !letter[operator[0]] || isType || namesSecret):
+		return true
+	case a.kind == password:
+		return namesSecret && (isMember && !digit.any(value) || setsMember || inList && len(after) > 0 && isCompound(value))
+	case digit.any(value) && !isMember && !(isCompound(value) && namesSecret):
+		return false
+	case isStatement:
+		return isMember || (isCompound(value) || isIndented) && namesSecret || isIndented && isLexerToken(name) || isSameName(lastMember(name), value) && upper[value[0]]
+	case inList, hasPrefix(after, " }"), hasPrefix(after, "}"):
+		return namesSecret || isMember || isCompound(value) && isLexerToken(name) || isType && inList || hasPrefix(after, " } =")
+	}
+	return namesSecret && (isType || isMember) || isType && isLexerToken(name) && isIndented && bytes.ContainsRune(name, '_')
+}
+
+// isLexerToken reports whether name could be that of a parser's token, as api_token could not.
+func isLexerToken(name []byte) bool {
+	rest, last := cutLastWord(name)
+	_, previous := cutLastWord(rest)
+	return hasSuffixFold(last, "token") && !secretKeys.has(previous) && !envNameChar.all(name)
+}
+
+func hasReceiver(name []byte) bool { return hasPrefix(name, "self.") || hasPrefix(name, "this.") }
+
+func lastMember(name []byte) []byte { return name[bytes.LastIndexByte(name, '.')+1:] }
+
+// isCompound reports whether a name has several words.
+func isCompound(name []byte) bool {
+	return bytes.ContainsAny(name, "_.") || upper.any(name[1:]) && lower.any(name)
+}
+
+// isReference reports whether text reads as the name of a variable or of its member.
+func isReference(text []byte) bool {
+	if !letter.any(text) || digit[text[0]] || text[0] == '.' || hasSuffixFold(text, ".") {
+		return false
+	}
+	return classifyKeyText(text) != public && !isGenerated(text) || readsAsWords(text)
+}
+
+var vowel, rareLetter = chars("aeiouyAEIOUY"), chars("jqxzJQXZ")
+
+// readsAsWords tells names from random letters, which have few vowels, many rare
+// letters, and capitals in any place.
+func readsAsWords(text []byte) bool {
+	letters, vowels, oddities := 0, 0, 0
+	isMixed := upper.any(text) && lower.any(text)
+	for i, c := range text {
+		if letter[c] {
+			letters++
+		}
+		if vowel[c] {
+			vowels++
+		}
+		if rareLetter[c] || digit[c] && !digit[byteAt(text, i+1)] {
+			oddities++
+		}
+		switch {
+		case !isMixed || !upper[c] || !letter[byteAt(text, i-1)]:
+		case upper[text[i-1]] || !lower[byteAt(text, i+1)]: // it starts no word
+			oddities += 2
+		case !lower[byteAt(text, i+2)]:
+			oddities++
+		}
+	}
+	const shortest, lettersPerOddity = 5, 20
+	return letters <= shortest && oddities <= 1 || vowels*6 >= letters && oddities <= 1+letters/lettersPerOddity
+}
+
+// isConstant reports whether value is a number as programs write their constants.
+func isConstant(value []byte) bool {
+	const longest = len("0x12345678")
+	number := bytes.TrimPrefix(value, []byte("-"))
+	return len(number) <= longest && (hasPrefix(number, "0x") && hexDigit.all(number[2:]) || len(number) < len(value) && digit.all(number))
+}
+
+var (
+	templateChar = chars(lowers + "_.!:@/-()[]'\\{}%01")
+	oidChar      = chars(digits + ".")
+)
+
+// isTemplate reports whether value is filled in by a program: {user.name}, %s:%s.
+func isTemplate(value []byte) bool {
+	_, field, _ := bytes.Cut(value, []byte("{"))
+	return templateChar.all(value) && (bytes.IndexByte(field, '}') > 0 || hasPrefix(value, "%s"))
+}
+
+// isCodeString reports whether a quoted value is one that a program uses as a name, a
+// template or a colour.
+func (s *scanner) isCodeString(a assignment, quoteAt int, value []byte) bool {
+	name := s.text[a.name.Start:a.name.End]
+	const colourLen = len("#rrggbb")
+	switch {
+	case s.byteAt(quoteAt-1) == 'f' && bytes.ContainsRune(value, '{'), isTemplate(value):
+		return true
+	case len(name) > 0 && isSameName(lastMember(name), value) && (isCompound(value) || upper.all(value)):
+		return true // NEW_PASSWORD = "newPassword"
+	case a.kind != credential:
+		return false
+	case len(value) == colourLen && value[0] == '#':
+		return hexDigit.all(value[1:])
+	case oidChar.all(value): // an object identifier
+		return bytes.Count(value, []byte(".")) > 3
+	case isLexerToken(name) && (isWords(value) && bytes.ContainsRune(value, ' ') && !hasPrefixFold(value, "bearer") || s.byteAt(quoteAt-1) == 'r'):
+		return true // a description, or a regular expression
+	case isWords(value) && hasSuffixFold(value, "token"):
+		return classifyKeyText(value) == public // next_token
+	}
+	// NAME_KEY = "name" is a key of a map, unless the name says of what else.
+	rest, last := cutLastWord(name)
+	_, previous := cutLastWord(rest)
+	return a.spaced && a.separator == equals && envNameChar.all(name) && string(last) == "KEY" && !secretKeys.has(previous) &&
+		isMapKey(value)
+}
+
+var mapKeyChar = chars(lowers + uppers + "_-.:")
+
+// isMapKey reports whether value is several words, joined in any of the usual ways.
+func isMapKey(value []byte) bool {
+	isJoined := bytes.ContainsAny(value, "_-.:") && (!upper.any(value) || !lower.any(value))
+	return mapKeyChar.all(value) && (isJoined || (isCompound(value) || !letter.all(value)) && isReference(value))
+}
+
+// isSameName reports whether two names differ only in case and punctuation.
+func isSameName(a, b []byte) bool {
+	for {
+		a, b = bytes.TrimLeft(a, "_-."), bytes.TrimLeft(b, "_-.")
+		if len(a) == 0 || len(b) == 0 || toLower(a[0]) != toLower(b[0]) {
+			return len(a)+len(b) == 0
+		}
+		a, b = a[1:], b[1:]
+	}
+}
+
+// isVariable reports whether value names a variable in source code, as in
+// self.password = password.
+func (s *scanner) isVariable(a assignment, value []byte, next byte) bool {
+	if !identifierChar.all(value) || digit.any(value) {
+		return false
+	}
+	name := s.text[a.name.Start:a.name.End]
+	if a.quoted && a.separator == colon && next != 0 {
+		return true
+	}
+	if !a.spaced {
+		return oneOf(next, ",)") && bytes.Equal(name, value)
+	}
+	if a.separator == equals && (declarations.has(s.wordBefore(a.name.Start)) || hasReceiver(name)) {
+		return true
+	}
+	if a.separator == argument { // as in a usage message: --token TOKEN
+		return envNameChar.all(value) && classifyKeyText(value) != public
+	}
+	return oneOf(next, ",;") && classifyKeyText(value) != public
+}
