@@ -118,7 +118,7 @@ func (s *scanner) readSeparator(a *assignment, end int) {
 		end += len("%5D")
 	}
 	at := s.skipBlanks(end)
-	if digit[s.byteAt(at)] && hasPrefix(s.text[at+1:], ": ") && a.kind == credential {
+	if digit[s.byteAt(at)] && hasPrefix(s.text[at+1:], ": ") && a.kind == credential && !equalFold(s.text[a.name.Start:end], "pass") {
 		at++ // Unseal Key 1: ...
 	}
 	rest, before := s.text[at:], s.byteAt(a.name.Start-1)

@@ -163,7 +163,8 @@ func (s *scanner) isProse(a assignment, start, end int) bool {
 	if a.separator == equals && !blank[s.byteAt(a.name.End)] && hasField(word) && lower[word[0]] {
 		return true
 	}
-	midSentence := a.kind != password && a.separator == colon && s.byteAt(a.name.Start-1) == ' ' && lower[s.byteAt(a.name.Start-2)]
+	midSentence := a.kind != password && a.separator == colon &&
+		(s.byteAt(a.name.Start-1) == ' ' && lower[s.byteAt(a.name.Start-2)] || hasSuffixFold(s.text[:a.name.Start], `("`))
 	if midSentence && s.text[end-1] == ':' && len(word) < minKnownPlain {
 		return true // the next message in a chain of wrapped errors
 	}

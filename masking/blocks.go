@@ -47,8 +47,9 @@ func blockRules() []rule {
 	}
 }
 
+// openBlock sets the kind of the next line. A mere name does not interrupt a private key.
 func (s *scanner) openBlock(b block) {
-	if s.nextBlock.kind != yamlScalar {
+	if open := s.nextBlock.kind; open != yamlScalar && (open != privateKey || b.kind == privateKey || b.kind == noBlock || b.kind == yamlScalar) {
 		s.nextBlock.kind, s.nextBlock.column, s.nextBlock.strays = b.kind, b.column, b.strays
 	}
 }
@@ -100,17 +101,12 @@ func nextKeyRun(text []byte, from int) Span {
 // continueBlock masks the part of this line that belongs to an open block.
 func (s *scanner) continueBlock() {
 	s.nextBlock = block{}
-	if !s.block.isOpen() || !s.secrets {
+	if s.block.kind == noBlock || !s.secrets {
 		return
 	}
-	s.continueManifest()
 	margin := afterTimestamp(s.text)
 	start := blank.skip(s.text, margin)
 	switch s.block.kind {
-	case loneValue:
-		s.continueLoneValue(start)
-	case netrcEntry:
-		s.matchNetrc(start)
 	case privateKey:
 		s.holdFrom(0)
 		s.continueKey(margin, start)
@@ -130,6 +126,22 @@ func (s *scanner) continueBlock() {
 				s.maskValue(a)
 			}
 		}
+	}
+}
+
+// continueStructure is continueBlock for what judges a line by its form. A replacement
+// can change that form, so this runs in every pass.
+func (s *scanner) continueStructure() {
+	if !s.block.isOpen() || !s.secrets {
+		return
+	}
+	s.continueTable()
+	s.continueManifest()
+	switch start := blank.skip(s.text, afterTimestamp(s.text)); s.block.kind {
+	case loneValue:
+		s.continueLoneValue(start)
+	case netrcEntry:
+		s.matchNetrc(start)
 	}
 }
 

@@ -11,7 +11,7 @@ import "bytes"
 var (
 	declarations  = words("const let var val final string type")
 	operators     = words("+ * | || or if and = != ??")
-	referenceChar = chars(alnums + "_.")
+	referenceChar = chars(alnums + "_.$")
 	indexChar     = chars(alnums + "_.,:=&*()[]{}+-")
 	targetsChar   = chars(lowers + "_, \t")
 )
@@ -28,6 +28,9 @@ func (s *scanner) isCode(a assignment, start, end int) bool {
 		return false
 	case hasSuffixFold(s.text[:a.name.Start], ":param "), hasSuffixFold(s.text[:a.name.Start], ":type "):
 		return true
+	case a.separator == colon && hasSuffixFold(s.text[:a.name.Start], " ? ") && s.byteAt(a.name.End) == ' ', // x ? token : y
+		s.isStatement(a) && value[0] == '(' && hasSuffixFold(value, ":"): // password = (text: string) => y
+		return true
 	case isConstant(value): // aligned with its neighbours, if it has a password's name
 		return s.isStatement(a) && (a.kind != password || s.byteAt(a.name.End+1) == ' ')
 	}
@@ -43,7 +46,8 @@ func (s *scanner) isCode(a assignment, start, end int) bool {
 	case s.isStatement(a) && hasReceiver(s.text[a.name.Start:]):
 		return true
 	case a.kind != password:
-		closes := oneOf(value[len(value)-1], ")]}") || bytes.ContainsAny(rest, `"'`) || oneOf(s.byteAt(end), `,"'`)
+		closes := oneOf(value[len(value)-1], ")]}") || a.spaced && rest[0] == '{' && oneOf(value[len(value)-1], "{:") ||
+			bytes.ContainsAny(rest, `"'`) || oneOf(s.byteAt(end), `,"'`)
 		return closes && (len(reference) > 2 || s.isStatement(a))
 	default: // parts[1] and read_line(0) are code, but Summer(2024) is a password
 		return a.spaced && (lower.all(reference) && rest[0] == '[' && hasSuffixFold(rest, "]") || isCompound(reference) && !digit.any(reference))
@@ -74,7 +78,10 @@ func (s *scanner) isUsedAsCode(a assignment, at Span) bool {
 	)
 	switch {
 	case isStatement && s.byteAt(a.value-4) == ']', // headers["token"] = x
-		isStatement && hasSuffixFold(before, ", ") && targetsChar.all(before), // user, password = pair
+		isStatement && hasSuffixFold(before, ", ") && targetsChar.all(before),                              // user, password = pair
+		a.spaced && isMember && bytes.HasPrefix(value, name) && value[min(len(name), len(value)-1)] == '.', // token => token.type
+		setsMember && len(value) <= len("ok"),
+		isIndented && a.separator == colon && string(after) == "," && upper[name[0]] && lower[value[0]] && letter.all(value), // a field in Go
 		hasOperand && operators.has(operator) && (isStatement && !letter[operator[0]] || isType || namesSecret):
 		return true
 	case a.kind == password:
@@ -170,6 +177,8 @@ func (s *scanner) isCodeString(a assignment, quoteAt int, value []byte) bool {
 		return true
 	case len(name) > 0 && isSameName(lastMember(name), value) && (isCompound(value) || upper.all(value)):
 		return true // NEW_PASSWORD = "newPassword"
+	case a.separator == argument && hasPrefix(value, "--"), equalFold(value, "bearer"):
+		return true
 	case a.kind != credential:
 		return false
 	case len(value) == colourLen && value[0] == '#':
@@ -185,7 +194,7 @@ func (s *scanner) isCodeString(a assignment, quoteAt int, value []byte) bool {
 	rest, last := cutLastWord(name)
 	_, previous := cutLastWord(rest)
 	return a.spaced && a.separator == equals && envNameChar.all(name) && string(last) == "KEY" && !secretKeys.has(previous) &&
-		isMapKey(value)
+		(isMapKey(value) || isSameName(previous, value))
 }
 
 var mapKeyChar = chars(lowers + uppers + "_-.:")

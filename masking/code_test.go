@@ -11,6 +11,7 @@ func TestSourceCodeIsUnchanged(t *testing.T) {
 		`:param password: the one to use`, `line = &Line{Token: []string{"go", version}}`, `password = f"{user}-{n}"`,
 		`user_pass = '%s:%s' % pair`, `USER_AGENT_KEY = 'HTTP_USER_AGENT'`, `NEW_PASSWORD = "newPassword"`,
 		`"input_token": "next_token",`, `Token: '#d0d0d0',`, `SERVER_AUTH = '1.3.6.1.5.5.7.3.1'`,
+		`.filter(token => token.type === "Line")`, `token = &oauth2.Token{`, "\tx.Password = v", "\tPrivateKey: priv,", `a ? token : other`,
 		`"AWS::ApiGateway::ApiKey": "48205d4ffd7feba3",`, "from a import Token, Text\nfrom b import one, two",
 	)
 }

@@ -57,7 +57,8 @@ func (s *scanner) matchURLPassword(authority, start int) (found bool) {
 	}
 	if hasPrefix(s.text[start:], "${") {
 		s.matchDefault(password, start+len("${"))
-	} else if !isPlaceholder(s.text[start:end]) && string(s.text[authority:end]) != "username:password" {
+	} else if !isPlaceholder(s.text[start:end]) && !equalFold(s.text[start:end], "redacted") &&
+		string(s.text[authority:end]) != "username:password" {
 		s.mask(start, end)
 	}
 	return true

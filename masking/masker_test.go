@@ -124,6 +124,7 @@ func TestBlocks(t *testing.T) {
 		keyHeader+"\n«{b64:64}»\n«{b64:64}»\n«Ab==»\n"+keyFooter+"\nafter",
 		keyHeader+"\r\nProc-Type: 4,ENCRYPTED\r\n\r\n«{b64:64}»\r\n"+keyFooter+"\r\n",
 		stamped(keyHeader, "«{b64:64}»", "GET /health 200", "«{b64:64}»", "«Ab==»", keyFooter, "after"),
+		keyHeader+"\napi_token\n«{b64:64}»\n«Ab==»\n"+keyFooter,
 		"k.pem:8:"+keyHeader+"\nk.pem:9:«{b64:64}»\nk.pem:10:«Ab==»\nk.pem:11:"+keyFooter,
 		`{"pem":"`+keyHeader+`«\n{b64:64}\nAb==\n»`+keyFooter+`\n"}`+"\nafter",
 		"expected "+keyHeader+" in the file\nFATAL cannot start\n"+strings.Repeat("still down\n", maxStrays)+"done",

@@ -92,6 +92,8 @@ func classifyWord(word, previous []byte, variable bool) secrecy {
 	switch {
 	case equalFold(word, "nopasswd"), equalFold(word, "secret") && equalFold(previous, "existing"):
 		return public
+	case equalFold(word, "credentials") && (equalFold(previous, "with") || equalFold(previous, "allow")): // of CORS
+		return maybeSecret
 	case ends("password", "passwd", "passphrase", "passcode", "requirepass", "masterauth",
 		"storepass", "keypass", "sshpass", "dbpass", "rootpw", "bindpw"), equalFold(word, "psk"):
 		return password

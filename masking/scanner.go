@@ -154,7 +154,7 @@ func (s *scanner) begin(text []byte) {
 }
 
 func (s *scanner) search() {
-	s.continueTable()
+	s.continueStructure()
 	s.runRules()
 	if s.secrets {
 		s.runPatterns()

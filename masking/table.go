@@ -64,7 +64,7 @@ func isRule(line []byte) bool {
 
 // continueTable masks this line if it is a row of the open table, which otherwise ends.
 func (s *scanner) continueTable() {
-	if s.block.table.layout == noTable || !s.secrets {
+	if s.block.table.layout == noTable {
 		return
 	}
 	t, margin := s.block.table, afterTimestamp(s.text)

@@ -20,7 +20,7 @@ var (
 		get post parameter option options retype
 		authentication authorization auth header headers scheme realm value field eof files
 		str int bool boolean number bytes text varchar any object await new function async
-		lambda typeof func return md5 sha256 sha512 bcrypt argon2 argon2id pbkdf2 scram-sha-256`)
+		iota void lambda typeof func return md5 sha256 sha512 bcrypt argon2 argon2id pbkdf2 scram-sha-256`)
 
 	// First parts of expressions such as config.db.pass.
 	receivers = words(`self this os process env config cfg conf settings options opts args params
