@@ -59,41 +59,81 @@ func (s *scanner) isStatement(a assignment) bool {
 	return a.separator == equals && a.spaced && s.byteAt(a.value-2) == '='
 }
 
-// isUsedAsCode reports whether a value that could be a variable or a type is one, by
-// what surrounds it.
+// A usage is what surrounds a value that could be a variable or a type.
+type usage struct {
+	assignment
+	key, text     []byte // the name and the value
+	before, after []byte // what precedes the name and follows the value
+
+	isStatement bool // key = text
+	isIndented  bool
+	isMember    bool // a.b
+	isType      bool // key: Text
+	namesSecret bool // the value is itself a name such as current_token
+}
+
+// isUsedAsCode reports whether such a value is one.
 func (s *scanner) isUsedAsCode(a assignment, at Span) bool {
 	const lookahead = len(" and ")
 	s.dependsOn(at.Start, at.End+lookahead)
-	name, value := s.text[a.name.Start:a.name.End], s.text[at.Start:at.End]
-	before, after := s.text[max(a.name.Start-maxInspected, 0):a.name.Start], upTo(s.text[at.End:], lookahead)
-	operator, _, hasOperand := bytes.Cut(bytes.TrimPrefix(after, []byte(" ")), []byte(" "))
-	var (
-		isStatement = s.isStatement(a)
-		isMember    = bytes.ContainsRune(value, '.')
-		isType      = a.separator == colon && upper[byteAt(bytes.TrimLeft(lastMember(value), "_"), 0)] && lower.any(value)
-		namesSecret = classifyKeyText(value) != public || hasSuffixFold(value, "token") || hasSuffixFold(value, "key")
-		isIndented  = hasSuffixFold(before, "  ") || hasSuffixFold(before, "\t")
-		setsMember  = isStatement && isIndented && bytes.ContainsRune(name, '.')
-		inList      = oneOf(byteAt(after, 0), ",)") || len(after) == 0 && a.separator == equals && lower[name[0]] && (isIndented || hasSuffixFold(before, ", "))
-	)
+	value, before := s.text[at.Start:at.End], s.text[max(a.name.Start-maxInspected, 0):a.name.Start]
+	u := usage{
+		assignment: a, key: s.text[a.name.Start:a.name.End], text: value,
+		before: before, after: upTo(s.text[at.End:], lookahead),
+		isStatement: s.isStatement(a),
+		isIndented:  hasSuffixFold(before, "  ") || hasSuffixFold(before, "\t"),
+		isMember:    bytes.ContainsRune(value, '.'),
+		isType:      a.separator == colon && upper[byteAt(bytes.TrimLeft(lastMember(value), "_"), 0)] && lower.any(value),
+		namesSecret: classifyKeyText(value) != public || hasSuffixFold(value, "token") || hasSuffixFold(value, "key"),
+	}
 	switch {
-	case isStatement && s.byteAt(a.value-4) == ']', // headers["token"] = x
-		isStatement && hasSuffixFold(before, ", ") && targetsChar.all(before),                              // user, password = pair
-		a.spaced && isMember && bytes.HasPrefix(value, name) && value[min(len(name), len(value)-1)] == '.', // token => token.type
-		setsMember && len(value) <= len("ok"),
-		isIndented && a.separator == colon && string(after) == "," && upper[name[0]] && lower[value[0]] && letter.all(value), // a field in Go
-		hasOperand && operators.has(operator) && (isStatement && !letter[operator[0]] || isType || namesSecret):
+	case u.isStatement && s.byteAt(a.value-len("] = ")) == ']', u.hasSyntaxOfCode():
 		return true
 	case a.kind == password:
-		return namesSecret && (isMember && !digit.any(value) || setsMember || inList && len(after) > 0 && isCompound(value))
-	case digit.any(value) && !isMember && !(isCompound(value) && namesSecret):
-		return false
-	case isStatement:
-		return isMember || (isCompound(value) || isIndented) && namesSecret || isIndented && isLexerToken(name) || isSameName(lastMember(name), value) && upper[value[0]]
-	case inList, hasPrefix(after, " }"), hasPrefix(after, "}"):
-		return namesSecret || isMember || isCompound(value) && isLexerToken(name) || isType && inList || hasPrefix(after, " } =")
+		inCall := oneOf(byteAt(u.after, 0), ",)") && isCompound(value)
+		return u.namesSecret && (u.isMember && !digit.any(value) || u.setsMember() || inCall)
 	}
-	return namesSecret && (isType || isMember) || isType && isLexerToken(name) && isIndented && bytes.ContainsRune(name, '_')
+	return u.isUnlikeACredential()
+}
+
+func (u *usage) setsMember() bool {
+	return u.isStatement && u.isIndented && bytes.ContainsRune(u.key, '.')
+}
+
+// hasSyntaxOfCode looks for forms that no file of settings has.
+func (u *usage) hasSyntaxOfCode() bool {
+	receiver, _, _ := bytes.Cut(u.text, []byte("."))
+	operator, _, hasOperand := bytes.Cut(bytes.TrimPrefix(u.after, []byte(" ")), []byte(" "))
+	switch {
+	case u.isStatement && hasSuffixFold(u.before, ", ") && targetsChar.all(u.before): // user, password = pair
+		return true
+	case u.setsMember() && len(u.text) <= len("pw"): // x.Password = v
+		return true
+	case u.spaced && u.isMember && bytes.Equal(receiver, u.key): // token => token.type
+		return true
+	case u.isIndented && u.separator == colon && string(u.after) == "," && upper[u.key[0]] && lower[u.text[0]] && letter.all(u.text):
+		return true // a field of a struct in Go
+	}
+	return hasOperand && operators.has(operator) && (u.isStatement && !letter[operator[0]] || u.isType || u.namesSecret)
+}
+
+// isUnlikeACredential accepts weaker evidence, for the names of secrets that no person chooses.
+func (u *usage) isUnlikeACredential() bool {
+	isNamed := u.namesSecret && isCompound(u.text)
+	isLastArgument := len(u.after) == 0 && u.separator == equals && lower[u.key[0]] && (u.isIndented || hasSuffixFold(u.before, ", "))
+	switch {
+	case digit.any(u.text) && !u.isMember && !isNamed:
+		return false
+	case u.isStatement:
+		isAlias := upper[u.text[0]] && isSameName(lastMember(u.key), u.text)
+		return u.isMember || isNamed || isAlias || u.isIndented && (u.namesSecret || isLexerToken(u.key))
+	case oneOf(byteAt(u.after, 0), ",)"), isLastArgument:
+		return u.namesSecret || u.isMember || u.isType || isCompound(u.text) && isLexerToken(u.key)
+	case hasPrefix(u.after, " }"), hasPrefix(u.after, "}"):
+		return u.namesSecret || u.isMember || hasPrefix(u.after, " } =")
+	}
+	isField := u.isType && u.isIndented && isLexerToken(u.key) && bytes.ContainsRune(u.key, '_')
+	return isField || u.namesSecret && (u.isType || u.isMember)
 }
 
 // isLexerToken reports whether name could be that of a parser's token, as api_token could not.

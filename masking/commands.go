@@ -25,7 +25,7 @@ func commandRules() []rule {
 	add("mysql,mariadb,7z ,7za ", flagValue(" -p", false))
 	add("sshpass,mongosh,mongo ,mongodump,mongorestore,mongoexport,mongoimport,cqlsh,cypher-shell,rabbitmqadmin,"+
 		"docker login,podman login,nerdctl login,skopeo login,buildah login,registry login,az login,oc login", flagValue(" -p", true))
-	add("sqlcmd,bcp ,ipmitool,mosquitto_pub,mosquitto_sub,zip ,unzip ", flagValue(" -P", true))
+	add("sqlcmd,bcp ,ipmitool,mosquitto_pub,mosquitto_sub,zip ,unzip ", flagValue(" -P", true)) //nolint:misspell // the broker's name
 	add("redis-cli,redis-benchmark,valkey-cli,keydb-cli", flagValue(" -a", true))
 	add(ldapTools, flagValue(" -w", true))
 	add("ldappasswd,slappasswd", flagValue(" -s ", true))
@@ -36,9 +36,8 @@ func commandRules() []rule {
 	add("curl ,etcdctl", afterUser(':', " -u ", " --user ", " --user=", " -U ", " --proxy-user "))
 	add("smbclient,rpcclient", afterUser('%', " -U ", " --user="))
 	add("lftp ", afterUser(',', " -u "))
-	add("sqlplus ,expdp ,impdp ", afterUser('/', " "))
-	add("stats auth ", afterUser(':', " auth ")) // HAProxy
-	add("htpasswd ,mosquitto_passwd ", (*scanner).matchHtpasswd)
+	add("sqlplus ", afterUser('/', " "))
+	add("htpasswd ,mosquitto_passwd ", (*scanner).matchHtpasswd) //nolint:misspell // the broker's name
 	add("rabbitmqctl add_user ,rabbitmqctl change_password ,rabbitmqctl authenticate_user ,sentinel auth-pass ",
 		func(s *scanner, at, end int) { s.maskOperand(at, end, 1) })
 	add("mc alias set ", func(s *scanner, at, end int) { s.maskOperand(at, end, 3) })
@@ -58,9 +57,16 @@ func flagValue(flag string, separate bool) func(s *scanner, at, end int) {
 		if separate {
 			start = s.skipBlanks(start)
 		}
-		s.maskArgument(at, start)
+		// In docker run --name mongo -p 80:80, the flag is not the program's.
+		end := portsChar.skip(upTo(s.text, start+maxWord), start)
+		s.dependsOn(start, end)
+		if s.byteAt(end) != ' ' || !bytes.ContainsRune(s.text[start:end], ':') {
+			s.maskArgument(at, start)
+		}
 	}
 }
+
+var portsChar = chars(digits + ".:")
 
 var loginChar = allBut(" \t\"'`<>/?#:,[%")
 
@@ -68,15 +74,17 @@ var loginChar = allBut(" \t\"'`<>/?#:,[%")
 func afterUser(separator byte, flags ...string) func(s *scanner, at, end int) {
 	return func(s *scanner, at, _ int) {
 		for _, flag := range flags {
-			user := s.afterFlag(at, flag)
-			if user < 0 {
-				continue
-			}
-			user += s.quoteAt(user)
-			if end := loginChar.skip(upTo(s.text, user+maxName), user); s.byteAt(end) == separator {
-				s.maskArgument(at, end+1)
+			if user := s.afterFlag(at, flag); user >= 0 {
+				s.maskAfterUser(at, user, separator)
 			}
 		}
+	}
+}
+
+func (s *scanner) maskAfterUser(name, user int, separator byte) {
+	user += s.quoteAt(user)
+	if end := loginChar.skip(upTo(s.text, user+maxName), user); s.byteAt(end) == separator && (end > user || separator == ':') {
+		s.maskArgument(name, end+1)
 	}
 }
 

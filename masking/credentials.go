@@ -5,7 +5,7 @@ import "bytes"
 // credentialRules find secrets by their context: in a URL, after "Bearer" or in SQL.
 func credentialRules() []rule {
 	return []rule{
-		{anchor: "://", match: func(s *scanner, at int) { s.matchURL(at + len("://")) }},
+		{anchor: "://", needs: '@', match: func(s *scanner, at int) { s.matchURL(at + len("://")) }},
 		{anchor: `:\/\/`, match: func(s *scanner, at int) { s.matchURL(at + len(`:\/\/`)) }},
 		{anchor: "@tcp(", match: (*scanner).matchDSN},
 		{anchor: "@unix(", match: (*scanner).matchDSN},

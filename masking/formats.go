@@ -6,13 +6,13 @@ import "bytes"
 func formatRules() []rule {
 	rules := []rule{
 		{anchor: "machine ", wordStart: true, match: (*scanner).matchNetrc},
-		{anchor: "login ", wordStart: true, match: (*scanner).matchNetrc},
+		{anchor: "default login ", wordStart: true, match: (*scanner).matchNetrc},
 		{anchor: `"auth" "`, anyCase: true, match: (*scanner).matchRedisAuth},
 		{anchor: "> auth ", anyCase: true, match: (*scanner).matchRedisAuth},
 		{anchor: "AUTH ", wordStart: true, match: (*scanner).matchRedisAuth},
 		{anchor: "setuser", anyCase: true, wordStart: true, match: (*scanner).matchRedisUser},
-		{anchor: " on ", match: (*scanner).matchRedisUserLine},
-		{anchor: " off ", match: (*scanner).matchRedisUserLine},
+		{anchor: "user ", wordStart: true, match: (*scanner).matchRedisUserLine},
+		{anchor: " auth ", match: (*scanner).matchHAProxy},
 	}
 	// The ports of PostgreSQL, its poolers and its hosted forms.
 	for _, port := range []string{":*:", ":543", ":544", ":643", ":6543:", ":1543", ":2506", ":26257:"} {
@@ -28,6 +28,9 @@ var (
 
 // matchPgpass masks the end of host:port:database:user:password, given the first colon.
 func (s *scanner) matchPgpass(at int) {
+	if at < s.resume.pgpass {
+		return
+	}
 	host := pgHostChar.skipBack(s.text, at)
 	before := s.text[max(host-maxWord, 0):host]
 	if host == at || string(s.text[host:at]) == "arn" || hasSuffixFold(before, ":") && index(before, 0, "pgpass") < 0 {
@@ -49,13 +52,17 @@ func (s *scanner) matchPgpass(at int) {
 	} else if s.startsLine(host) && end > start {
 		end = blank.skipBack(s.text, len(s.text))
 	}
+	s.resume.pgpass = end
 	s.maskCell(password, Span{start, end})
 }
 
 // matchNetrc notes an entry of .netrc, in which "password" takes its value after a blank.
 func (s *scanner) matchNetrc(at int) {
-	if !s.startsLine(at) && !equalFold(s.wordBefore(at), "default") {
+	if !s.startsLine(at) && s.byteAt(at-1) != ':' {
 		return
+	}
+	if hasPrefix(s.text[at:], "default ") {
+		at += len("default ")
 	}
 	// Its words come in pairs, unlike those of "login failed for ann".
 	for at < len(s.text) {
@@ -103,8 +110,8 @@ func (s *scanner) matchRedisAuth(at int) {
 
 // matchRedisUserLine finds "user NAME on" in an ACL file, or in the answer to ACL LIST.
 func (s *scanner) matchRedisUserLine(at int) {
-	floor := max(at-maxName, 0)
-	if name := floor + nonBlank.skipBack(s.text[floor:], at-floor); name < at && string(s.wordBefore(name)) == "user" {
+	at = nonBlank.skip(upTo(s.text, at+maxName), at+len("user "))
+	if hasPrefix(s.text[at:], " on ") || hasPrefix(s.text[at:], " off ") {
 		s.matchRedisUser(at)
 	}
 }
@@ -126,5 +133,43 @@ func (s *scanner) matchRedisUser(at int) {
 			}
 		}
 		at = blank.skip(s.text, end)
+	}
+}
+
+// matchHAProxy masks the password in "stats auth user:password".
+func (s *scanner) matchHAProxy(at int) {
+	if hasSuffixFold(s.text[:at], "stats") {
+		s.maskAfterUser(at, at+len(" auth "), ':')
+	}
+}
+
+// privateMembers are those of a JSON Web Key.
+var privateMembers = words("d p q dp dq qi k")
+
+func jwkRules() []rule {
+	rules := []rule{{anchor: "kty", wordStart: true, match: func(s *scanner, _ int) { s.resume.jwk = true }}}
+	for name := range privateMembers {
+		for _, around := range []string{`""`, `"\`, `''`, ` :`} {
+			rules = append(rules, rule{anchor: around[:1] + name + around[1:], match: (*scanner).matchJWK})
+		}
+	}
+	return rules
+}
+
+// matchJWK masks a private member. Its "kty" may come later or on another line, so a
+// value with the form of a key is enough.
+func (s *scanner) matchJWK(at int) {
+	key, start := s.member(at + 1)
+	n := s.quoteAt(start)
+	if len(key) == 0 || n == 0 {
+		return
+	}
+	end := base64URLChar.skip(s.text, start+n)
+	s.dependsOn(start+n, end)
+	const bits128, bits192, bits256 = 22, 32, 43
+	value := s.text[start+n : end]
+	isKeySized := len(value) >= bits256 || key[0] == 'k' && (len(value) == bits128 || len(value) == bits192)
+	if s.resume.jwk || isKeySized && upper.any(value) && lower.any(value) {
+		s.mask(start+n, end)
 	}
 }

@@ -26,9 +26,10 @@ type bucket struct {
 }
 
 // hashStart hashes the low gramLen bytes of word. The multiplier shifts the
-// other bytes out.
+// other bytes out. It is one under which few of a log's frequent grams, such as `","`,
+// share a hash with a built-in anchor.
 func hashStart(word uint64) uint32 {
-	const multiplier = 0x9e3779 << 8
+	const multiplier = 0x9e3787 << 8
 	return uint32(word) * multiplier >> (32 - gramBits)
 }
 

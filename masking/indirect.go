@@ -15,44 +15,54 @@ var (
 // matchAnnouncement masks the end of a sentence such as "A temporary password is generated
 // for root@localhost: x". If the sentence ends the line, the value may be on the next.
 func (s *scanner) matchAnnouncement(a assignment) {
-	start := s.skipBlanks(a.name.End)
-	text := upTo(s.text, start+maxSentence)
-	isPassword := a.kind == password
-	if a.kind != credential && !isPassword || !linkingWords.has(text[start:letter.skip(text, start)]) && !hasPrefix(s.text[a.name.Start:], "PASSWORD ") {
-		return
-	}
-	end := index(text, start, ": ")
-	if end < 0 {
-		end = index(text, start, " = ")
-	}
-	if end < 0 && hasSuffixFold(text, ":") {
-		end = len(text) - 1
-	}
-	if end < 0 {
+	colon := s.endOfAnnouncement(a)
+	if colon < 0 {
 		return
 	}
 	announced := false
-	for at := max(a.name.Start-maxWord, 0); at < end; at++ {
-		word := letter.skip(text, at)
-		announced, at = announced || announcing.has(text[at:word]), word
+	for at := max(a.name.Start-maxWord, 0); at < colon; at++ {
+		end := letter.skip(s.text, at)
+		announced, at = announced || announcing.has(s.text[at:end]), end
 	}
-	if !announced && !isPassword {
+	if !announced && a.kind != password {
 		return
 	}
-	start = s.skipBlanks(min(end+len(": "), len(s.text)))
+	start := s.skipBlanks(min(colon+len(": "), len(s.text)))
 	if start == len(s.text) {
 		s.openBlock(block{kind: loneValue})
 	}
-	end = nonBlank.skip(upTo(s.text, start+maxInspected), start)
+	end := nonBlank.skip(upTo(s.text, start+maxInspected), start)
 	s.dependsOn(start, s.skipBlanks(end))
-	if quoted := s.text[start:end]; hasSuffixFold(quoted, `"}`) || hasSuffixFold(quoted, `\n"`) {
-		end = start + len(bytes.TrimSuffix(bytes.TrimRight(quoted, `"}`), []byte(`\n`)))
-	}
-	value := s.text[start:end]
-	isLast := s.skipBlanks(end) == len(s.text)
-	if looksChosen(value) && (isLast || announced) || announced && isPassword && isLast && !prose.has(value) && !upper.all(value) && index(text, a.name.End, "generated") >= 0 {
+	value, isLast := s.text[start:end], s.skipBlanks(end) == len(s.text)
+	isGiven := a.kind == password && isLast && index(s.text[:colon], a.name.End, "generated") >= 0 && !prose.has(value)
+	if isGiven || looksChosen(value) && (isLast || announced) {
+		// In a JSON log, the string ends there too.
+		if before, _, ok := bytes.Cut(value, []byte(`\n"`)); ok {
+			end = start + len(before)
+		} else if hasSuffixFold(value, `"}`) {
+			end -= len(`"}`)
+		}
 		s.maskCell(password, Span{start, end})
 	}
+}
+
+// endOfAnnouncement returns where the ": " or " = " is that ends the sentence about a, or -1.
+func (s *scanner) endOfAnnouncement(a assignment) int {
+	start := s.skipBlanks(a.name.End)
+	text := upTo(s.text, start+maxSentence)
+	isLinked := linkingWords.has(text[start:letter.skip(text, start)]) || hasPrefix(text[a.name.Start:], "PASSWORD ")
+	if !isLinked || a.kind != credential && a.kind != password {
+		return -1
+	}
+	for _, separator := range [...]string{": ", " = "} {
+		if at := index(text, start, separator); at >= 0 {
+			return at
+		}
+	}
+	if len(text) == len(s.text) && hasSuffixFold(text, ":") {
+		return len(text) - 1
+	}
+	return -1
 }
 
 var itemNumberChar = chars(digits + ` )"`)
@@ -72,7 +82,8 @@ func (s *scanner) continueLoneValue(start int) {
 		start = number + len(") ")
 	}
 	word, end := s.word(start)
-	if blank.skip(s.text, end) < len(s.text) {
+	isPrompt := s.byteAt(end) == ' ' && oneOf(s.byteAt(end-1), "#$>%:")
+	if isPrompt || blank.skip(s.text, end) < len(s.text) {
 		return
 	}
 	s.holdFrom(0)
@@ -106,12 +117,13 @@ func (s *scanner) matchListPair(a assignment) {
 		return
 	}
 	end := s.closingQuote(at+n, s.text[at:at+n], true)
-	s.dependsOn(at, s.skipBlanks(min(end+n, len(s.text))))
-	value, after := s.text[at+n:end], s.byteAt(s.skipBlanks(min(end+n, len(s.text))))
+	next := s.skipBlanks(min(end+n, len(s.text)))
+	s.dependsOn(at, next)
+	name, value := s.text[a.name.Start:a.name.End], s.text[at+n:end]
 	before := bytes.TrimRight(s.text[max(a.name.Start-maxPadding, 0):a.name.Start], "\\\"' ")
-	isPair := oneOf(after, "])") && opensListItem(before) && !isLabelFor(s.text[a.name.Start:a.name.End], value)
-	if after != ':' && (isPair || looksChosen(value) || isWord && a.kind == password && nonBlank.all(value) && !isWords(value) || isWord && directives.has(s.text[a.name.Start:a.name.End])) &&
-		s.rules.isSecret(a.kind, value) {
+	isPair := oneOf(s.byteAt(next), "])") && opensListItem(before) && !isLabelFor(name, value)
+	isSetting := isWord && a.kind == password && nonBlank.all(value) && (directives.has(name) || !isWords(value))
+	if s.byteAt(next) != ':' && (isPair || isSetting || looksChosen(value)) && s.rules.isSecret(a.kind, value) {
 		s.resume.assignment = s.closingQuote(at+n, s.text[at:at+n], false)
 		s.mask(at+n, s.resume.assignment)
 	}
@@ -133,35 +145,32 @@ func isLabelFor(name, value []byte) bool {
 
 // matchDefault masks the default in ${NAME:-x} or Spring's ${NAME:x}, given where NAME starts.
 func (s *scanner) matchDefault(kind secrecy, name int) {
+	if name < s.resume.expansion {
+		return
+	}
 	at := nameChar.skip(upTo(s.text, name+maxName), name)
-	isVariable := envNameChar.all(s.text[name:at]) || bytes.ContainsAny(s.text[name:at], "._-")
+	isVariable := envNameChar.all(s.text[name:at]) || bytes.ContainsAny(s.text[name:at], "._-") || classifyKeyText(s.text[name:at]) != public
 	start := at + 1
 	s.dependsOn(start, start)
-	switch next := s.byteAt(start); {
-	case s.byteAt(at) == '=', s.byteAt(at) == ':' && oneOf(next, "-="):
-		if s.byteAt(at) == ':' {
-			start++
-		}
-	case s.byteAt(at) != ':', oneOf(next, "?+ "), !isVariable && classifyKeyText(s.text[name:at]) == public: // ${env:HOME}
+	switch rest := s.text[at:]; {
+	case hasPrefix(rest, ":-"), hasPrefix(rest, ":="):
+		start++
+	case hasPrefix(rest, "="):
+	case !hasPrefix(rest, ":"), oneOf(s.byteAt(start), "?+ "), !isVariable: // ${env:HOME} is a look-up
 		return
 	}
 	end := defaultChar.skip(upTo(s.text, start+maxInspected), start)
 	s.dependsOn(start, end)
-	value := s.text[start:end]
-	const longestRange = len("10:20") // ${TOKEN:0:4} is a substring
-	switch {
+	const longestRange = len("10:20")
+	switch value := s.text[start:end]; {
 	case hasPrefix(value, "${"):
-		if start >= s.resume.expansion {
-			s.resume.expansion = start
-			s.matchDefault(kind, start+len("${"))
-		}
-	case len(value) > longestRange || !rangeChar.all(value) || start > at+1:
-		if s.rules.isSecret(kind, value) {
-			end = defaultChar.skip(s.text, end)
-			s.dependsOn(start, end)
-			s.mask(start, end)
-			s.resume.assignment = max(s.resume.assignment, end)
-		}
+		s.resume.expansion = start
+		s.matchDefault(kind, start+len("${"))
+	case start == at+1 && len(value) <= longestRange && rangeChar.all(value): // ${TOKEN:0:4} is a substring
+	case s.rules.isSecret(kind, value):
+		s.resume.expansion = defaultChar.skip(s.text, end)
+		s.dependsOn(start, s.resume.expansion)
+		s.mask(start, s.resume.expansion)
 	}
 }
 

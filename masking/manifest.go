@@ -21,8 +21,8 @@ type manifest struct {
 
 func manifestRules() []rule {
 	var rules []rule
-	for _, anchor := range []string{"apiVersion", "Secret", "stringData", "data:", `data"`, `data\`} {
-		rules = append(rules, rule{anchor: anchor, wordStart: true, match: (*scanner).matchManifest})
+	for _, anchor := range []string{"apiVersion", "Secret", "data:", `data"`, `data\`, "Data:", `Data"`, `Data\`} {
+		rules = append(rules, rule{anchor: anchor, match: (*scanner).matchManifest})
 	}
 	return rules
 }
@@ -52,10 +52,7 @@ func (s *scanner) scalar(at int, bare *charset) (value Span, end int) {
 	return Span{at, end}, end
 }
 
-var (
-	flowChar      = allBut(" \t,{}[]")
-	beforeKeyChar = chars(`\"' `)
-)
+var flowChar = allBut(" \t,{}[]")
 
 // matchManifest reads the member of an object that text[at] is in.
 func (s *scanner) matchManifest(at int) {
@@ -68,6 +65,7 @@ func (s *scanner) matchManifest(at int) {
 			return
 		}
 	}
+	at = floor + nameChar.skipBack(s.text[floor:], at-floor)
 	key, value := s.member(at)
 	word := s.text[value+s.quoteAt(value):]
 	word = word[:nameChar.skip(upTo(word, maxWord), 0)]
@@ -75,18 +73,20 @@ func (s *scanner) matchManifest(at int) {
 	if quote[s.byteAt(at-1)] {
 		at--
 	}
-	if column := at - afterTimestamp(s.text); s.startsLine(at) {
+	column := at - afterTimestamp(s.text)
+	if s.startsLine(at) {
 		if m = &s.nextBlock.manifest; m.open && column > m.column {
 			return // deeper in the object
 		}
-		m.column = column
 	}
 	switch string(key) {
 	case "apiVersion":
-		m.open = m.open || string(word) == "v1"
+		if string(word) == "v1" {
+			m.open, m.column = true, column
+		}
 	case "kind":
 		if string(word) == "Secret" || string(word) == "SecretList" {
-			m.open, m.secret = true, true
+			m.open, m.secret, m.column = true, true, column
 		}
 	case "data", "stringData":
 		// Many APIs have a "data" in their JSON, so there it takes an apiVersion too.
@@ -95,7 +95,7 @@ func (s *scanner) matchManifest(at int) {
 			return
 		}
 		if rest := bytes.TrimRight(s.text[value:], " "); len(rest) == 0 || string(rest) == "{" || rest[0] == '#' {
-			m.open, m.secret, m.inData, m.entry = true, secret, true, 0
+			*m = manifest{open: true, secret: secret, inData: true, column: column}
 		} else if rest[0] == '{' {
 			s.maskInlineData(value+1, secret)
 		}
@@ -182,35 +182,4 @@ func isEncoded(value []byte) bool {
 	var buffer [maxInspected]byte
 	n, err := base64.StdEncoding.Decode(buffer[:], upTo(value, maxInspected))
 	return err == nil && utf8.Valid(buffer[:n]) && !bytes.ContainsFunc(buffer[:n], func(r rune) bool { return r < ' ' && r != '\n' })
-}
-
-// privateMembers are those of a JSON Web Key.
-var privateMembers = words("d p q dp dq qi k")
-
-func jwkRules() []rule {
-	rules := []rule{{anchor: "kty", wordStart: true, match: func(s *scanner, _ int) { s.resume.jwk = true }}}
-	for name := range privateMembers {
-		for _, around := range []string{`""`, `"\`, `''`, ` :`} {
-			rules = append(rules, rule{anchor: around[:1] + name + around[1:], match: (*scanner).matchJWK})
-		}
-	}
-	return rules
-}
-
-// matchJWK masks a private member. Its "kty" may come later or on another line, so a
-// value with the form of a key is enough.
-func (s *scanner) matchJWK(at int) {
-	key, start := s.member(at + 1)
-	n := s.quoteAt(start)
-	if len(key) == 0 || n == 0 {
-		return
-	}
-	end := base64URLChar.skip(s.text, start+n)
-	s.dependsOn(start+n, end)
-	const bits128, bits192, bits256 = 22, 32, 43
-	value := s.text[start+n : end]
-	isKeySized := len(value) >= bits256 || key[0] == 'k' && (len(value) == bits128 || len(value) == bits192)
-	if s.resume.jwk || isKeySized && upper.any(value) && lower.any(value) {
-		s.mask(start+n, end)
-	}
 }

@@ -1,6 +1,7 @@
 package masking
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"slices"
@@ -15,6 +16,10 @@ type rule struct {
 	anchorMasked bool   // the anchor is masked too, so a stream holds back any prefix of it
 	home         bool   // finds a host path, not a secret
 	match        func(s *scanner, at int)
+
+	// If needs is set, a match has that byte in the word that its anchor is in. A line is
+	// not searched for the sake of an anchor without it.
+	needs byte
 }
 
 // A ruleset is a compiled Config. It is never changed once built.
@@ -84,12 +89,18 @@ func (s *scanner) nextAnchor(text []byte, from int) int {
 	ix := &s.rules.index
 	for at, candidates := ix.next(text, from); candidates != nil; at, candidates = ix.next(text, at+1) {
 		for _, r := range candidates {
-			if s.anchored(r, r.anchor, at) {
+			if s.anchored(r, r.anchor, at) && (r.needs == 0 || wordMayHave(text[at:], r.needs)) {
 				return at
 			}
 		}
 	}
 	return len(text)
+}
+
+// wordMayHave reports whether the first word of text has c, or is too long to tell.
+func wordMayHave(text []byte, c byte) bool {
+	word, _, ends := bytes.Cut(upTo(text, maxInspected), []byte(" "))
+	return !ends || bytes.IndexByte(word, c) >= 0
 }
 
 // anchored reports whether r applies and part, a prefix of its anchor, is at text[at:].

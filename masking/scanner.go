@@ -54,13 +54,13 @@ type scanner struct {
 // resume holds the position at which each matcher continues. Skipping the text
 // before it keeps the time linear.
 type resume struct {
-	assignment, jwt, bearer, tuples, manifest, expansion int
-	token, command                                       Span
-	header, redisUser                                    bool // these read a line only once
+	assignment, jwt, bearer, tuples, manifest, expansion, pgpass int
+	token, command                                               Span
+	header, redisUser                                            bool // these read a line only once
 
 	// What the line has shown itself to be so far.
-	object manifest
-	jwk    bool
+	object   manifest
+	jwk, row bool
 }
 
 func (s *scanner) mask(start, end int) { s.maskAs(asSecret, start, end) }

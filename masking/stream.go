@@ -40,7 +40,7 @@ func (st *stream) lines(text []byte) (rest []byte) {
 	for at := 0; ; {
 		if !st.block.isOpen() && (!st.secrets || !st.rules.unanchored) {
 			clean := text[at:ahead.next(&st.scanner, text, at)]
-			clean = clean[:bytes.LastIndexAny(clean, "\r\n")+1]
+			clean = clean[:lineChar.skipBack(clean, len(clean))]
 			st.write(clean)
 			st.offset += len(clean)
 			at += len(clean)
@@ -63,6 +63,8 @@ func (st *stream) lines(text []byte) (rest []byte) {
 		at = end + 1
 	}
 }
+
+var lineChar = allBut("\r\n")
 
 // A lookahead caches the position of the next anchor, known or learned value, and colour code.
 // Lines before them all need no search, and are copied in one step.

@@ -100,9 +100,10 @@ func TestArgumentsOfClients(t *testing.T) {
 		`ldapsearch -w «v»`, `ldapmodify -x -D cn=admin,dc=example -w '«a b»' -f x.ldif`, `ldapsearch -W -b dc=example`,
 		`ldappasswd -s «abc» -a «def» -w «ghi» uid=ann`, `slappasswd -s «abc»`,
 		`htpasswd -bc users ann «abc»`, `htpasswd -n -B -C 10 -b ann «abc» > users`, `htpasswd -c users ann`,
-		`mosquitto_passwd -b users ann «abc»`, `mosquitto_pub -u ann -P «abc» -t x`,
+		`mosquitto_passwd -b users ann «abc»`, `mosquitto_pub -u ann -P «abc» -t x`, //nolint:misspell // the broker's name
 		`rabbitmqctl add_user ann «abc»`, `rabbitmqctl add_user ann && echo ok`, `mc alias set s3 http://minio:9000 admin «abc»`,
 		`mysqladmin -u root password «swordfish»`, `mongodump -u root -p «abc»`, `helm registry login -u ann -p «abc» r.test`,
+		`docker run --name mongo -p 27017:27017 mongo`, `sqlplus /nolog`,
 		`smbclient //nas/x -U ann%«abc»`, `sqlplus scott/«abc»`, `unzip -P «abc» a.zip`, `etcdctl --user root:«abc» get x`,
 	)
 }

@@ -55,6 +55,12 @@ func (t *table) add(c column) {
 	}
 }
 
+func (t *table) addAll(other *table) {
+	for _, c := range other.columns[:other.count] {
+		t.add(c)
+	}
+}
+
 // ruleChar has the bytes of ASCII and Unicode rules.
 var ruleChar = chars("-+=|: ─┼┬┴├┤┌┐└┘═╪")
 
@@ -84,8 +90,11 @@ func (s *scanner) continueTable() {
 	default:
 		continues, t.afterRule = s.maskRow(&t, margin), false
 	}
-	if continues && s.nextBlock.table.layout == noTable {
-		s.nextBlock.table = t
+	if continues {
+		if earlier := &s.nextBlock.table; earlier.delimiter == t.delimiter && earlier.layout == t.layout {
+			t.addAll(earlier) // an earlier pass may have read this row as a header too
+		}
+		s.nextBlock.table, s.resume.row = t, true
 	}
 }
 
@@ -102,7 +111,7 @@ func (s *scanner) maskRow(t *table, start int) bool {
 		extra = math.MaxInt32
 	case open && extra <= 0 && t.openLines < maxStrays:
 		extra = 0
-	case extra < 0, extra > 0 && t.hasQuotes(), t.cells == 1 && s.byteAt(start) != ' ':
+	case extra < 0, extra > 0 && (t.hasQuotes() || t.delimiter == "\t"), t.cells == 1 && s.byteAt(start) != ' ':
 		return false
 	}
 	var previous Span
@@ -129,7 +138,10 @@ func (t *table) kindOf(i, extra int, previous []byte) (kind secrecy) {
 		}
 		if c.named {
 			if i == c.from && len(previous) > 0 {
-				t.named = classifyKeyText(previous)
+				t.named = public
+				if isColumnName(previous) {
+					t.named = classifyKeyText(previous)
+				}
 			}
 			c.kind = t.named
 		}
@@ -174,7 +186,10 @@ func (t *table) cellAt(line []byte, at int, wasOpen bool) (cell Span, next int, 
 		}
 	}
 	next = t.nextDelimiter(line, end)
-	if !quoted || space.skip(line, end+1) < next {
+	if quoted && !wasOpen && space.skip(line, end+1) < next { // the quotes are part of the text
+		at, quoted = at-1, false
+	}
+	if !quoted {
 		end = max(space.skipBack(line, next), at)
 	}
 	return Span{at, end}, next + len(t.delimiter), false

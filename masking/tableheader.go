@@ -29,7 +29,7 @@ func (s *scanner) openRecord(at int, delimiter string) {
 		t.cells, value = 4, 2 // a border adds an empty cell on each side
 	}
 	t.add(column{from: value, to: value, named: true})
-	s.nextBlock.table = t
+	s.openTable(t)
 }
 
 // cellEdge has the bytes next to a column's name: the last three are from │ and a BOM.
@@ -41,25 +41,23 @@ func (s *scanner) matchHeader(name Span) {
 		return
 	}
 	s.resume.header = true
-	line, current := s.text[afterTimestamp(s.text):], &s.nextBlock.table
-	if current.layout == padded || current.layout == aligned && !current.needsRule {
-		return // it is a row
-	}
-	t := s.headerOf(line)
-	switch {
-	case t.count == 0:
-	case t.layout == delimited && t.delimiter == current.delimiter && t.cells == current.cells:
+	t, current := headerOf(s.text[afterTimestamp(s.text):]), &s.nextBlock.table
+	if s.resume.row && t.layout == delimited && t.delimiter == current.delimiter {
 		// This is a row of plain words, or the header of a second table. Allow for both.
-		for _, c := range t.columns[:t.count] {
-			current.add(c)
-		}
-	default:
-		*current = t
+		current.addAll(&t)
+	}
+	s.openTable(t)
+}
+
+// openTable starts a table on the next line. What a cell holds never ends its own table.
+func (s *scanner) openTable(t table) {
+	if t.count > 0 && !s.resume.row {
+		s.nextBlock.table = t
 	}
 }
 
 // headerOf returns the table that line could be the header of.
-func (s *scanner) headerOf(line []byte) table {
+func headerOf(line []byte) table {
 	line = bytes.TrimPrefix(line, []byte("\ufeff"))
 	for _, delimiter := range [...]string{"│", "|", "\t", ",", ";"} {
 		at := index(line, 0, delimiter)
@@ -160,10 +158,9 @@ func (s *scanner) sqlColumns(end int) table {
 
 // matchCopy opens the table that follows pg_dump's COPY t (a, b) FROM stdin;
 func (s *scanner) matchCopy(at int) {
-	if t := s.sqlColumns(at); t.count > 0 {
-		t.delimiter = "\t"
-		s.nextBlock.table = t
-	}
+	t := s.sqlColumns(at)
+	t.delimiter = "\t"
+	s.openTable(t)
 }
 
 // matchInsert masks the rows of INSERT INTO t (a, b) VALUES, here and on the next lines.
@@ -171,7 +168,7 @@ func (s *scanner) matchInsert(at int) {
 	if t := s.sqlColumns(at); t.count > 0 && at >= s.resume.tuples {
 		t.layout = tuples
 		if s.maskTuples(&t, at+len(") values")) {
-			s.nextBlock.table = t
+			s.openTable(t)
 		}
 	}
 }
