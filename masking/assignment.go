@@ -249,7 +249,7 @@ func (s *scanner) quotedValue(a assignment, at, n int) Span {
 		start += 2
 	}
 	// In print("Password: ", x) the quote closes a string.
-	if opening := s.byteAt(at + n - 1); !a.quoted && oneOf(s.byteAt(start), " ,)+") && s.insideQuote(opening, a.name.Start) {
+	if opening := s.byteAt(at + n - 1); !a.quoted && oneOf(s.byteAt(start), " ,)+.") && s.insideQuote(opening, a.name.Start) {
 		return Span{}
 	}
 	end := s.closingQuote(start, s.text[at:at+n], a.kind == maybeSecret || a.separator == adjacent && a.kind != password)

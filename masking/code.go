@@ -10,6 +10,7 @@ import "bytes"
 
 var (
 	declarations  = words("const let var val final string type")
+	docTags       = words("param type ivar")
 	operators     = words("+ * | || or if and = != ??")
 	referenceChar = chars(alnums + "_.$")
 	indexChar     = chars(alnums + "_.,:=&*()[]{}+-")
@@ -26,7 +27,7 @@ func (s *scanner) isCode(a assignment, start, end int) bool {
 		return true
 	case a.separator == argument:
 		return false
-	case hasSuffixFold(s.text[:a.name.Start], ":param "), hasSuffixFold(s.text[:a.name.Start], ":type "):
+	case s.isDocumented(a.name.Start):
 		return true
 	case a.separator == colon && hasSuffixFold(s.text[:a.name.Start], " ? ") && s.byteAt(a.name.End) == ' ', // x ? token : y
 		s.isStatement(a) && value[0] == '(' && hasSuffixFold(value, ":"): // password = (text: string) => y
@@ -52,6 +53,12 @@ func (s *scanner) isCode(a assignment, start, end int) bool {
 	default: // parts[1] and read_line(0) are code, but Summer(2024) is a password
 		return a.spaced && (lower.all(reference) && rest[0] == '[' && hasSuffixFold(rest, "]") || isCompound(reference) && !digit.any(reference))
 	}
+}
+
+// isDocumented reports whether text[at] follows a tag such as :param or @type.
+func (s *scanner) isDocumented(at int) bool {
+	tag := s.wordBefore(at)
+	return docTags.has(tag) && oneOf(s.byteAt(at-len(tag)-2), ":@")
 }
 
 // isStatement reports whether a has blanks around its =.

@@ -91,7 +91,7 @@ func (s *scanner) continueTable() {
 		continues, t.afterRule = s.maskRow(&t, margin), false
 	}
 	if continues {
-		if earlier := &s.nextBlock.table; earlier.delimiter == t.delimiter && earlier.layout == t.layout {
+		if earlier := &s.nextBlock.table; earlier.layout == delimited && earlier.delimiter == t.delimiter {
 			t.addAll(earlier) // an earlier pass may have read this row as a header too
 		}
 		s.nextBlock.table, s.resume.row = t, true
