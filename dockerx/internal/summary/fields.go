@@ -84,7 +84,7 @@ func (r *record) scanLogfmt() bool {
 			end = skip(r.text, end+1, inName)
 		}
 		if at(r.text, end) != '=' {
-			return false
+			return r.labelled && r.message != nil
 		}
 		var value []byte
 		value, i = valueAt(r.text, end+1, " ")
@@ -102,9 +102,10 @@ func valueAt(text []byte, i int, stops string) (value []byte, end int) {
 		return text[i:], len(text)
 	}
 	for end = i + 1; end < len(text); end++ {
-		if text[end] == '"' {
+		switch text[end] {
+		case '"':
 			return text[i+1 : end], end + 1
-		} else if text[end] == '\\' {
+		case '\\':
 			end++
 		}
 	}

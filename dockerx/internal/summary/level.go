@@ -64,7 +64,7 @@ func statusLevel(status int) Level {
 // statedLevel finds the level in a line's header, and where it ends. The end is 0 if there is none.
 func statedLevel(text []byte) (level Level, end int) {
 	if level, known := letterLevel(at(text, 0)); known && fits(text, 1, "9999 99:99:99") {
-		return level, skip(text, len("I0102 15:04:05."), digit|space)
+		return level, endOfTime(text, len("I0102 15:04:05"))
 	}
 	if end := skip(text, 1, digit); at(text, 0) == '<' && end > 1 && at(text, end) == '>' { // a syslog priority
 		return [8]Level{Error, Error, Error, Error, Warning}[number(text[1:end])%8], end + 1
@@ -132,11 +132,13 @@ func wordLevel(text []byte, start, end int) Level {
 		failed = true
 	case "error", "err", "exception":
 		failed = is(word, 0, upper) || start == 0 || end == len(text) || hasPrefix(text[end:], ":", "=", " occurred", " while", " in ", " on ")
+	case "invalid", "missing":
+		failed = start == 0 || hasPrefix(text[end:], " required", " config", " env")
 	case "errors", "failures":
 		failed = is(text, start-2, digit)
-	case "no", "not", "could", "couldn", "can", "out", "timed", "already", "segmentation", "core", "does", "too", "read-only", "unbound":
+	case "no", "not", "could", "couldn", "can", "out", "timed", "already", "segmentation", "core", "does", "must", "too", "read-only", "unbound":
 		failed = hasPrefix(f.of(text[start:]), "no such ", "no space left", "not found", "not permitted", "could not ", "couldn't ", "can't ",
-			"out of memory", "timed out", "already in use", "segmentation fault", "core dumped", "does not exist", "not set",
+			"out of memory", "timed out", "already in use", "segmentation fault", "core dumped", "does not exist", "not set", "must be set",
 			"too many open", "too many conn", "read-only file system", "unbound variable")
 	case "warning", "warn", "deprecated":
 		return Warning

@@ -29,6 +29,10 @@ type line struct {
 // parseLine reads a line whose colours and timestamp have been removed.
 func parseLine(source, text []byte) line {
 	l := line{source: source, text: bytes.TrimSpace(text), indented: hasPrefix(text, "\t", "  ")}
+	if l.indented && isFrame(l.text) { // its names say nothing of a level
+		l.message = l.text
+		return l
+	}
 	var end int
 	l.level, end = statedLevel(l.text)
 	l.labelled, l.message = end > 0, l.text[skip(l.text, end, space):]
@@ -132,18 +136,18 @@ func findStatus(text []byte) (status int, request []byte) {
 			return status, text[start:]
 		}
 	}
-	return max(statusAfter(text, "status="), statusAfter(text, "status: ")), nil
+	return statusAfter(text, "status"), nil
 }
 
 func statusAfter(text []byte, marker string) int {
 	_, after, _ := bytes.Cut(text, []byte(marker))
-	return statusAt(after, 0)
+	return statusAt(bytes.TrimLeft(after, "=: "), 0)
 }
 
 func findMethod(text []byte) int {
-	for i, c := range text {
+	for i, c := range text[:bytes.LastIndexByte(text, '/')+1] { // a path follows it
 		if classes[c]&upper != 0 && !is(text, i-1, inName) &&
-			hasPrefix(text[i:], "GET ", "POST ", "PUT ", "PATCH ", "DELETE ", "HEAD ", "OPTIONS ") && contains(text[i:], "/") {
+			hasPrefix(text[i:], "GET ", "POST ", "PUT ", "PATCH ", "DELETE ", "HEAD ", "OPTIONS ") {
 			return i
 		}
 	}

@@ -10,6 +10,8 @@ var levelled = map[Level]string{
 	Error: `sh: 1: x: not found
 Segmentation fault (core dumped)
 Killed
+missing required environment variable DATABASE_URL
+Invalid configuration: port
 Error: connect ECONNREFUSED 10.0.0.2:5432
 Error: 0 replicas are ready
 exec /app/server: exec format error
@@ -77,6 +79,7 @@ processed 500 orders
 {"level":"info","msg":"level=error failed","error":"quoted"}
 {"level":30,"msg":"x","data":{"level":"error"}}
 {"msg":"done","error":null}
+level=info msg="failed over" to the replica
 level=info msg="done level=error" err=nil`,
 }
 
@@ -126,6 +129,7 @@ func TestEventsOfSeveralLines(t *testing.T) {
 		"stamped frames":    {"10:00:00 Error: a\n10:00:00     at f (a.js:1:1)", "Error: a"},
 		"a crash is apart":  {"ERROR no stock\npanic: boom", "ERROR no stock|panic: boom"},
 		"start cut off":     {"\tat a.B.c(B.java:1)\n\tat a.B.d(B.java:2)", "(part of a stack trace)"},
+		"an older failure":  {"bind: address already in use\nbye\nTraceback (most recent call last):\nKeyError: 1", "KeyError: 1|bind: address already in use|bye"},
 		"zap":               {`{"level":"error","msg":"saving","error":"taken","stacktrace":"main.save\n\t/app/main.go:9"}`, "saving: taken"},
 	} {
 		var got []string

@@ -114,8 +114,8 @@ func introduces(earlier, first *line, r role, adjacent bool) bool {
 	switch {
 	case r == crash || r == banner || r == frame && hasPrefix(first.text, "File"):
 		return false // the runtime prints these, not a logger
-	case r == exception && !earlier.labelled:
-		return false
+	case !earlier.labelled && (r == exception || r == traceback && !adjacent):
+		return false // two failures in a row, more likely
 	}
 	return adjacent || earlier.level == Error
 }

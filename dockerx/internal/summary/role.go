@@ -57,7 +57,7 @@ func roleOf(l *line) role {
 func indentedRole(l *line) role {
 	text := bytes.TrimLeft(l.text, "|+ ") // the margin of Python's exception groups
 	switch {
-	case hasPrefix(text, `File "`), hasPrefix(text, "at ") && contains(text, "(", ":"):
+	case isFrame(text):
 		return frame
 	case hasPrefix(text, "Exception Group Traceback"):
 		return traceback
@@ -81,6 +81,10 @@ func className(text []byte) []byte {
 		return text[:end]
 	}
 	return nil
+}
+
+func isFrame(text []byte) bool {
+	return hasPrefix(text, `File "`) || hasPrefix(text, "at ") && contains(text, "(", ":")
 }
 
 func isException(text []byte) bool {

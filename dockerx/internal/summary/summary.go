@@ -2,7 +2,7 @@
 // bounded memory. Start with [New].
 //
 // A [Log] parses lines (line.go, fields.go, level.go) and joins those of a stack
-// trace (trace.go). Each event that results is counted in a template (drain.go).
+// trace (role.go, trace.go). Each event that results is counted in a template (drain.go).
 package summary
 
 import (

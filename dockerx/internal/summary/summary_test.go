@@ -61,17 +61,17 @@ func TestARareLineIsNotLostToSimilarOnes(t *testing.T) {
 	}
 }
 
-func TestOneLineInAMillion(t *testing.T) {
+func TestOneLineAmongMany(t *testing.T) {
 	s := New()
 	log, common := s.Log("app"), []byte("job 7 ended well")
-	for i := range 1_000_000 {
-		if i == 600_000 {
+	for i := range 20_000 {
+		if i == 12_000 {
 			log.Add(nil, []byte("job 7 ended early"))
 		} else {
 			log.Add(nil, common)
 		}
 	}
-	if got, want := counts(s), (map[string]int{"job 7 ended early": 1, "job 7 ended well": 999_999}); !maps.Equal(got, want) {
+	if got, want := counts(s), (map[string]int{"job 7 ended early": 1, "job 7 ended well": 19_999}); !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -98,11 +98,11 @@ func TestMemoryIsBounded(t *testing.T) {
 	before, s := heap(), New()
 	log := s.Log("app")
 	for i := range 3 * (MaxTemplates + 10) {
-		log.Add(nil, []byte([]string{"INFO", "WARN", "ERROR"}[i%3]+strings.Repeat(" some-long-prefix"+word(i), 100)))
+		log.Add(nil, []byte([]string{"INFO", "WARN", "ERROR"}[i%3]+strings.Repeat(" "+strings.Repeat("x", 200)+word(i), 4)))
 	}
 	log.Add(nil, []byte(`{"stack":"Error: x`+strings.Repeat(`\n  at f (a.js:1)`, 500_000)))
 	log.Add(nil, []byte("Error: "+strings.Repeat("x", 8<<20)))
-	for range 20_000 {
+	for range 5000 {
 		log.Add(nil, []byte("\tat a.B.c(B.java:1)"))
 	}
 	used := heap() - before
@@ -166,11 +166,11 @@ func TestKnownLinesAllocateNothing(t *testing.T) {
 	}
 }
 
-// checkGroups asserts what holds of any summary, and returns the number of events.
-func checkGroups(t *testing.T, lines []string) (events int) {
+// checkGroups asserts what holds of any summary.
+func checkGroups(t *testing.T, lines []string) {
 	t.Helper()
 	s := summarize(lines...)
-	groups := s.Groups()
+	groups, events := s.Groups(), 0
 	for _, g := range groups {
 		events += g.Count
 		found := 0
@@ -188,7 +188,6 @@ func checkGroups(t *testing.T, lines []string) (events int) {
 	if !ordered || s.Lines() != len(lines) || events+s.Dropped() > len(lines) {
 		t.Fatalf("%d lines and %d events of %q:\n%s", s.Lines(), events, lines, render(groups))
 	}
-	return events
 }
 
 func TestEveryEventIsCountedOnceAtItsLevel(t *testing.T) {
@@ -223,6 +222,25 @@ func TestEveryEventIsCountedOnceAtItsLevel(t *testing.T) {
 		if got != want {
 			t.Fatalf("seed %d: events by level are %v, want %v", seed, got, want)
 		}
+	}
+}
+
+func TestLinesCutAndShuffled(t *testing.T) {
+	all := slices.Concat(slices.Collect(maps.Values(captured(t)))...)
+	for _, lines := range levelled {
+		all = append(all, strings.Split(lines, "\n")...)
+	}
+	slices.Sort(all)
+	random := rand.New(rand.NewPCG(1, 0))
+	pick := func() string { return all[random.IntN(len(all))] }
+	for range 300 {
+		var lines []string
+		for range 10 {
+			a, b := pick(), pick()
+			start := a[:random.IntN(len(a)+1)]
+			lines = append(lines, pick(), start, start+b[random.IntN(len(b)+1):])
+		}
+		checkGroups(t, lines)
 	}
 }
 

@@ -250,7 +250,7 @@ func (t *trace) describe() (example, headline string) {
 	if outer != root {
 		const link = "; caused by "
 		lines = append(outer.appendFrames(lines, 1, t.python), clip("Caused by: "+string(root.title.text), maxExampleBytes))
-		rootTitle := clip(string(root.title.text), max(maxHeadlineBytes/2, maxHeadlineBytes-len(headline)-len(link)))
+		rootTitle := clip(string(root.title.text), max(maxHeadlineBytes*3/4, maxHeadlineBytes-len(headline)-len(link)))
 		headline = clip(headline, maxHeadlineBytes-len(rootTitle)-len(link)) + link + rootTitle
 	}
 	return joinWithin(root.appendFrames(lines, len(root.frames), t.python), maxExampleBytes), clip(headline, maxHeadlineBytes)
