@@ -114,6 +114,7 @@ func (w *world) sample(tool, name string) (value any, known bool) {
 		"patch":        "--- /dev/null\n+++ ran\n@@ -0,0 +1 @@\n+new\n",
 		"execution_id": w.ids["execution_id"], "job_id": w.ids["execution_id"], "session_id": w.ids["session_id"],
 
+		"wait_for.until": "log", "wait_for.timeout_seconds": 1,
 		"host_exec.command": "copy", "docker_control.name": w.container.Name, "docker_control.action": "restart",
 		"list_files.path": w.workspace, "docker_list_dir.path": w.workspace, "docker_mkdir.path": ran + ".d",
 		"docker_cp_to.remote_path": "/tmp/copy", "docker_cp_from.remote_path": notes, "docker_cp_from.local_path": "copy",

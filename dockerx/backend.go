@@ -127,8 +127,8 @@ func newBackend(config Config, r runtime.Runtime) (*Backend, error) {
 func (b *Backend) Tools() []gate.Tool {
 	return slices.Concat(
 		[]gate.Tool{
-			b.listContainers(), b.inspectContainer(), b.getStats(),
-			b.getLogs(), b.searchLogs(), b.listFiles(), b.readFile(), b.execCommand(),
+			b.diagnose(), b.listContainers(), b.inspectContainer(), b.getStats(), b.listProcesses(), b.waitFor(),
+			b.getLogs(), b.searchLogs(), b.summarizeLogs(), b.listFiles(), b.readFile(), b.execCommand(),
 			b.getAllowedCommands(), b.getBlockedPaths(), getSecurityPolicy(), b.dockerControl(),
 		},
 		b.lifecycleTools(), b.agentTools(),

@@ -29,11 +29,31 @@ type target struct {
 	decision policy.Decision
 }
 
-// resolve finds the container that ref names, and judges the request for it. The
+// resolve finds the container that ref names, and judges the request for it. If no
+// container has that name or ID, ref may be a Compose service. The
 // container's own facts are filled in; a relative Dir starts at its working
 // directory. A container that the caller may not see is treated in every way as
 // one that does not exist, so the answer depends only on ref.
 func (b *Backend) resolve(ctx context.Context, call *gate.Call, ref string, request policy.Request) (*target, error) {
+	t, unknown, err := b.resolveExact(ctx, call, ref, request)
+	if !unknown {
+		return t, err
+	}
+	listed, listErr := b.listable(ctx, call, true)
+	if listErr != nil {
+		return nil, err
+	}
+	replicas := ofService(listed, ref)
+	if len(replicas) != 1 {
+		return nil, withAdvice(err, nameAdvice(ref, listed, replicas))
+	}
+	t, _, err = b.resolveExact(ctx, call, replicas[0].ID, request)
+	return t, err
+}
+
+// resolveExact is resolve for a name or ID. unknown says that the error is the
+// one for a container that is missing or hidden.
+func (b *Backend) resolveExact(ctx context.Context, call *gate.Call, ref string, request policy.Request) (_ *target, unknown bool, _ error) {
 	t, facts, err := b.lookUp(ctx, call, ref)
 	if err == nil {
 		t.request = request
@@ -45,24 +65,25 @@ func (b *Backend) resolve(ctx context.Context, call *gate.Call, ref string, requ
 		t.decision, err = call.Decide(t.request)
 		if err == nil {
 			if err := b.verifyMounts(ctx, t); err != nil {
-				return nil, err
+				return nil, false, err
 			}
 			b.learnSecretFiles(ctx, t)
-			return t, nil
+			return t, false, nil
 		}
 		// A refusal names the container, which a rule may keep out of the list.
 		if _, unlisted := call.Decide(facts); ref == t.Name || unlisted == nil {
-			return nil, err
+			return nil, unlisted != nil, err
 		}
 		err = noContainer(ref)
 	}
-	if errors.Is(err, errNoContainer) || errors.Is(err, ErrUnavailable) && forbiddenByName(call.Policy(), ref) {
+	unknown = errors.Is(err, errNoContainer)
+	if unknown || errors.Is(err, ErrUnavailable) && forbiddenByName(call.Policy(), ref) {
 		request.Target = ref
 		if _, refused := call.Decide(request); refused != nil {
-			return nil, refused
+			return nil, unknown, refused
 		}
 	}
-	return nil, err
+	return nil, unknown, err
 }
 
 // resolveFile is resolve for an action on a path, which is judged as written.

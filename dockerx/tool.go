@@ -40,7 +40,7 @@ func agentTool[In any](b *Backend, info gate.ToolInfo, prepare func(context.Cont
 
 // containerArg is the argument that most tools start with.
 type containerArg struct {
-	Container string `json:"container" jsonschema:"Container name or ID"`
+	Container string `json:"container" jsonschema:"Name, ID or Compose service"`
 }
 
 // sizeArg lets a caller choose the size of a result, up to 4 MiB.

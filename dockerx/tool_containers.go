@@ -3,7 +3,6 @@ package dockerx
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -44,7 +43,7 @@ type listedContainer struct {
 func (b *Backend) listContainers() gate.Tool {
 	return gate.NewTool(gate.ToolInfo{
 		Name: "list_containers", Action: policy.ContainerList, ReadOnly: true, Idempotent: true,
-		Description: "List the containers you may access, with state and ports. Start here.",
+		Description: "List the containers you may access, with state and ports.",
 	}, func(_ context.Context, call *gate.Call, in listArgs) (gate.Plan, error) {
 		return gate.Plan{
 			Output: masking.Inspect, MaxBytes: in.limit(call), More: "Pass all=false, or a larger max_bytes.",
@@ -57,13 +56,10 @@ func (b *Backend) listContainers() gate.Tool {
 }
 
 func (b *Backend) list(ctx context.Context, call *gate.Call, in listArgs) ([]listedContainer, error) {
-	found, err := b.runtime.List(ctx, in.All)
+	found, err := b.listable(ctx, call, in.All)
 	if err != nil {
 		return nil, err
 	}
-	found = slices.DeleteFunc(found, func(c runtime.Summary) bool {
-		return call.Check(listRequest(c.Name, c.Labels, b.survey(call.Policy(), c.Binds, c.Labels))) != nil
-	})
 	if err := learnSecrets(ctx, call.Masker(), found); err != nil {
 		return nil, err
 	}

@@ -26,6 +26,7 @@ func containerCalls(ref string) map[string]args {
 		"search_logs": {"pattern": "x"}, "read_file": {"path": "/etc/passwd"}, "exec_command": {"command": "pwd"},
 		"get_logs": {}, "get_stats": {}, "inspect_container": {}, "list_files": {}, "get_allowed_commands": {},
 		"get_blocked_paths": {}, "start_container": {}, "stop_container": {}, "restart_container": {},
+		"wait_for": {"until": "running"}, "list_processes": {}, "diagnose": {}, "summarize_logs": {},
 		"docker_ping": {}, "docker_read_file": {"path": "/f"}, "docker_read_image": {"path": "/f.png"}, "docker_list_dir": {"path": "/"},
 		"docker_grep": {"pattern": "x"}, "docker_write_file": {"path": "/f", "content": ""}, "docker_mkdir": {"path": "/d"},
 		"docker_delete": {"path": "/f"}, "docker_apply_patch": {"patch": "--- /dev/null\n+++ f\n@@ -0,0 +1 @@\n+x\n"},

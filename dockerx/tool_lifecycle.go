@@ -41,7 +41,11 @@ func (b *Backend) lifecycleTools() []gate.Tool {
 	prepare := func(c change, done string) func(context.Context, *gate.Call, stopArgs) (gate.Plan, error) {
 		return func(ctx context.Context, call *gate.Call, in stopArgs) (gate.Plan, error) {
 			return b.planChange(ctx, call, in.Container, c, in.Timeout, func(_ context.Context, t *target) (gate.Result, error) {
-				return gate.Result{Text: fmt.Sprintf("Container '%s' %s successfully.", t.Name, done)}, nil
+				text := fmt.Sprintf("Container '%s' %s successfully.", t.Name, done)
+				if c != changeStop {
+					text += "\nTo know when it is ready, call wait_for with until=healthy, or with until=log and a pattern."
+				}
+				return gate.Result{Text: text}, nil
 			})
 		}
 	}

@@ -22,7 +22,7 @@ const (
 	// held until that time is reached.
 	maxHeldLogBytes = 16 << 20
 
-	olderLinesCut = "[Older lines were cut at %d bytes. Use until, search_logs or a larger max_bytes.]\n"
+	olderLinesCut = "[Older lines were cut at %d bytes. Use summarize_logs, search_logs, until or a larger max_bytes.]\n"
 	regexHint     = "The pattern was read as plain text. Pass regex=true to read it as a regular expression, such as error|fatal."
 )
 

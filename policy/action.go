@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/internal/files/glob"
+	"github.com/hostmcp/hostmcp/internal/text/typo"
 )
 
 func (a Action) domain() string {
@@ -39,7 +40,7 @@ func checkAction(pattern string) error {
 		if lower == verb {
 			return 0
 		}
-		return min(typoDistance(lower, string(a)), typoDistance(lower, a.domain()+".*")+1)
+		return min(typo.Distance(lower, string(a)), typo.Distance(lower, a.domain()+".*")+1)
 	}
 	nearest := slices.MinFunc(builtin, func(a, b Action) int { return distance(a) - distance(b) })
 	if Action(lower).reserved() || distance(nearest) <= maxTypoDistance {
@@ -47,23 +48,4 @@ func checkAction(pattern string) error {
 			pattern, nearest, strings.Join(asStrings(builtin), ", "))
 	}
 	return nil
-}
-
-// typoDistance counts the insertions, deletions and changes that turn a into b.
-func typoDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

@@ -70,6 +70,7 @@ type Tool struct {
 //	  clamp                  lower a number to max instead of refusing it
 //	  enum=a|b               the allowed strings
 //	  numeric                a string that may be given as a number; 10.0 gives "10"
+//	  lone                   a list that may be given as one string
 //	  hidden                 accepted, but not in the schema
 //	  audit=omit|length|names  record "***", only the length, or only a map's keys
 //

@@ -50,7 +50,7 @@ func (a *app) clientCommand() *cobra.Command {
 	cmd := group("client", "Use a running server, as from inside a sandbox", `
   hostmcp client list
   hostmcp client --url unix:///run/hostmcp/hostmcp.sock logs api`,
-		s.listCommand(), s.logsCommand(), s.statsCommand(), s.inspectCommand(), s.execCommand(),
+		s.diagnoseCommand(), s.listCommand(), s.logsCommand(), s.statsCommand(), s.inspectCommand(), s.waitCommand(), s.execCommand(),
 		s.commandsCommand(), s.blockedPathsCommand(),
 		c.lifecycleCommand(s, "start"), c.lifecycleCommand(s, "stop"), c.lifecycleCommand(s, "restart"),
 		s.hostToolsCommand(), s.hostExecCommand(),

@@ -58,7 +58,7 @@ func (s commandSet) logsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "logs",
 		Short:   "Print a container's log, masked",
-		Example: s.examples("logs api", "logs api --tail all --since 15m", "logs api --follow"),
+		Example: s.examples("logs api", "logs api --tail all --since 15m", "logs api --follow", "logs --summary --since 1h"),
 	}
 	var args struct {
 		containerArgs
@@ -73,13 +73,14 @@ func (s commandSet) logsCommand() *cobra.Command {
 	flags.StringVar(&args.Since, "since", "", "start at a `TIME`, or an age such as 15m")
 	flags.StringVar(&args.Until, "until", "", "end at a `TIME` or age")
 	flags.BoolVarP(&args.Follow, "follow", "f", false, "go on printing until Ctrl-C, or the container stops")
-	return s.onContainer(cmd, func(ctx context.Context, tools toolbox, container string) error {
+	s.onContainer(cmd, func(ctx context.Context, tools toolbox, container string) error {
 		if n, err := strconv.Atoi(args.Tail); args.Tail != "all" && (err != nil || n < 0) {
 			return usagef("--tail takes a number of lines or all, not %q", args.Tail)
 		}
 		args.Container = container
 		return s.runJob(ctx, tools, "get_logs", args, false)
 	})
+	return s.withSummary(cmd, &args.Since, &args.Until)
 }
 
 func (s commandSet) statsCommand() *cobra.Command {

@@ -40,7 +40,9 @@ func (a *app) directCommands() []*cobra.Command {
 		}
 		return a.openDirect(ctx, p, interactive)
 	}
-	return []*cobra.Command{s.listCommand(), s.logsCommand(), s.statsCommand(), s.inspectCommand(), s.execCommand(), s.useCommand()}
+	return []*cobra.Command{
+		s.diagnoseCommand(), s.listCommand(), s.logsCommand(), s.statsCommand(), s.inspectCommand(), s.waitCommand(), s.execCommand(), s.useCommand(),
+	}
 }
 
 func (a *app) openDirect(ctx context.Context, p *hostmcp.Project, interactive bool) (toolbox, error) {

@@ -26,6 +26,18 @@ type Line struct {
 	TextStart int
 }
 
+// Text returns the container's own text.
+func (l Line) Text() []byte { return l.Bytes[l.TextStart:] }
+
+// Stamp returns the timestamp, which may be empty.
+func (l Line) Stamp() []byte { return l.Bytes[:max(l.TextStart-1, 0)] }
+
+// Time returns the zero time for a line with no timestamp.
+func (l Line) Time() time.Time {
+	at, _ := parseStamp(l.Stamp())
+	return at
+}
+
 // Source is one container's log.
 type Source struct {
 	Open   func(context.Context, runtime.LogQuery) (runtime.Log, error)

@@ -23,6 +23,8 @@ type Container struct {
 	TTY     bool
 	// State is "running", "paused", "exited" and so on.
 	State string
+	// Condition says how it is doing, or how it ended.
+	Condition Condition
 	// StartedAt is an RFC 3339 timestamp that tells one run from the next.
 	StartedAt string
 	// LastDown is a time before this run's mounts were made: when the run
@@ -40,6 +42,25 @@ type Container struct {
 	Details json.RawMessage
 	// Guard is set, on a copy, by a caller who cannot trust the names of the bind sources.
 	Guard MountGuard
+}
+
+// Condition is what a runtime knows about a container's health. The zero value says nothing.
+type Condition struct {
+	// ExitCode, OOMKilled and FinishedAt describe the last run that ended.
+	ExitCode   int
+	OOMKilled  bool
+	FinishedAt time.Time
+	// StartError is why the runtime could not start it.
+	StartError string
+	// Restarts counts the starts that its restart policy has caused.
+	Restarts int
+	// Health is "starting", "healthy" or "unhealthy", or empty without a health check.
+	Health string
+	// FailedChecks counts the latest checks that failed, and CheckOutput is what the last one printed.
+	FailedChecks int
+	CheckOutput  string
+	// MemoryLimit is in bytes, or 0.
+	MemoryLimit int64
 }
 
 // Traits are the ways in which runtimes differ. The zero value is the cautious one.

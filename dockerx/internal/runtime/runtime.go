@@ -1,6 +1,7 @@
 // Package runtime is what the tools know about anything that runs containers.
 // Each kind has an adapter in a package below this one, which implements
-// [Runtime] and any of [Archiver], [Lifecycle], [StatsReader] and [Connection].
+// [Runtime] and any of [Archiver], [Lifecycle], [StatsReader],
+// [ProcessLister] and [Connection].
 // An adapter knows nothing of policy or masking.
 package runtime
 
@@ -50,6 +51,14 @@ type StatsReader interface {
 	// Stats returns a JSON object that starts with cpu_percent (100 is one core)
 	// and sample_age_ms.
 	Stats(ctx context.Context, c *Container) (json.RawMessage, error)
+	// Memory returns the bytes in use, without the cache that the kernel can drop.
+	Memory(ctx context.Context, c *Container) (int64, error)
+}
+
+// ProcessLister is a runtime that can list processes without starting one.
+type ProcessLister interface {
+	// Processes returns a table whose first row holds the titles.
+	Processes(ctx context.Context, c *Container) ([][]string, error)
 }
 
 // Connection is a runtime that keeps a connection to a server.

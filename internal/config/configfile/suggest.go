@@ -3,6 +3,8 @@ package configfile
 import (
 	"math"
 	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/text/typo"
 )
 
 // maxNameBytes bounds the names that are compared. No key is near so long.
@@ -34,7 +36,7 @@ func (d *decoder) suggest(parent, name string, here *schema) string {
 			if otherParent != parent {
 				score += 3
 			}
-			score = score*maxNameBytes + distance(clip(parent), clip(otherParent))
+			score = score*maxNameBytes + typo.Distance(clip(parent), clip(otherParent))
 			if score < bestScore {
 				bestScore, best.parent, best.name = score, otherParent, other
 			}
@@ -59,33 +61,9 @@ func clip(s string) string { return s[:min(len(s), maxNameBytes-1)] }
 func resemblance(typed, valid string) (edits int, ok bool) {
 	plain := strings.NewReplacer("_", "", "-", "", " ", "")
 	typed, valid = plain.Replace(strings.ToLower(typed)), plain.Replace(strings.ToLower(valid))
-	edits = distance(typed, valid)
+	edits = typo.Distance(typed, valid)
 	if min(len(typed), len(valid)) >= 5 && (strings.Contains(valid, typed) || strings.Contains(typed, valid)) {
 		return min(edits, 3), true
 	}
 	return edits, edits <= max(1, len(valid)/3)
-}
-
-// distance counts the insertions, deletions, changes and swaps of neighbours
-// that turn a into b.
-func distance(a, b string) int {
-	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		older, old, row = old, row, older
-		row[0] = i + 1
-		for j := range len(b) {
-			change := old[j]
-			if a[i] != b[j] {
-				change++
-			}
-			row[j+1] = min(change, old[j+1]+1, row[j]+1)
-			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
-				row[j+1] = min(row[j+1], older[j-1]+1)
-			}
-		}
-	}
-	return row[len(b)]
 }

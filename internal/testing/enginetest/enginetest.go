@@ -11,6 +11,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/client"
@@ -74,6 +75,8 @@ type Options struct {
 	TTY bool
 	// WorkDir is the working directory.
 	WorkDir string
+	// Healthcheck is shell text that is run several times a second. One failure makes the container unhealthy.
+	Healthcheck string
 	// Labels are the container's labels.
 	Labels map[string]string
 	// Binds holds SOURCE:TARGET[:ro] entries.
@@ -157,6 +160,9 @@ func (o Options) configs(image string) (*container.Config, *container.HostConfig
 		config.Cmd = []string{"/bin/sh", "-c", o.Script}
 	} else if len(o.Command) == 0 {
 		config.Cmd = []string{"/bin/sleep", "9999"}
+	}
+	if o.Healthcheck != "" {
+		config.Healthcheck = &container.HealthConfig{Test: []string{"CMD-SHELL", o.Healthcheck}, Interval: 300 * time.Millisecond, Retries: 1}
 	}
 	host := &container.HostConfig{NetworkMode: "none", Binds: o.Binds, Tmpfs: map[string]string{}}
 	for _, dir := range o.Tmpfs {

@@ -57,11 +57,18 @@ func (e *Engine) Inspect(ctx context.Context, ref string) (*runtime.Container, e
 // inspection is the part that is needed of the engine's document. Every call
 // decodes one, and the client's own type takes three times as long.
 type inspection struct {
-	ID, Name string
-	Created  string
-	State    *struct {
-		Status, StartedAt, FinishedAt string
-		PID                           int
+	ID, Name     string
+	Created      string
+	RestartCount int
+	State        *struct {
+		Status, StartedAt, FinishedAt, Error string
+		PID, ExitCode                        int
+		OOMKilled                            bool
+		Health                               struct {
+			Status        string
+			FailingStreak int
+			Log           []struct{ Output string }
+		}
 	}
 	Mounts []container.MountPoint
 	Config *struct {
@@ -75,6 +82,7 @@ type inspection struct {
 		Tmpfs       map[string]string
 		MaskedPaths []string
 		AutoRemove  bool
+		Memory      int64
 	}
 }
 
@@ -104,8 +112,29 @@ func (e *Engine) inspect(ctx context.Context, ref string) (*runtime.Container, e
 			Binds: binds, Volumes: volumes, Env: info.Config.Env, WorkDir: path.Join("/", info.Config.WorkingDir),
 			User: info.Config.User, TTY: info.Config.Tty, State: info.State.Status, StartedAt: info.State.StartedAt,
 			LastDown: lastDown(info), PID: info.State.PID, AutoRemove: info.HostConfig.AutoRemove,
-			Covered: covered(info), Details: raw,
+			Covered: covered(info), Details: raw, Condition: condition(info),
 		}, nil
+	})
+}
+
+func condition(info inspection) runtime.Condition {
+	state := info.State
+	c := runtime.Condition{
+		ExitCode: state.ExitCode, OOMKilled: state.OOMKilled, StartError: state.Error, Restarts: info.RestartCount,
+		Health: state.Health.Status, FailedChecks: state.Health.FailingStreak, MemoryLimit: info.HostConfig.Memory,
+	}
+	c.FinishedAt, _ = time.Parse(time.RFC3339Nano, state.FinishedAt) // zero if it has never ended
+	if checks := state.Health.Log; len(checks) > 0 {
+		c.CheckOutput = checks[len(checks)-1].Output
+	}
+	return c
+}
+
+// Processes implements [runtime.ProcessLister].
+func (e *Engine) Processes(ctx context.Context, target *runtime.Container) ([][]string, error) {
+	return query(ctx, e, func(c *connection) ([][]string, error) {
+		top, err := c.ContainerTop(ctx, target.ID, nil)
+		return append([][]string{top.Titles}, top.Processes...), err
 	})
 }
 

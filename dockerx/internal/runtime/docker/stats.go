@@ -28,6 +28,28 @@ func (e *Engine) Stats(ctx context.Context, c *runtime.Container) (json.RawMessa
 	return e.sampler.Sample(ctx, c)
 }
 
+// Memory implements [runtime.StatsReader]. It gives the figure that "docker stats" shows.
+func (e *Engine) Memory(ctx context.Context, c *runtime.Container) (int64, error) {
+	raw, err := e.Stats(ctx, c)
+	if err != nil {
+		return 0, err
+	}
+	var sample struct {
+		Memory struct {
+			Usage int64
+			Stats struct {
+				InactiveV1 int64 `json:"total_inactive_file"`
+				InactiveV2 int64 `json:"inactive_file"`
+			}
+		} `json:"memory_stats"`
+	}
+	if err := json.Unmarshal(raw, &sample); err != nil {
+		return 0, fmt.Errorf("read the engine's stats: %w", err)
+	}
+	memory := sample.Memory
+	return max(memory.Usage-max(memory.Stats.InactiveV1, memory.Stats.InactiveV2), 0), nil
+}
+
 // openStats streams JSON samples, about one a second, or returns just one.
 func (e *Engine) openStats(ctx context.Context, id string, stream bool) (io.ReadCloser, error) {
 	return query(ctx, e, func(c *connection) (io.ReadCloser, error) {

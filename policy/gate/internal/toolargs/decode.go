@@ -123,6 +123,9 @@ func (f field) unquoted(value any) any {
 	if f.kind == "boolean" {
 		text = strings.ToLower(text) // Python writes True
 	}
+	if f.lone && !strings.HasPrefix(text, "[") {
+		return []any{text}
+	}
 	var inner any
 	if err := parse([]byte(text), &inner); err != nil {
 		return value

@@ -31,7 +31,7 @@ type field struct {
 	required          bool
 	nullable          bool
 	hidden            bool
-	numeric           bool
+	lone, numeric     bool
 	clamp             bool
 	min, max          *float64
 	enum              []string
@@ -129,6 +129,8 @@ func (f *field) setOption(option string) error {
 		f.hidden = true
 	case "numeric":
 		f.numeric = true
+	case "lone":
+		f.lone = true
 	case "clamp":
 		f.clamp = true
 	case "enum":

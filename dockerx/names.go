@@ -1,0 +1,100 @@
+package dockerx
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
+	"github.com/hostmcp/hostmcp/internal/operator/phrase"
+	"github.com/hostmcp/hostmcp/internal/text/typo"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+const (
+	serviceLabel = "com.docker.compose.service"
+	// oneOffLabel is "True" on a container from "compose run".
+	oneOffLabel    = "com.docker.compose.oneoff"
+	maxSuggestions = 3
+	// minFragment is the shortest part of a name that suggests the whole.
+	minFragment = 3
+)
+
+// listable returns the containers that the caller may list. Advice about names
+// comes only from these, so it never depends on a hidden container.
+func (b *Backend) listable(ctx context.Context, call *gate.Call, all bool) ([]runtime.Summary, error) {
+	found, err := b.runtime.List(ctx, all)
+	return slices.DeleteFunc(found, func(c runtime.Summary) bool {
+		return call.Check(listRequest(c.Name, c.Labels, b.survey(call.Policy(), c.Binds, c.Labels))) != nil
+	}), err
+}
+
+// whyNoneListed gives the reasons that the policy allows for, without looking at what it hides.
+func whyNoneListed(call *gate.Call) string {
+	cfg := call.Policy().Config()
+	allowed := "those that security.allowed_containers and the rules allow"
+	if cfg.WorkspaceContainers {
+		allowed = "those of this workspace's Compose project, those that mount the workspace, and " + allowed
+	}
+	return "No container is visible. You can see only " + allowed + ". Either none has been created, or the user must allow its name; " +
+		"`hostmcp doctor` on the host says which."
+}
+
+func ofService(listed []runtime.Summary, service string) (replicas []runtime.Summary) {
+	for _, c := range listed {
+		if c.Labels[serviceLabel] == service && c.Labels[oneOffLabel] != "True" {
+			replicas = append(replicas, c)
+		}
+	}
+	return replicas
+}
+
+// nameAdvice names the containers that ref may have meant, or is empty.
+func nameAdvice(ref string, listed, replicas []runtime.Summary) string {
+	if len(replicas) > 0 {
+		return fmt.Sprintf("The service %s has several containers; name one of %s.", ref, phrase.List(namesOf(replicas)))
+	}
+	ref = strings.ToLower(ref)
+	edits := func(c runtime.Summary) int { return min(slip(ref, c.Name), slip(ref, c.Labels[serviceLabel])) }
+	near := slices.DeleteFunc(slices.Clone(listed), func(c runtime.Summary) bool { return edits(c) > len(ref) })
+	if len(near) == 0 {
+		return ""
+	}
+	slices.SortFunc(near, func(a, b runtime.Summary) int { return cmp.Or(edits(a)-edits(b), strings.Compare(a.Name, b.Name)) })
+	return "Did you mean " + strings.Join(namesOf(near[:min(len(near), maxSuggestions)]), " or ") + "?"
+}
+
+// slip returns how far typed is from name, or more than len(typed) if they are unrelated.
+func slip(typed, name string) int {
+	name = strings.ToLower(name)
+	if edits := typo.Distance(typed, name); name != "" && edits <= min(max(1, len(typed)/3), 3) {
+		return edits
+	}
+	if min(len(typed), len(name)) >= minFragment && (strings.Contains(name, typed) || strings.Contains(typed, name)) {
+		return len(typed)
+	}
+	return len(typed) + 1
+}
+
+func namesOf(containers []runtime.Summary) []string {
+	names := make([]string, len(containers))
+	for i, c := range containers {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// withAdvice adds to a refusal's hint, or to the text of any other error.
+func withAdvice(err error, advice string) error {
+	if advice == "" {
+		return err
+	}
+	if refusal, ok := errors.AsType[*gate.Error](err); ok {
+		refusal.Decision.Hint = strings.TrimSpace(advice + " " + refusal.Decision.Hint)
+		return err
+	}
+	return fmt.Errorf("%w. %s", err, advice)
+}

@@ -1,0 +1,165 @@
+package dockerx
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+const (
+	//doc:limit Requests | Containers in one `diagnose` or `summarize_logs` | The oldest are left out, and the result says so
+	maxStack = 64
+	// parallelLogs bounds the logs that one call reads at once, and so its memory.
+	parallelLogs = 4
+)
+
+// stackArg selects several containers.
+type stackArg struct {
+	Containers []string `json:"containers,omitempty" arg:"max=64,lone" jsonschema:"Names; default all"`
+	// Container is accepted because every other tool takes it.
+	Container string `json:"container,omitempty" arg:"hidden"`
+}
+
+// A stack is the containers that one call looks at, each judged for several actions.
+type stack struct {
+	members []*member
+	// leftOut counts the visible containers beyond maxStack.
+	leftOut int
+}
+
+type member struct {
+	name string
+	// status is the listing's, or empty if the container may not be listed.
+	status  string
+	allowed map[policy.Action]*target
+	// withheld says, for each other action, why it is not allowed.
+	withheld map[policy.Action]error
+}
+
+var errNeedsApproval = errors.New("it needs a human's approval")
+
+// resolveStack judges each action for each container, as the tool for that action would.
+// An action that needs a human is withheld, unless mayAsk is set. A container that was
+// named, and for which every action is refused, fails the call.
+func (b *Backend) resolveStack(ctx context.Context, call *gate.Call, in stackArg, mayAsk bool, actions ...policy.Action) (stack, error) {
+	listed, err := b.listable(ctx, call, true)
+	if err != nil {
+		return stack{}, err
+	}
+	var s stack
+	refs := in.named()
+	if len(refs) == 0 {
+		refs, s.leftOut = namesOf(listed[:min(len(listed), maxStack)]), max(len(listed)-maxStack, 0)
+	}
+	s.members = make([]*member, len(refs))
+	var lookups errgroup.Group
+	lookups.SetLimit(parallelInspections)
+	for i, ref := range refs {
+		lookups.Go(func() error {
+			s.members[i] = b.resolveMember(ctx, call, ref, mayAsk, actions)
+			return nil
+		})
+	}
+	_ = lookups.Wait() // each member holds its own errors
+	for _, m := range s.members {
+		if err := m.withheld[actions[0]]; len(in.named()) > 0 && len(m.allowed) == 0 && !m.canAsk() {
+			return stack{}, err
+		}
+		for _, c := range listed {
+			if c.Name == m.name {
+				m.status = c.Status
+			}
+		}
+	}
+	slices.SortFunc(s.members, func(a, b *member) int { return strings.Compare(a.name, b.name) })
+	s.members = slices.CompactFunc(s.members, func(a, b *member) bool { return a.name == b.name })
+	return s, nil
+}
+
+func (in stackArg) named() []string {
+	return slices.DeleteFunc(append(slices.Clone(in.Containers), in.Container), func(ref string) bool { return ref == "" })
+}
+
+func (b *Backend) resolveMember(ctx context.Context, call *gate.Call, ref string, mayAsk bool, actions []policy.Action) *member {
+	m := &member{name: ref, allowed: map[policy.Action]*target{}, withheld: map[policy.Action]error{}}
+	for _, action := range actions {
+		t, err := b.resolve(ctx, call, ref, policy.Request{Action: action})
+		if err != nil {
+			m.withheld[action] = err
+			continue
+		}
+		m.name = t.Name
+		if t.decision.Effect == policy.Ask && !mayAsk {
+			m.withheld[action] = errNeedsApproval
+		} else {
+			m.allowed[action] = t
+		}
+	}
+	return m
+}
+
+func (m *member) canAsk() bool {
+	for _, err := range m.withheld {
+		if errors.Is(err, errNeedsApproval) {
+			return true
+		}
+	}
+	return false
+}
+
+// plan returns the start of a plan that makes every allowed request.
+func (s stack) plan(actions ...policy.Action) (plan gate.Plan) {
+	for _, m := range s.members {
+		for _, action := range actions {
+			if t := m.allowed[action]; t != nil {
+				plan.Requests, plan.Binding = append(plan.Requests, t.request), plan.Binding+t.ID
+			}
+		}
+	}
+	plan.OwnState = len(plan.Requests) == 0 // it will only say what was withheld
+	return plan
+}
+
+// each calls use for several members at once.
+func (s stack) each(use func(i int, m *member)) {
+	var work errgroup.Group
+	work.SetLimit(parallelLogs)
+	for i, m := range s.members {
+		work.Go(func() error {
+			use(i, m)
+			return nil
+		})
+	}
+	_ = work.Wait() // nothing returns an error
+}
+
+// result completes a report on the stack. The audit record names every container.
+func (s stack) result(call *gate.Call, report string) gate.Result {
+	if len(s.members) == 0 {
+		return gate.Result{Text: whyNoneListed(call)}
+	}
+	if s.leftOut > 0 {
+		report = fmt.Sprintf("[%d older containers were left out. Name them in containers.]\n", s.leftOut) + report
+	}
+	names := make([]string, len(s.members))
+	for i, m := range s.members {
+		names[i] = m.name
+	}
+	return gate.Result{Text: report, Notes: map[string]string{"containers": strings.Join(names, " ")}}
+}
+
+// causeOf returns the first line of an error, with the rule if it is a refusal.
+func causeOf(err error) string {
+	cause, _, _ := strings.Cut(err.Error(), "\n")
+	if refusal, ok := errors.AsType[*gate.Error](err); ok && refusal.Decision.Rule.String() != "" {
+		return fmt.Sprintf("%s (%s)", cause, refusal.Decision.Rule)
+	}
+	return cause
+}

@@ -1,0 +1,122 @@
+package dockerx
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/diagnosis"
+	"github.com/hostmcp/hostmcp/dockerx/internal/logs"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
+	"github.com/hostmcp/hostmcp/dockerx/internal/summary"
+	"github.com/hostmcp/hostmcp/masking"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+const (
+	// diagnosedLines is how much of each log is read unless since is given.
+	diagnosedLines = 10_000
+	// lastLines are shown of a container that failed, since its last words need not look like an error.
+	lastLines = 3
+	// memoryTimeout keeps an engine that sends no stats from holding up the rest.
+	memoryTimeout = 5 * time.Second
+)
+
+type diagnoseArgs struct {
+	stackArg
+	Since string `json:"since,omitempty" arg:"numeric" jsonschema:"Timestamp or age; default the last 10000 lines"`
+}
+
+func (b *Backend) diagnose() gate.Tool {
+	actions := []policy.Action{policy.ContainerInspect, policy.ContainerLogs, policy.ContainerStats}
+	return gate.NewTool(gate.ToolInfo{
+		Name: "diagnose", ReadOnly: true, Idempotent: true,
+		Description: "Start here. Says what is wrong with each container, worst first: exit code, OOM, restarts, failed start or health check, memory, errors in its log.",
+	}, func(ctx context.Context, call *gate.Call, in diagnoseArgs) (gate.Plan, error) {
+		window, err := logs.ParseWindow("", in.Since, "", time.Now())
+		if err != nil {
+			return gate.Plan{}, invalid(err)
+		}
+		if window.Since.IsZero() {
+			window.Tail = diagnosedLines
+		}
+		s, err := b.resolveStack(ctx, call, in.stackArg, false, actions...)
+		if err != nil {
+			return gate.Plan{}, err
+		}
+		plan := s.plan(actions...)
+		// Each part is masked as its own kind, before it is cut.
+		plan.Output, plan.Timeout, plan.More = masking.Logs, searchTimeout, "Name fewer containers."
+		plan.Run = func(ctx context.Context) (gate.Result, error) {
+			cases := make([]diagnosis.Case, len(s.members))
+			s.each(func(i int, m *member) { cases[i] = b.examine(ctx, m, window) })
+			return s.result(call, diagnosis.Report(cases, time.Now())), context.Cause(ctx)
+		}
+		return plan, nil
+	})
+}
+
+// examine gathers the evidence that the caller may see.
+func (b *Backend) examine(ctx context.Context, m *member, window logs.Window) diagnosis.Case {
+	c := diagnosis.Case{Name: m.name, Status: m.status}
+	unseen := func(what string, err error) {
+		c.Unseen = append(c.Unseen, fmt.Sprintf("%s: %s", what, causeOf(err)))
+	}
+	if t := m.allowed[policy.ContainerInspect]; t != nil {
+		c.State = stateOf(t.call, t.Container)
+	} else {
+		unseen("state (inspect_container)", m.withheld[policy.ContainerInspect])
+	}
+	if c.State != nil && c.State.Name == "running" && c.State.MemoryLimit > 0 {
+		var err error
+		if c.Memory, err = m.memory(ctx); err != nil {
+			unseen("memory (get_stats)", err)
+		}
+	}
+	if err := b.examineLog(ctx, m, window, &c); err != nil {
+		unseen("log (get_logs)", err)
+	}
+	return c
+}
+
+// stateOf returns what inspect_container would show of c's condition.
+func stateOf(call *gate.Call, c *runtime.Container) *diagnosis.State {
+	masker := call.Masker().For(masking.Inspect)
+	state := &diagnosis.State{Name: c.State, StartedAt: startTime(c), Condition: c.Condition}
+	state.StartError, state.CheckOutput = masker.String(state.StartError), masker.String(state.CheckOutput)
+	return state
+}
+
+func (m *member) memory(ctx context.Context) (int64, error) {
+	t := m.allowed[policy.ContainerStats]
+	if t == nil {
+		return 0, m.withheld[policy.ContainerStats]
+	}
+	reader, err := runtime.As[runtime.StatsReader](t.Runtime, "report resource usage")
+	if err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, memoryTimeout)
+	defer cancel()
+	return reader.Memory(ctx, t.Container)
+}
+
+func (b *Backend) examineLog(ctx context.Context, m *member, window logs.Window, c *diagnosis.Case) error {
+	events := summary.New()
+	last := logs.Newest{MaxBytes: lastLines * diagnosis.MaxLineBytes, MaxLines: lastLines}
+	notice, err := b.summarize(ctx, m, window, events, func(line logs.Line) error {
+		if text := line.Text(); len(text) > 0 {
+			return last.Add(logs.Line{Bytes: text})
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if notice != "" {
+		c.Unseen = append(c.Unseen, notice)
+	}
+	c.Log = &diagnosis.Log{Lines: events.Lines(), Groups: events.Groups(), Dropped: events.Dropped(), Last: last.Text()}
+	return nil
+}

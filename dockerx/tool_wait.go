@@ -1,0 +1,212 @@
+package dockerx
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/hostmcp/hostmcp/dockerx/internal/diagnosis"
+	"github.com/hostmcp/hostmcp/dockerx/internal/logs"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
+	"github.com/hostmcp/hostmcp/masking"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+const (
+	pollInterval = 200 * time.Millisecond
+	// waitMargin lets a wait that has timed out say what it saw last.
+	waitMargin = 10 * time.Second
+)
+
+type waitArgs struct {
+	containerArg
+	Until   string `json:"until" arg:"enum=running|healthy|exited|log"`
+	Pattern string `json:"pattern,omitempty" jsonschema:"For log: text in a line, in any case"`
+	Regex   bool   `json:"regex,omitempty" arg:"hidden"`
+	Since   string `json:"since,omitempty" arg:"numeric" jsonschema:"For log; default the last start"`
+	Timeout int    `json:"timeout_seconds" arg:"default=120,min=1,max=3600,clamp"`
+	// Stream serves the CLI, as in [gate.JobArgs].
+	Stream bool `json:"stream,omitempty" arg:"hidden"`
+}
+
+// A check looks at a container as it is now. It returns nil while the wait must go on.
+type check func(ctx context.Context, now *runtime.Container) (*verdict, error)
+
+// verdict says that a condition holds, or that it no longer can.
+type verdict struct {
+	holds bool
+	text  string
+}
+
+func (b *Backend) waitFor() gate.Tool {
+	return gate.NewTool(gate.ToolInfo{
+		Name: "wait_for", ReadOnly: true, Idempotent: true, StartsJobs: true,
+		Description: "Wait until a container is running, healthy or exited, or has logged a line. Answers at once if that cannot happen. Use instead of polling.",
+	}, func(ctx context.Context, call *gate.Call, in waitArgs) (gate.Plan, error) {
+		prepare, kind := b.prepareStateWait, masking.Inspect
+		if in.Until == "log" {
+			prepare, kind = b.prepareLogWait, masking.Logs
+		}
+		w, err := prepare(ctx, call, in)
+		if err != nil {
+			return gate.Plan{}, err
+		}
+		w.timeout = time.Duration(in.Timeout) * time.Second
+		plan := w.plan()
+		plan.Output, plan.Timeout, plan.Job = kind, w.timeout+waitMargin, w.job()
+		plan.Job.Stream = in.Stream
+		return plan, nil
+	})
+}
+
+// A wait polls one container. It never moves on to another of the same name, which policy has not judged.
+type wait struct {
+	*target
+	check check
+	// pending describes a container for which the condition does not hold yet.
+	pending func(*runtime.Container) string
+	// removed is the verdict if the container is removed.
+	removed verdict
+	timeout time.Duration
+}
+
+var removedVerdict = verdict{text: "has been removed. If it was recreated, call wait_for again."}
+
+func (w wait) job() *gate.Job {
+	return &gate.Job{
+		Start: func(ctx context.Context, stdout, _ io.Writer) (func() (int, error), error) {
+			return func() (int, error) {
+				v, err := w.run(ctx)
+				if err != nil {
+					return -1, err
+				}
+				_, err = fmt.Fprintln(stdout, w.Name, v.text)
+				if !v.holds {
+					return 1, err
+				}
+				return 0, err
+			}, nil
+		},
+		Render: func(out gate.JobOutput) gate.Result {
+			if out.State == gate.JobRunning {
+				return gate.Result{Text: "Still waiting for " + w.Name + "."}
+			}
+			return gate.Result{Text: strings.TrimSpace(out.Stdout), IsError: out.ExitCode != 0}
+		},
+	}
+}
+
+func (w wait) run(ctx context.Context) (verdict, error) {
+	limited, cancel := context.WithTimeout(ctx, w.timeout)
+	defer cancel()
+	for last := w.Container; ; {
+		var v *verdict
+		now, err := w.Reinspect(limited)
+		if err == nil {
+			last = now
+			v, err = w.check(limited, now)
+		}
+		switch {
+		case v != nil:
+			return *v, nil
+		case ctx.Err() != nil:
+			return verdict{}, context.Cause(ctx)
+		case limited.Err() != nil:
+			return verdict{text: fmt.Sprintf("timed out after %s: %s", w.timeout, w.pending(last))}, nil
+		case errors.Is(err, runtime.ErrNotFound):
+			return w.removed, nil
+		case err != nil:
+			return verdict{}, err
+		}
+		select {
+		case <-time.After(pollInterval):
+		case <-limited.Done():
+		}
+	}
+}
+
+// hasEnded reports whether only someone's action could make c run. One that has
+// merely been created may be waiting for the services that it depends on.
+func hasEnded(c *runtime.Container) bool {
+	return c.State == "exited" || c.State == "dead" || c.State == "created" && c.Condition.StartError != ""
+}
+
+func (b *Backend) prepareStateWait(ctx context.Context, call *gate.Call, in waitArgs) (wait, error) {
+	if in.Pattern != "" {
+		return wait{}, invalid(errors.New(`pattern needs until="log"`))
+	}
+	t, err := b.resolve(ctx, call, in.Container, policy.Request{Action: policy.ContainerInspect})
+	if err != nil {
+		return wait{}, err
+	}
+	describe := func(c *runtime.Container) string { return stateOf(call, c).Describe(time.Now()) }
+	w := wait{target: t, pending: describe, removed: removedVerdict}
+	if in.Until == "exited" {
+		w.removed = verdict{true, "has exited and been removed."}
+	}
+	w.check = func(_ context.Context, now *runtime.Container) (*verdict, error) {
+		holds := map[string]bool{
+			"running": now.Running(),
+			"healthy": now.Running() && now.Condition.Health == "healthy",
+			"exited":  hasEnded(now) || now.State == "restarting" || now.Condition.Restarts > t.Condition.Restarts,
+		}[in.Until]
+		switch {
+		case holds:
+			return &verdict{true, "is " + in.Until + ": " + describe(now)}, nil
+		case hasEnded(now):
+			return &verdict{text: "will not become " + in.Until + ": " + describe(now) + "\nCall diagnose for its last errors."}, nil
+		case in.Until == "healthy" && now.Running() && now.Condition.Health == "":
+			return &verdict{text: `is running, but has no health check. Use until="log" with a line that it prints when ready.`}, nil
+		}
+		return nil, nil
+	}
+	return w, nil
+}
+
+var errLineFound = errors.New("the line was found")
+
+func (b *Backend) prepareLogWait(ctx context.Context, call *gate.Call, in waitArgs) (wait, error) {
+	window, err := logs.ParseWindow("", in.Since, "", time.Now())
+	if err != nil {
+		return wait{}, invalid(err)
+	}
+	search, err := logs.NewSearch(in.Pattern, in.Regex, 0, diagnosis.MaxLineBytes)
+	if err != nil {
+		return wait{}, invalid(err)
+	}
+	t, access, err := b.resolveLog(ctx, call, in.Container)
+	if err != nil {
+		return wait{}, err
+	}
+	if window.Since.IsZero() {
+		window.Since = startTime(t.Container)
+	}
+	missing := "no line has the pattern."
+	if !in.Regex && logs.LooksLikeRegex(in.Pattern) {
+		missing += " " + regexHint
+	}
+	w := wait{target: t, pending: func(*runtime.Container) string { return missing }, removed: removedVerdict}
+	w.check = func(ctx context.Context, now *runtime.Container) (*verdict, error) {
+		err := logSource(t, access).Follow(ctx, window, func(line logs.Line) error {
+			if at := line.Time(); at.After(window.Since) {
+				window.Since = at // a container that restarts is followed again from here
+			}
+			if err := search.Add(line); err != nil || search.Count == 0 {
+				return err
+			}
+			return errLineFound
+		}, func() error { return nil })
+		switch {
+		case search.Count > 0:
+			return &verdict{true, "logged: " + search.Matches()[0].Line}, nil
+		case err == nil && hasEnded(now): // it had ended before its log was read
+			return &verdict{text: "has stopped, and " + missing + "\nCall diagnose for its last errors."}, nil
+		}
+		return nil, err
+	}
+	return w, nil
+}
