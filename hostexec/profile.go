@@ -129,7 +129,7 @@ func (e *Executor) profileTool() gate.Tool {
 	return gate.NewTool(gate.ToolInfo{
 		Name: "host_exec", Alias: "host.exec", DisabledBy: e.profileDisabledBy(), Destructive: true, StartsJobs: true, PrivateCommand: true,
 		Output: gate.Snapshot{}, Meta: json.RawMessage(`{"anthropic/requiresUserInteraction":true}`),
-		Description: "Start a program from host_list_commands on the host, outside your sandbox. While its state is running, follow it with host_exec_status.",
+		Description: `Start a program from host_list_commands on the host, outside your sandbox. While its state is running, follow it with host_exec_status and until="end".`,
 	}, e.planProfile)
 }
 

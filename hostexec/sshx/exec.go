@@ -208,7 +208,7 @@ func (x *execution) render(out gate.JobOutput) gate.Result {
 	switch {
 	case out.State == gate.JobRunning:
 		r.State, r.ExecutionID = out.State, out.ID
-		r.Note = "Still running: execution_id=" + out.ID + ". Follow it with host_exec_status, or stop it with host_exec_cancel."
+		r.Note = "Still running: execution_id=" + out.ID + `. Follow it with host_exec_status and until="end", or stop it with host_exec_cancel.`
 	case out.Err != nil:
 		r.State, r.Error = out.State, out.Err.Error()
 	default:

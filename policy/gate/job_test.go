@@ -47,6 +47,7 @@ func hang(ctx context.Context, stdout, _ io.Writer) (int, error) {
 type poll struct {
 	ID       string `json:"execution_id"`
 	Cursor   uint64 `json:"cursor,omitempty"`
+	Until    string `json:"until,omitempty"`
 	WaitMS   int    `json:"wait_ms,omitempty"`
 	MaxBytes int    `json:"max_bytes,omitempty"`
 }

@@ -2,6 +2,7 @@ package gate_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -60,4 +61,57 @@ func TestStatusWaitsAsLongAsItIsAsked(t *testing.T) {
 			}
 		}
 	})
+}
+
+// ticks writes a line a second.
+func ticks(seconds int) work {
+	return func(ctx context.Context, stdout, _ io.Writer) (int, error) {
+		for i := 0; i < seconds && ctx.Err() == nil; i++ {
+			fmt.Fprintln(stdout, "tick")
+			time.Sleep(time.Second)
+		}
+		return 3, nil
+	}
+}
+
+func TestSeventySecondRunTakesTwoCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, _ := newGate(t, gate.Options{}, jobTool(ticks(70)))
+		began := time.Now()
+		id, first := start(t, g, gate.JobArgs{})
+		next := poll{ID: id}
+		_, note, _ := strings.Cut(first, id)
+		if _, err := fmt.Sscanf(note, " cursor=%d. Follow it with host_exec_status and until=%q", &next.Cursor, &next.Until); err != nil {
+			t.Fatalf("%q does not give the next call: %v", note, err)
+		}
+		last, rest := status(t, g, next)
+		if last.State != gate.JobCompleted || *last.ExitCode != 3 || strings.Count(first+rest, "tick\n") != 70 || time.Since(began) != 70*time.Second {
+			t.Errorf("after %s: %+v", time.Since(began), last)
+		}
+	})
+}
+
+func TestWaitForTheEndIsBounded(t *testing.T) {
+	for _, c := range []struct {
+		wait   time.Duration
+		waitMS int
+		want   time.Duration
+	}{
+		{want: 45 * time.Second},
+		{wait: 5 * time.Minute, want: 5 * time.Minute},
+		{waitMS: 2500, want: 2500 * time.Millisecond},
+		{wait: time.Second, waitMS: 20_000, want: 20 * time.Second},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			g, _ := newGate(t, gate.Options{Wait: c.wait}, jobTool(ticks(1000)))
+			id, _ := start(t, g, gate.JobArgs{})
+			began := time.Now()
+			if s, _ := status(t, g, poll{ID: id, Until: "end", WaitMS: c.waitMS}); s.State != gate.JobRunning || time.Since(began) != c.want {
+				t.Errorf("%+v: %s after %s", c, s.State, time.Since(began))
+			}
+			if _, err := g.Call(t.Context(), "host_exec_status", poll{ID: id, Until: "done"}); !errors.Is(err, gate.ErrInvalid) {
+				t.Errorf("an unknown until gave %v", err)
+			}
+		})
+	}
 }

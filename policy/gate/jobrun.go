@@ -69,7 +69,7 @@ func (c *Call) runJob(ctx context.Context) (Result, error) {
 func jobFooter(out JobOutput, cursor uint64) string {
 	switch {
 	case out.State == JobRunning:
-		return fmt.Sprintf("\n[Still running: execution_id=%s cursor=%d. Follow it with host_exec_status, or stop it with host_exec_cancel.]", out.ID, cursor)
+		return fmt.Sprintf("\n[Still running: execution_id=%s cursor=%d. Follow it with host_exec_status and until=\"end\", or stop it with host_exec_cancel.]", out.ID, cursor)
 	case out.Err != nil:
 		return "\n[" + out.Err.Error() + "]"
 	default:
