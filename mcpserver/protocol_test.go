@@ -221,3 +221,35 @@ func TestOurResultEncodesAsTheSDKsDoes(t *testing.T) {
 		}
 	}
 }
+
+// Gemini CLI rejects a result whose text is JSON other than an object, unless it has structured content.
+func TestBareJSONGetsStructuredContent(t *testing.T) {
+	f := start(t, Options{})
+	check(t, f.gate.Register(gate.NewTool(gate.ToolInfo{Name: "sizes"}, func(_ context.Context, _ *gate.Call, in testArgs) (gate.Plan, error) {
+		return gate.Plan{Run: func(context.Context) (gate.Result, error) {
+			return gate.Result{Data: make([]size, in.Repeat), IsError: in.Text == "fail"}, nil
+		}}, nil
+	})))
+	session := f.connect(transportHTTP, "2025-06-18", nil)
+	for _, c := range []struct {
+		tool       string
+		args       testArgs
+		structured string
+	}{
+		{"sizes", testArgs{Repeat: 1}, `{"result":[{"bytes":0}]}`},
+		{"sizes", testArgs{}, `{"result":[]}`},
+		{"sizes", testArgs{Text: "fail"}, `{"result":[]}`},
+		{"echo", testArgs{Text: " [1,\n 2.0]\n"}, `{"result":" [1,\n 2.0]\n"}`},
+		{"echo", testArgs{Text: "42\n"}, `{"result":"42\n"}`},
+		{"echo", testArgs{Text: `"a"`}, `{"result":"\"a\""}`},
+		{"echo", testArgs{Text: "null"}, `{"result":"null"}`},
+		{"echo", testArgs{Text: "\n{}"}, "null"},
+		{"echo", testArgs{Text: "[INFO] 42"}, "null"},
+		{"echo", testArgs{}, "null"},
+	} {
+		want, _ := f.gate.Call(t.Context(), c.tool, c.args)
+		if text, result := callTool(t, session, c.tool, c.args); text != want.Text || asJSON(result.StructuredContent) != c.structured {
+			t.Errorf("%s of %+v gave %s", c.tool, c.args, asJSON(result))
+		}
+	}
+}

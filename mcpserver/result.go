@@ -1,6 +1,9 @@
 package mcpserver
 
 import (
+	"encoding/json"
+	"strings"
+
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/hostmcp/hostmcp/internal/text/fit"
@@ -46,6 +49,23 @@ func sdkResult(answer gate.Result) *mcp.CallToolResult {
 		result.Content = append(result.Content, &mcp.ImageContent{MIMEType: image.MIMEType, Data: image.Data})
 	}
 	return result
+}
+
+// wrapBareJSON returns structured content for a result whose text is JSON but not
+// an object, and otherwise nil. Gemini CLI parses such text into the missing
+// structured content, and then rejects the result because that is not an object.
+func wrapBareJSON(answer gate.Result) any {
+	if strings.HasPrefix(strings.TrimSpace(answer.Text), "{") || !json.Valid([]byte(answer.Text)) {
+		return nil
+	}
+	// Text, such as a file's, stays a string: a client that parsed it would lose its layout.
+	wrapped := struct {
+		Result any `json:"result"`
+	}{answer.Text}
+	if answer.Data != nil {
+		wrapped.Result = answer.Data
+	}
+	return wrapped
 }
 
 // shorten leaves only the text, cut so that it fits in a short line once escaped.

@@ -76,8 +76,8 @@ func call(ctx context.Context, g *gate.Gate, req *mcp.CallToolRequest) gate.Resu
 		ctx = gate.WithCaller(ctx, caller)
 	}
 	answer, _ := g.Call(ctx, req.Params.Name, req.Params.Arguments) // the answer holds the error's text
-	if answer.Data != nil && (answer.IsError || findTool(ctx, g, req.Params.Name).OutputSchema() == nil) {
-		answer.Data = nil
+	if answer.Data == nil || answer.IsError || findTool(ctx, g, req.Params.Name).OutputSchema() == nil {
+		answer.Data = wrapBareJSON(answer)
 	}
 	return answer
 }
