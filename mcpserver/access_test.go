@@ -164,3 +164,19 @@ func TestNothingIsSentAfterARevocation(t *testing.T) {
 	events.expectEnd()
 	lacks(t, (<-waiting).expect(t, http.StatusUnauthorized).body, "released")
 }
+
+func TestOAuthRoutesAreNotFoundEvenWithoutAToken(t *testing.T) {
+	f := start(t, Options{Config: Config{Auth: true}})
+	for _, route := range []string{
+		"GET /.well-known/oauth-protected-resource", "GET /.well-known/oauth-protected-resource/mcp", "GET /.well-known/oauth-authorization-server",
+		"GET /.well-known/openid-configuration", "GET /mcp/.well-known/openid-configuration", "POST /register", "GET /authorize", "POST /token",
+	} {
+		method, path, _ := strings.Cut(route, " ")
+		if got := f.send(method, path, "").expect(t, http.StatusNotFound, "hostmcp token create"); got.header.Get("WWW-Authenticate") != "" {
+			t.Errorf("%s invites a login", route)
+		}
+	}
+	if failures := f.recorded(audit.AuthFailure); len(failures) > 0 {
+		t.Errorf("recorded as failed authentication: %+v", failures)
+	}
+}

@@ -19,6 +19,8 @@ const (
 	failureInterval = 6 * time.Second
 )
 
+const tokenAdvice = "send one from `hostmcp token create NAME` as a bearer token in the Authorization header"
+
 var errRevoked = errors.New("the token was revoked")
 
 // authenticate returns ctx with the token's caller, and a function that reports
@@ -69,7 +71,7 @@ func (s *Server) unauthorized(r *http.Request, reason string) *refusal {
 	} else {
 		s.skippedFailures.Add(1)
 	}
-	return refuse(http.StatusUnauthorized, "%s; send one from `hostmcp token create NAME` as a bearer token in the Authorization header", reason)
+	return refuse(http.StatusUnauthorized, "%s; %s", reason, tokenAdvice)
 }
 
 func (s *Server) recordSkippedFailures() {

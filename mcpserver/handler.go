@@ -56,6 +56,11 @@ func (s *Server) checkAndRoute(ctx context.Context, w *response, r *http.Request
 	}
 	defer leave()
 	route := routeOf(r)
+	if isOAuthRoute(route) {
+		// A 401 would tell the client that there is a login to try.
+		s.countProbe(r.Method + " " + r.URL.Path)
+		return refuse(http.StatusNotFound, "this server has no OAuth; if it needs a token, %s", tokenAdvice)
+	}
 	if s.opts.Auth && route != "/health" {
 		if ctx, w.authorized, refused = s.authenticate(ctx, r); refused != nil {
 			return refused
@@ -99,6 +104,12 @@ func methodsOf(route string) string {
 		return "POST"
 	}
 	return ""
+}
+
+// isOAuthRoute reports whether clients try route after a 401: for discovery, or as
+// the default endpoints that they fall back on.
+func isOAuthRoute(route string) bool {
+	return strings.Contains(route, "/.well-known/") || route == "/register" || route == "/authorize" || route == "/token"
 }
 
 // routeOf returns the path without the prefix at which a ServeMux has mounted the handler.

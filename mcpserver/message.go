@@ -56,11 +56,11 @@ func (r *refusal) asReplyTo(id jsonrpc.ID, code int64) *refusal {
 	return r
 }
 
-// encode writes an unknown id as null, as JSON-RPC requires. The SDK's encoder omits it.
+// encode omits an unknown id. JSON-RPC would have null, which MCP forbids and its clients reject.
 func (r *refusal) encode() []byte {
 	data, _ := fit.Marshal(struct { // strings and numbers cannot fail to encode
 		Version string         `json:"jsonrpc"`
-		ID      any            `json:"id"`
+		ID      any            `json:"id,omitempty"`
 		Error   *jsonrpc.Error `json:"error"`
 	}{"2.0", r.id.Raw(), &r.Error})
 	return data

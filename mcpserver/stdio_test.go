@@ -39,6 +39,7 @@ func TestStdioOutlivesBadLines(t *testing.T) {
 		lines("", "["+callOf(1, "echo", `{"text":"a"}`)+","+initialized+","+callOf(2, "echo", `{"text":"a"}`)+"]", ping))
 	check(t, newFixture(t, Options{}).ServeStdio(t.Context(), in, &out))
 	contains(t, out.String(), "-32700", "64 levels", "16 MiB", `"text":"a"}]}},{"jsonrpc"`, "}]\n", `"id":"p","result":{}`)
+	lacks(t, out.String(), `"id":null`)
 	if got := strings.Count(out.String(), "\n"); got != 6 {
 		t.Errorf("%d lines, want 6: %s", got, &out)
 	}

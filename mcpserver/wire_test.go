@@ -41,6 +41,7 @@ func (a answer) expect(t testing.TB, status int, wants ...string) answer {
 		t.Errorf("status %d, want %d: %.500s", a.status, status, a.body)
 	}
 	contains(t, a.body, wants...)
+	lacks(t, a.body, `"id":null`)
 	return a
 }
 

@@ -67,7 +67,7 @@ func (r *relay) read(ctx, whileOpen context.Context, in io.Reader) error {
 		req, _ := msg.(*jsonrpc.Request)
 		switch {
 		case err != nil:
-			r.writeLine(fmt.Appendf(nil, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":"each line must be one JSON-RPC message"}}`, jsonrpc.CodeParseError))
+			r.write(&jsonrpc.Response{Error: &jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: "each line must be one JSON-RPC message"}})
 		case req == nil || !req.IsCall():
 			r.notify(ctx, msg)
 			if req != nil && req.Method == methodInitialized && !watching {
