@@ -34,6 +34,8 @@ const (
 	idleConnTime  = 2 * time.Minute
 	healthTimeout = time.Second
 	shutdownWait  = 2 * time.Second
+	// lastReplyWait is how long a client has to read the replies to the calls that a shutdown cancelled.
+	lastReplyWait = time.Second
 	// closeWait allows a back end to send SIGTERM, wait out the grace period and send SIGKILL.
 	closeWait = 10 * time.Second
 	// tokenRecheck is how often an open request's token is looked up again.

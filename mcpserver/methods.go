@@ -39,7 +39,7 @@ func (src source) client() (c client) {
 	return c
 }
 
-// identify sets a request's caller, cancels it if the client disconnects, and recovers from panics.
+// identify sets a request's caller, cancels it at a disconnection or shutdown, and recovers from panics.
 func (s *Server) identify(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
 		defer func() {
@@ -48,6 +48,11 @@ func (s *Server) identify(next mcp.MethodHandler) mcp.MethodHandler {
 				result, err = nil, errors.New("internal error; the server's log has the details")
 			}
 		}()
+		ctx, leave, err := enterCall(ctx)
+		defer leave()
+		if err != nil {
+			return nil, err
+		}
 		from := sourceOf(ctx)
 		ctx, cancel := lifetime.EndingWith(ctx, from.clientCtx)
 		defer cancel(nil)

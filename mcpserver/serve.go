@@ -16,8 +16,8 @@ import (
 // Serve serves [Server.Handler] on the listeners, and closes them. Without
 // [Config.Auth] it refuses a TCP listener that is not on loopback.
 //
-// When ctx ends, it gives the calls under way 2 seconds, cancels them, and
-// returns nil. It also returns at [Server.Close], or when a listener fails.
+// When ctx ends, it gives the calls under way 2 seconds, cancels them, sends
+// their replies and returns nil. It also returns at [Server.Close], or when a listener fails.
 func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
 	if len(listeners) == 0 {
 		return errors.New("mcpserver: Serve needs a listener; get them from Listen")
@@ -30,7 +30,8 @@ func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
 	}
 	ctx, stop := lifetime.EndingWith(ctx, s.work.Context)
 	defer stop(nil)
-	requests, abort := context.WithCancelCause(context.WithValue(context.WithoutCancel(ctx), shutdownKey{}, ctx))
+	requests, down := withShutdown(ctx)
+	requests, abort := context.WithCancelCause(requests)
 	defer abort(nil)
 
 	var serving sync.WaitGroup // counts listeners and their connections
@@ -58,27 +59,18 @@ func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
 	}
 
 	<-ctx.Done()
-	grace, cancel := context.WithTimeout(s.work.Context, shutdownWait)
-	defer cancel()
-	if err := server.Shutdown(grace); err != nil {
-		abort(gate.ErrClosed)
-		_ = server.Close()
-	}
+	answered, allAnswered := context.WithCancel(s.work.Context)
+	serving.Go(func() {
+		defer allAnswered()
+		_ = server.Shutdown(requests) // an error means that the connections are closed below
+	})
+	down.drain(answered)
+	abort(gate.ErrClosed)
+	_ = server.Close()
 	lifetime.Wait(&serving, closeWait)
 	s.reportCounts()
 	if len(failures) > 0 {
 		return <-failures
 	}
 	return nil
-}
-
-type shutdownKey struct{}
-
-// shutdownContext returns a context that is cancelled when the request's server starts to shut
-// down. Streams end at that point, so that they do not use up the grace period.
-func shutdownContext(request context.Context) context.Context {
-	if ctx, ok := request.Value(shutdownKey{}).(context.Context); ok {
-		return ctx
-	}
-	return context.Background()
 }

@@ -92,12 +92,16 @@ func TestShutdownLetsCallsFinish(t *testing.T) {
 func TestShutdownCancelsWhatOutlastsTheGrace(t *testing.T) {
 	f := start(t, Options{})
 	f.connect(transportHTTP, statelessRevision, &mcp.ClientOptions{ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) {}})
-	f.sse().shakeHands().tell(callOf(1, "wait", "{}"))
-	f.postLater(callOf(1, "wait", "{}"))
-	f.awaitWaiting(2)
+	working := f.sse().shakeHands()
+	working.tell(callOf(1, "wait", "{}"))
+	plain, streamed := f.postLater(callOf(1, "wait", "{}")), f.postLater(strings.Replace(callOf(1, "wait", "{}"), `"name"`, `"_meta":{"progressToken":1},"name"`, 1))
+	f.awaitWaiting(3)
 	began := time.Now()
 	check(t, f.stop())
-	if took := time.Since(began); took < shutdownWait || len(f.recorded(audit.ToolCall)) != 2 || len(f.recorded(audit.ClientDisconnect)) != 1 {
+	for _, reply := range []string{working.next(), (<-plain).expect(t, http.StatusOK).body, (<-streamed).expect(t, http.StatusOK).body} {
+		contains(t, reply, `"id":1`, "the server is shutting down", `"isError":true`)
+	}
+	if took := time.Since(began); took < shutdownWait || len(f.recorded(audit.ToolCall)) != 3 || len(f.recorded(audit.ClientDisconnect)) != 1 {
 		t.Errorf("Serve returned after %s, with this log:\n%s", took, f.logged())
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
@@ -15,10 +14,11 @@ import (
 // ServeStdio serves one client, the caller in ctx, with one message per line.
 //
 // When in reaches EOF, it answers the calls it has received and returns nil. When
-// ctx ends, it gives them 2 seconds, cancels them and returns nil. It closes
-// neither stream, so a blocked read or write stays blocked.
+// ctx ends, it gives them 2 seconds, cancels them, sends their replies and returns
+// nil. It closes neither stream, so a blocked read or write stays blocked.
 func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
-	clientCtx, leave, refused := s.enter(context.WithoutCancel(ctx))
+	requests, down := withShutdown(ctx)
+	clientCtx, leave, refused := s.enter(requests)
 	if refused != nil {
 		return errors.New(refused.Message)
 	}
@@ -40,7 +40,9 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 		defer stopReading()
 		readErr <- readMessages(reading, in, sess.link)
 	}()
+	answered, allAnswered := context.WithCancel(clientCtx)
 	go func() {
+		defer allAnswered()
 		writeErr <- s.relay(clientCtx, sess, reading.Done(), func(line []byte) error {
 			if _, err := out.Write(append(line, '\n')); err != nil {
 				return fmt.Errorf("writing to the client: %w", err)
@@ -49,22 +51,18 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 		}, nil)
 	}()
 
-	var grace <-chan time.Time
-	for cancelled := ctx.Done(); ; {
-		select {
-		case err := <-writeErr:
-			if len(readErr) > 0 {
-				err = errors.Join(err, <-readErr)
-			}
-			return err
-		case <-cancelled:
-			cancelled, grace = nil, time.After(shutdownWait)
-		case <-grace:
-			return nil
-		case <-clientCtx.Done():
-			return nil
-		}
+	select {
+	case <-answered.Done():
+	case <-ctx.Done():
+		down.drain(answered)
 	}
+	if len(writeErr) > 0 {
+		err = <-writeErr
+	}
+	if len(readErr) > 0 {
+		err = errors.Join(err, <-readErr)
+	}
+	return err
 }
 
 // readMessages submits each line. It answers an invalid line with an error, and continues.

@@ -120,7 +120,7 @@ func (c *Call) askHuman(ctx context.Context, asks []judgedRequest) (granted bool
 		select {
 		case <-q.done:
 		case <-ctx.Done():
-			return false, context.Cause(ctx)
+			return false, fmt.Errorf("nothing was run: %w", context.Cause(ctx))
 		case <-time.After(time.Until(c.approvalDeadline())):
 			return false, refuse(ErrApprovalPending, "this needs a human's approval, and nobody has answered yet.",
 				"Ask the person on the host to run `hostmcp approve "+q.id+"`, then repeat the same call later, with the same arguments.")

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -86,6 +87,9 @@ func (e *Execution) waitFor(ctx context.Context, moreOutput <-chan struct{}, lim
 	case <-moreOutput:
 	case <-e.done:
 	case <-ctx.Done():
+		if errors.Is(context.Cause(ctx), ErrClosed) {
+			e.halt(context.WithoutCancel(ctx), ErrClosed) // the caller cannot ask again, so it must not be told "running"
+		}
 	case <-time.After(limit):
 	}
 	return nil
@@ -132,7 +136,7 @@ func (e *Execution) snapshot(cursor uint64, maxBytes int) Snapshot {
 	s := e.output.after(cursor, maxBytes)
 	s.StdoutBytes, s.StderrBytes = e.stdoutBytes.Load(), e.stderrBytes.Load()
 	s.ExecutionID, s.State, s.ExitCode, s.DurationMS = e.id, end.state, end.exitCode(), duration.Milliseconds()
-	if end.state == JobFailed && end.err != nil {
+	if end.err != nil && (end.state == JobFailed || errors.Is(end.err, ErrClosed)) {
 		s.Error = end.err.Error()
 	}
 	return s

@@ -106,7 +106,7 @@ type Snapshot struct {
 	OutputTruncated bool `json:"output_truncated"`
 	// More says that max_bytes held back chunks that are ready.
 	More bool `json:"more,omitempty"`
-	// Error says why a job failed.
+	// Error says why a job failed, or that a shutdown cancelled it.
 	Error string `json:"error,omitempty"`
 }
 

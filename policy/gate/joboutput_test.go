@@ -115,3 +115,15 @@ func TestWaitForTheEndIsBounded(t *testing.T) {
 		})
 	}
 }
+
+func TestShutdownTellsAWaiterWhatBecameOfTheJob(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, _ := newGate(t, gate.Options{}, jobTool(hang))
+		id, _ := start(t, g, gate.JobArgs{})
+		time.AfterFunc(time.Second, func() { _ = g.Close() })
+		s, text := status(t, g, poll{ID: id, Until: "end"})
+		if s.State != gate.JobCancelled || s.Error != "the server is shutting down, so the command was stopped" || text != "so far\n" {
+			t.Errorf("got %+v", s)
+		}
+	})
+}

@@ -158,7 +158,9 @@ func outcomeOf(code int, err, cause error) outcome {
 		return outcome{JobFailed, -1, fmt.Errorf("%w: %w", cause, err)}
 	case err != nil:
 		return outcome{JobFailed, -1, err}
-	case errors.Is(cause, context.Canceled), errors.Is(cause, ErrClosed):
+	case errors.Is(cause, ErrClosed):
+		return outcome{JobCancelled, -1, fmt.Errorf("%w, so the command was stopped", cause)}
+	case errors.Is(cause, context.Canceled):
 		return outcome{JobCancelled, -1, cause}
 	case cause != nil:
 		return outcome{JobFailed, -1, cause}

@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/hostmcp/hostmcp/audit"
 	"github.com/hostmcp/hostmcp/internal/config/configpath"
 	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
@@ -252,4 +254,48 @@ func TestEveryCommandThatRanHasAStartRecordAfterKills(t *testing.T) {
 		}
 	}
 	t.Logf("%d commands ran, and %d have start records\n%s", len(ran), len(started), p.run("audit", "verify"))
+}
+
+func TestCallsAreAnsweredAtSIGTERM(t *testing.T) {
+	const config = `
+host_access: {host_commands: {enabled: true, whitelist: {slow: [""]}}}
+security: {allowed_containers: [none], rules: [{effect: ask, action: host.exec, command: "note *"}]}
+`
+	for name, connect := range map[string]func(*project) (*process, agent){
+		"http": func(p *project) (*process, agent) {
+			server, url := p.serve()
+			return server, p.connect(url, "")
+		},
+		"stdio": func(p *project) (*process, agent) {
+			cmd := p.command("serve", "--stdio")
+			stdin, err := cmd.StdinPipe()
+			p.must(err)
+			stdout, err := cmd.StdoutPipe()
+			p.must(err)
+			return p.start(cmd), p.connectTo(&mcp.IOTransport{Reader: stdout, Writer: stdin})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t)
+			p.write(p.home+"/bin/slow", "#!/bin/sh\necho so far; note slow; exec sleep 600\n")
+			p.must(os.Chmod(p.home+"/bin/slow", 0o700))
+			p.trust(config)
+			server, agent := connect(p)
+			var calls sync.WaitGroup
+			for command, want := range map[string]string{
+				"slow":    `(?s)so far.*the server is shutting down, so the command was stopped`,
+				"note it": `nothing was run: the server is shutting down`,
+			} {
+				calls.Go(func() {
+					if _, err := agent.exec(command); !regexp.MustCompile(want).MatchString(fmt.Sprint(err)) {
+						t.Errorf("%s gave %v, want %s", command, err, want)
+					}
+				})
+			}
+			testenv.Eventually(t, "both calls to wait", func() bool { return len(p.ran()) == 1 && len(p.pending()) == 1 })
+			p.must(server.Process.Signal(syscall.SIGTERM))
+			calls.Wait()
+			p.must(server.wait())
+		})
+	}
 }

@@ -99,7 +99,7 @@ func TestRelayAnswersPipedInput(t *testing.T) {
 	if err := f.endpoint.Relay(t.Context(), strings.NewReader(in), &out, func(error) {}); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{`"protocolVersion":"2025-06-18"`, `"code":-32700`, `"id":"x","error":{"code":-32601`, "agent using piped"} {
+	for _, want := range []string{`"protocolVersion":"2025-06-18"`, `{"jsonrpc":"2.0","error":{"code":-32700`, `"id":"x","error":{"code":-32601`, "agent using piped"} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("no %s in:\n%s", want, &out)
 		}
