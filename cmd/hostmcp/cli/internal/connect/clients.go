@@ -18,17 +18,25 @@ const (
 	envOption    = ` --env "` + tokenVar + `=$` + tokenVar + `"`
 )
 
+const (
+	geminiCaveat = `Gemini CLI connects to MCP servers only in a trusted folder. Trust the project's when it asks, or
+for a run with no terminal, set GEMINI_CLI_TRUST_WORKSPACE=true`
+	codexCaveat = `codex exec cannot ask you, so it refuses the tools that are not read-only. To leave those to
+hostmcp's policy, give it: -c mcp_servers.` + serverName + `.default_tools_approval_mode=approve`
+)
+
 type client struct {
 	where        string // a format that takes the place
 	entry        func(route) string
 	asksForToken bool
+	caveat       string // what else the client needs before it calls a tool
 }
 
 func clients() map[string]client {
 	return map[string]client{
 		"claude": {where: "Run this %s:", entry: claude},
-		"gemini": {where: "Run this %s:", entry: gemini},
-		"codex":  {where: "Run this %s:", entry: codex},
+		"gemini": {where: "Run this %s:", entry: gemini, caveat: geminiCaveat},
+		"codex":  {where: "Run this %s:", entry: codex, caveat: codexCaveat},
 		"cursor": {where: "Merge this into .cursor/mcp.json, or ~/.cursor/mcp.json %s:", entry: cursor},
 		"vscode": {where: "Merge this into the project's .vscode/mcp.json %s:", entry: vscode, asksForToken: true},
 	}

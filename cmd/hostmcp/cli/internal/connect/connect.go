@@ -92,6 +92,9 @@ func Steps(name string, s Setup) (Guide, error) {
 		}
 		before = append(before, fmt.Sprintf("On the host, make a token, and %s:\n  hostmcp token create %s", use, name))
 	}
+	if c.caveat != "" {
+		before = append(before, c.caveat)
+	}
 	return Guide{Before: before, Where: fmt.Sprintf(c.where, place), Entry: c.entry(r)}, nil
 }
 

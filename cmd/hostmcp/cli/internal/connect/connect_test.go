@@ -95,3 +95,13 @@ func TestDesktop(t *testing.T) {
 		t.Errorf("got:\n%s", guide)
 	}
 }
+
+func TestGuideNamesWhatElseAClientNeeds(t *testing.T) {
+	for client, want := range map[string]string{"codex": "mcp_servers.hostmcp.default_tools_approval_mode=approve", "gemini": "trusted folder"} {
+		for _, setup := range []Setup{{OS: "linux", Local: true}, {OS: "linux", Socket: "/run/s", Auth: true}, {OS: "darwin"}} {
+			if guide := steps(t, client, setup); !strings.Contains(guide.String(), want) || strings.Contains(guide.Entry, want) {
+				t.Errorf("want %q in the steps, and not in the command:\n%s", want, guide)
+			}
+		}
+	}
+}
