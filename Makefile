@@ -2,7 +2,7 @@ VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo de
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64 windows_arm64
 FLAGS     := -trimpath -ldflags "-s -w -X $(shell go list -m)/cmd/hostmcp/cli.version=$(VERSION)"
 
-.PHONY: build install test lint bench endurance dist
+.PHONY: build install test lint bench endurance clients dist
 
 build:
 	CGO_ENABLED=0 go build $(FLAGS) -o hostmcp ./cmd/hostmcp
@@ -23,6 +23,10 @@ bench: build
 
 endurance: build
 	.ci/test go test -v -count 1 -timeout 60m ./internal/testing/endurance -full -binary "$(CURDIR)/hostmcp"
+
+# Needs Linux and Node 22, and installs the agents from npm into the user's cache.
+clients: build
+	internal/testing/clients/run -binary "$(CURDIR)/hostmcp"
 
 dist:
 	rm -rf dist

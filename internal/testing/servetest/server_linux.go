@@ -33,6 +33,8 @@ type Options struct {
 	Workspace, AuditDir string
 	// Token makes a token, which clients then send.
 	Token bool
+	// Port defaults to a free one.
+	Port int
 }
 
 // Server is a `hostmcp serve` with a home and a workspace of its own.
@@ -53,7 +55,7 @@ type Server struct {
 
 var announcement = regexp.MustCompile(`is serving on (http://[0-9.:]+)`)
 
-// Start starts a server on a free port, and stops it when the test ends.
+// Start starts a server, and stops it when the test ends.
 func Start(t testing.TB, opts Options) *Server {
 	t.Helper()
 	s := Prepare(t, opts)
@@ -67,7 +69,7 @@ func Start(t testing.TB, opts Options) *Server {
 	log, err := os.Create(s.logFile())
 	must(t, err)
 	defer log.Close()
-	cmd := s.Command("serve", "--port", "0")
+	cmd := s.Command("serve", "--port", strconv.Itoa(opts.Port))
 	cmd.Stdout, cmd.Stderr = log, log
 	began := time.Now()
 	must(t, cmd.Start())
