@@ -5,12 +5,24 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 
 	"github.com/hostmcp/hostmcp/mcpserver"
+	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
 const generalInstructions = "These tools reach outside your sandbox, under a policy that a person set. " +
 	"A refusal names its rule and says what is allowed: do not work around it. Secrets in results are masked."
+
+// toolAdvice is what the instructions add for a caller who has the tool. Some clients cut
+// instructions at 2 KB, of which the host scripts may take 1600 bytes.
+var toolAdvice = []struct{ tool, text string }{
+	{"diagnose", "To find out why something fails, start with diagnose."},
+	{"wait_for", "After a start or restart, call wait_for."},
+	{"summarize_logs", "For long logs, call summarize_logs."},
+	{"list_containers", "Compose service names work as container names."},
+	{"host_exec_status", `Follow a long command with host_exec_status and until="end".`},
+}
 
 func (s *Server) addTransports() (err error) {
 	opts := mcpserver.Options{
@@ -24,11 +36,17 @@ func (s *Server) addTransports() (err error) {
 	return err
 }
 
-func (s *Server) instructions(context.Context) string {
-	if s.scripts == nil || !s.gate.Policy().Config().HostTools {
-		return generalInstructions
+func (s *Server) instructions(ctx context.Context) string {
+	text, tools := generalInstructions, s.gate.Tools(ctx)
+	for _, advice := range toolAdvice {
+		if slices.ContainsFunc(tools, func(tool gate.Tool) bool { return tool.Info().Name == advice.tool }) {
+			text += " " + advice.text
+		}
 	}
-	return generalInstructions + "\n\n" + s.scripts.Instructions()
+	if s.scripts == nil || !s.gate.Policy().Config().HostTools {
+		return text
+	}
+	return text + "\n\n" + s.scripts.Instructions()
 }
 
 func (s *Server) engineState(ctx context.Context) mcpserver.EngineState {

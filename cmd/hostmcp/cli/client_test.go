@@ -234,7 +234,7 @@ func TestSkillNamesRealToolsAndCommands(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer server.Close()
-	for _, match := range regexp.MustCompile("`((?:list|get|host|exec|read|search)_[a-z_]+)`").FindAllStringSubmatch(skill, -1) {
+	for _, match := range regexp.MustCompile("`(diagnose|wait_for|(?:list|get|host|exec|read|search|summarize)_[a-z_]+)`").FindAllStringSubmatch(skill, -1) {
 		if _, err := server.Call(t.Context(), match[1], nil); errors.Is(err, gate.ErrUnknownTool) {
 			t.Errorf("the skill names %s, which is no tool", match[1])
 		}
