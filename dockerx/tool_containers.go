@@ -49,7 +49,14 @@ func (b *Backend) listContainers() gate.Tool {
 			Output: masking.Inspect, MaxBytes: in.limit(call), More: "Pass all=false, or a larger max_bytes.",
 			Run: func(ctx context.Context) (gate.Result, error) {
 				listed, err := b.list(ctx, call, in)
-				return gate.Result{Data: listed}, err
+				result := gate.Result{Data: listed}
+				if len(listed) == 0 && in.MaxBytes == 0 { // the command line passes max_bytes, and parses all that it gets
+					result.Advice = whyNoneListed(call)
+					if !in.All {
+						result.Advice += " Pass all=true to see stopped ones."
+					}
+				}
+				return result, err
 			},
 		}, nil
 	})

@@ -296,3 +296,13 @@ func TestTheEngineMayComeAndGo(t *testing.T) {
 		contains(t, job.Error, "may still be running")
 	}
 }
+
+func TestAnEmptyListSaysWhy(t *testing.T) {
+	t.Parallel()
+	hidden := enginetest.Start(t, enginetest.Options{})
+	result, err := newAgent(t, "security: {allowed_containers: ["+enginetest.Name("none")+"]}").try("list_containers", args{"all": false})
+	must(t, err)
+	equal(t, result.Text, "[]")
+	contains(t, result.Advice, "security.allowed_containers", "all=true")
+	lacks(t, result.Advice, hidden.Name)
+}

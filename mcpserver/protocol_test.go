@@ -253,3 +253,18 @@ func TestBareJSONGetsStructuredContent(t *testing.T) {
 		}
 	}
 }
+
+func TestAdviceIsSentApartFromTheText(t *testing.T) {
+	f := start(t, Options{})
+	check(t, f.gate.Register(gate.NewTool(gate.ToolInfo{Name: "sizes"}, func(context.Context, *gate.Call, testArgs) (gate.Plan, error) {
+		return gate.Plan{Run: func(context.Context) (gate.Result, error) {
+			return gate.Result{Data: []size{}, Advice: "None, with password=" + testenv.Secret()}, nil
+		}}, nil
+	})))
+	_, result := callTool(t, f.connect(transportHTTP, "2025-06-18", nil), "sizes", testArgs{})
+	const advice = `"None, with password=[MASKED]"`
+	if asJSON(result.Content) != `[{"type":"text","text":"[]"},{"type":"text","text":`+advice+`}]` ||
+		asJSON(result.StructuredContent) != `{"advice":`+advice+`,"result":[]}` {
+		t.Error(asJSON(result))
+	}
+}

@@ -33,6 +33,9 @@ type content struct {
 
 func newToolResult(answer gate.Result, revision string) *toolResult {
 	result := &toolResult{Content: []content{{Type: "text", Text: &answer.Text}}, StructuredContent: answer.Data, IsError: answer.IsError}
+	if answer.Advice != "" {
+		result.Content = append(result.Content, content{Type: "text", Text: &answer.Advice})
+	}
 	for _, image := range answer.Images {
 		result.Content = append(result.Content, content{Type: "image", MIMEType: image.MIMEType, Data: image.Data})
 	}
@@ -45,6 +48,9 @@ func newToolResult(answer gate.Result, revision string) *toolResult {
 // sdkResult is for an embedder's server, whose middleware expects the SDK's type.
 func sdkResult(answer gate.Result) *mcp.CallToolResult {
 	result := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: answer.Text}}, StructuredContent: answer.Data, IsError: answer.IsError}
+	if answer.Advice != "" {
+		result.Content = append(result.Content, &mcp.TextContent{Text: answer.Advice})
+	}
 	for _, image := range answer.Images {
 		result.Content = append(result.Content, &mcp.ImageContent{MIMEType: image.MIMEType, Data: image.Data})
 	}
@@ -60,8 +66,9 @@ func wrapBareJSON(answer gate.Result) any {
 	}
 	// Text, such as a file's, stays a string: a client that parsed it would lose its layout.
 	wrapped := struct {
-		Result any `json:"result"`
-	}{answer.Text}
+		Result any    `json:"result"`
+		Advice string `json:"advice,omitempty"` // some clients show a model only this object
+	}{answer.Text, answer.Advice}
 	if answer.Data != nil {
 		wrapped.Result = answer.Data
 	}

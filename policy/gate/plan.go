@@ -51,6 +51,9 @@ type Result struct {
 	// Handle is a first line of the form "session_id=ID", for an id that the
 	// tool made up. It alone is not masked, since the caller must send it back.
 	Handle string
+	// Advice is a sentence or two for a model. It is sent apart from Text, which
+	// programs can then still parse.
+	Advice string
 	// Images are passed on as they are.
 	Images []Image
 	// IsError marks an answer that reports a failure.
