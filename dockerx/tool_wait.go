@@ -20,6 +20,8 @@ const (
 	pollInterval = 200 * time.Millisecond
 	// waitMargin lets a wait that has timed out say what it saw last.
 	waitMargin = 10 * time.Second
+	// maxStartLead is how long before its recorded start a run may have logged.
+	maxStartLead = time.Second
 )
 
 type waitArgs struct {
@@ -152,11 +154,13 @@ func (b *Backend) prepareStateWait(ctx context.Context, call *gate.Call, in wait
 		holds := map[string]bool{
 			"running": now.Running(),
 			"healthy": now.Running() && now.Condition.Health == "healthy",
-			"exited":  hasEnded(now) || now.State == "restarting" || now.Condition.Restarts > t.Condition.Restarts,
+			"exited":  hasEnded(now) || now.State == "restarting",
 		}[in.Until]
 		switch {
 		case holds:
 			return &verdict{true, "is " + in.Until + ": " + describe(now)}, nil
+		case in.Until == "exited" && now.Condition.FinishedAt.After(t.Condition.FinishedAt):
+			return &verdict{true, "has exited and been started again: " + describe(now)}, nil
 		case hasEnded(now):
 			return &verdict{text: "will not become " + in.Until + ": " + describe(now) + "\nCall diagnose for its last errors."}, nil
 		case in.Until == "healthy" && now.Running() && now.Condition.Health == "":
@@ -165,6 +169,19 @@ func (b *Backend) prepareStateWait(ctx context.Context, call *gate.Call, in wait
 		return nil, nil
 	}
 	return w, nil
+}
+
+// logStart returns a time between the last run's first line and the lines of the run
+// before. Docker records a start only once the program runs, and may have logged.
+func logStart(c *runtime.Container) time.Time {
+	started, lead := startTime(c), maxStartLead
+	if started.IsZero() {
+		return started
+	}
+	if c.LastDown.Before(started) {
+		lead = min(lead, started.Sub(c.LastDown)/2)
+	}
+	return started.Add(-lead)
 }
 
 var errLineFound = errors.New("the line was found")
@@ -183,15 +200,23 @@ func (b *Backend) prepareLogWait(ctx context.Context, call *gate.Call, in waitAr
 		return wait{}, err
 	}
 	if window.Since.IsZero() {
-		window.Since = startTime(t.Container)
+		window.Since = logStart(t.Container)
 	}
 	missing := "no line has the pattern."
 	if !in.Regex && logs.LooksLikeRegex(in.Pattern) {
 		missing += " " + regexHint
 	}
 	w := wait{target: t, pending: func(*runtime.Container) string { return missing }, removed: removedVerdict}
-	w.check = func(ctx context.Context, now *runtime.Container) (*verdict, error) {
-		err := logSource(t, access).Follow(ctx, window, func(line logs.Line) error {
+	w.check = func(ctx context.Context, now *runtime.Container) (_ *verdict, err error) {
+		if now.State == "created" && !hasEnded(now) {
+			return nil, nil
+		}
+		if now.Run() != t.Run() { // it may have other mounts and secrets
+			if t, access, err = b.resolveLog(ctx, call, now.ID); err != nil {
+				return nil, err
+			}
+		}
+		err = logSource(t, access).Follow(ctx, window, func(line logs.Line) error {
 			if at := line.Time(); at.After(window.Since) {
 				window.Since = at // a container that restarts is followed again from here
 			}
