@@ -43,20 +43,24 @@ func whyNoneListed(call *gate.Call) string {
 		"`hostmcp doctor` on the host says which."
 }
 
-func ofService(listed []runtime.Summary, service string) (replicas []runtime.Summary) {
-	for _, c := range listed {
-		if c.Labels[serviceLabel] == service && c.Labels[oneOffLabel] != "True" {
-			replicas = append(replicas, c)
-		}
+// findService returns the ID of a Compose service's only container, or else any advice about the name.
+func (b *Backend) findService(ctx context.Context, call *gate.Call, name string) (id, advice string) {
+	listed, _ := b.listable(ctx, call, true) // without a list, the caller's own error stands
+	replicas := slices.DeleteFunc(slices.Clone(listed), func(c runtime.Summary) bool {
+		return c.Labels[serviceLabel] != name || c.Labels[oneOffLabel] == "True"
+	})
+	switch len(replicas) {
+	case 0:
+		return "", suggest(name, listed)
+	case 1:
+		return replicas[0].ID, ""
+	default:
+		return "", fmt.Sprintf("The service %s has several containers; name one of %s.", name, phrase.List(namesOf(replicas)))
 	}
-	return replicas
 }
 
-// nameAdvice names the containers that ref may have meant, or is empty.
-func nameAdvice(ref string, listed, replicas []runtime.Summary) string {
-	if len(replicas) > 0 {
-		return fmt.Sprintf("The service %s has several containers; name one of %s.", ref, phrase.List(namesOf(replicas)))
-	}
+// suggest names the containers that ref may have meant, or is empty.
+func suggest(ref string, listed []runtime.Summary) string {
 	ref = strings.ToLower(ref)
 	edits := func(c runtime.Summary) int { return min(slip(ref, c.Name), slip(ref, c.Labels[serviceLabel])) }
 	near := slices.DeleteFunc(slices.Clone(listed), func(c runtime.Summary) bool { return edits(c) > len(ref) })

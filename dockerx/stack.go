@@ -156,8 +156,9 @@ func (s stack) result(call *gate.Call, report string) gate.Result {
 }
 
 // causeOf returns the first line of an error, with the rule if it is a refusal.
-func causeOf(err error) string {
-	cause, _, _ := strings.Cut(err.Error(), "\n")
+// It is masked here, since errors are masked even where logs are not.
+func causeOf(call *gate.Call, err error) string {
+	cause, _, _ := strings.Cut(call.Masker().String(err.Error()), "\n")
 	if refusal, ok := errors.AsType[*gate.Error](err); ok && refusal.Decision.Rule.String() != "" {
 		return fmt.Sprintf("%s (%s)", cause, refusal.Decision.Rule)
 	}

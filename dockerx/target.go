@@ -39,15 +39,11 @@ func (b *Backend) resolve(ctx context.Context, call *gate.Call, ref string, requ
 	if !unknown {
 		return t, err
 	}
-	listed, listErr := b.listable(ctx, call, true)
-	if listErr != nil {
-		return nil, err
+	id, advice := b.findService(ctx, call, ref)
+	if id == "" {
+		return nil, withAdvice(err, advice)
 	}
-	replicas := ofService(listed, ref)
-	if len(replicas) != 1 {
-		return nil, withAdvice(err, nameAdvice(ref, listed, replicas))
-	}
-	t, _, err = b.resolveExact(ctx, call, replicas[0].ID, request)
+	t, _, err = b.resolveExact(ctx, call, id, request)
 	return t, err
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/hostmcp/hostmcp/dockerx/internal/logs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/dockerx/internal/summary"
+	"github.com/hostmcp/hostmcp/internal/text/visible"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -50,7 +51,7 @@ func (b *Backend) diagnose() gate.Tool {
 		plan.Output, plan.Timeout, plan.More = masking.Logs, searchTimeout, "Name fewer containers."
 		plan.Run = func(ctx context.Context) (gate.Result, error) {
 			cases := make([]diagnosis.Case, len(s.members))
-			s.each(func(i int, m *member) { cases[i] = b.examine(ctx, m, window) })
+			s.each(func(i int, m *member) { cases[i] = b.examine(ctx, call, m, window) })
 			return s.result(call, diagnosis.Report(cases, time.Now())), context.Cause(ctx)
 		}
 		return plan, nil
@@ -58,13 +59,13 @@ func (b *Backend) diagnose() gate.Tool {
 }
 
 // examine gathers the evidence that the caller may see.
-func (b *Backend) examine(ctx context.Context, m *member, window logs.Window) diagnosis.Case {
+func (b *Backend) examine(ctx context.Context, call *gate.Call, m *member, window logs.Window) diagnosis.Case {
 	c := diagnosis.Case{Name: m.name, Status: m.status}
 	unseen := func(what string, err error) {
-		c.Unseen = append(c.Unseen, fmt.Sprintf("%s: %s", what, causeOf(err)))
+		c.Unseen = append(c.Unseen, fmt.Sprintf("%s: %s", what, causeOf(call, err)))
 	}
 	if t := m.allowed[policy.ContainerInspect]; t != nil {
-		c.State = stateOf(t.call, t.Container)
+		c.State = stateOf(call, t.Container)
 	} else {
 		unseen("state (inspect_container)", m.withheld[policy.ContainerInspect])
 	}
@@ -84,7 +85,9 @@ func (b *Backend) examine(ctx context.Context, m *member, window logs.Window) di
 func stateOf(call *gate.Call, c *runtime.Container) *diagnosis.State {
 	masker := call.Masker().For(masking.Inspect)
 	state := &diagnosis.State{Name: c.State, StartedAt: startTime(c), Condition: c.Condition}
-	state.StartError, state.CheckOutput = masker.String(state.StartError), masker.String(state.CheckOutput)
+	for _, text := range []*string{&state.StartError, &state.CheckOutput} {
+		*text = string(visible.Line([]byte(masker.String(*text)), masker))
+	}
 	return state
 }
 

@@ -1,14 +1,18 @@
 package dockerx_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
 	"github.com/hostmcp/hostmcp/internal/testing/testenv"
+	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
@@ -42,8 +46,8 @@ func TestDiagnose(t *testing.T) {
 	p.start("b-api", enginetest.Options{
 		Script: `for i in 1 2 3; do echo "ERROR retry $i with $API_KEY failed"; done; ` + noise + "echo ready; exec sleep 999", Env: []string{"API_KEY=" + secret},
 	}).WaitForLog("ready")
-	p.start("c-job", enginetest.Options{Script: "echo 'DB_URL is not set'; exit 3"}).Wait()
-	sick := p.start("d-db", enginetest.Options{Healthcheck: "echo no answer for password=" + secret + "x; exit 1"})
+	p.start("c-job", enginetest.Options{Script: "echo 'set DB_URL first'; exit 3"}).Wait()
+	sick := p.start("d-token", enginetest.Options{Healthcheck: `printf "\\033[31mno answer\\033[0m\\nfor password=` + secret + `x"; exit 1`})
 	a := p.agent("")
 	a.fails("wait_for", args{"container": sick.Name, "until": "healthy", "timeout_seconds": 1}, "timed out after 1s")
 	testenv.Eventually(t, "it is unhealthy", func() bool {
@@ -52,14 +56,14 @@ func TestDiagnose(t *testing.T) {
 
 	report := a.ok("diagnose", nil)
 	want := `^4 containers, 2 failing. Worst first:
-P-c-job: FAILING, exited \w+ ago with code 3 .*
+P-c-job - FAILING, exited \w+ ago with code 3 .*
   its log ends:
-    DB_URL is not set
-P-d-db: FAILING, up \w+, unhealthy; .*
+    set DB_URL first
+P-d-token - FAILING, up \w+, unhealthy; .*
   health check failed \d+ times? in a row: no answer for password=\[MASKED\]
-P-b-api: up \w+
+P-b-api - up \w+
   3× error, last \w+ ago: ERROR retry \d with \[MASKED\] failed
-P-a-web: up \w+; no errors in 3001 log lines
+P-a-web - up \w+; no errors in 3001 log lines
 $`
 	if !regexp.MustCompile(strings.ReplaceAll(want, "P-", p.prefix+"-")).MatchString(report) {
 		t.Error(report)
@@ -96,7 +100,7 @@ func TestDiagnoseObeysTheRulesOfTheSingleTools(t *testing.T) {
 		lacks(t, text, "hidden", "in nologs", "in asked")
 		a.refused(tool, args{"container": p.prefix + "-hidden"})
 	}
-	contains(t, a.ok("diagnose", args{"container": "noinspect"}), "noinspect: Exited (3)", "not seen: state (inspect_container)")
+	contains(t, a.ok("diagnose", args{"container": "noinspect"}), "noinspect - Exited (3)", "not seen: state (inspect_container)")
 	a.refused("summarize_logs", args{"container": "asked"}, "needs a human's approval")
 	a.refused("wait_for", args{"container": "nologs", "until": "log", "pattern": "ERROR"})
 	a.refused("wait_for", args{"container": "noinspect", "until": "exited"})
@@ -104,6 +108,31 @@ func TestDiagnoseObeysTheRulesOfTheSingleTools(t *testing.T) {
 
 	nobody := composeProject{t, enginetest.Name("none")}.agent("")
 	contains(t, nobody.ok("diagnose", nil), "No container is visible", "security.allowed_containers")
+}
+
+// brokenLog fails with an error that quotes a secret.
+type brokenLog struct{ minimalRuntime }
+
+func (r *brokenLog) Inspect(ctx context.Context, ref string) (*runtime.Container, error) {
+	c, err := r.minimalRuntime.Inspect(ctx, ref)
+	if err == nil {
+		c.Runtime = r
+	}
+	return c, err
+}
+
+func (r *brokenLog) Logs(context.Context, *runtime.Container, runtime.LogQuery) (runtime.Log, error) {
+	return nil, errors.New("the log driver refused token=" + testenv.Secret())
+}
+
+func TestAnErrorInAReportIsMaskedEvenIfLogsAreNot(t *testing.T) {
+	t.Parallel()
+	masker, err := masking.New(masking.Config{SkipLogs: true})
+	must(t, err)
+	a := setup{policy: allowed, runtime: &brokenLog{minimalRuntime{name: "test-a", state: "running"}}, gate: gate.Options{Masker: masker}}.start(t)
+	for _, tool := range []string{"diagnose", "summarize_logs"} {
+		contains(t, a.ok(tool, nil), "refused token=[MASKED]")
+	}
 }
 
 func TestServiceNamesAndSuggestions(t *testing.T) {
@@ -116,6 +145,10 @@ func TestServiceNamesAndSuggestions(t *testing.T) {
   - {effect: deny, action: container.stats, target: "PREFIX-api"}`)
 	contains(t, a.ok("get_logs", args{"container": "api"}), p.prefix+"-api")
 	contains(t, a.ok("get_logs", args{"container": "cache"}), p.prefix+"-cache1")
+	for _, tool := range []string{"get_allowed_commands", "get_blocked_paths"} {
+		contains(t, a.ok(tool, args{"container": "api"}), p.prefix+"-api")
+		lacks(t, a.refused(tool, args{"container": "vault"}), "-vault")
+	}
 	a.refused("get_stats", args{"container": "api"})
 	a.refused("get_logs", args{"container": "worker"}, "name one of "+p.prefix+"-worker1, "+p.prefix+"-worker2")
 	a.refused("get_logs", args{"container": "apo"}, "Did you mean "+p.prefix+"-api?")

@@ -34,6 +34,12 @@ func (b *Backend) subject(ctx context.Context, call *gate.Call, ref string) (pol
 		err = errNoContainer
 	}
 	missing, down := errors.Is(err, errNoContainer), errors.Is(err, ErrUnavailable)
+	if missing {
+		if id, _ := b.findService(ctx, call, ref); id != "" {
+			_, facts, err := b.lookUp(ctx, call, id)
+			return facts, err
+		}
+	}
 	switch byName := (policy.Request{Target: ref}); {
 	case (missing || down) && rules.Visible(byName):
 		return byName, nil

@@ -50,10 +50,10 @@ func (b *Backend) summarizeLogs() gate.Tool {
 			s.each(func(i int, m *member) {
 				notice, err := b.summarize(ctx, m, window, events, nil)
 				if err != nil {
-					notice = "not read to its end: " + causeOf(err)
+					notice = "some or all of its log is missing: " + causeOf(call, err)
 				}
 				if notice != "" {
-					notes[i] = fmt.Sprintf("[%s: %s]\n", m.name, notice)
+					notes[i] = fmt.Sprintf("[%s - %s]\n", m.name, notice)
 				}
 			})
 			return s.result(call, diagnosis.Digest(events, notes, plan.MaxBytes)), context.Cause(ctx)

@@ -20,18 +20,26 @@ func Digest(events *summary.Summary, notes []string, maxBytes int) string {
 		fmt.Fprintf(&text, "[There are more kinds of line than can be told apart, so %s left out. Use a shorter time, or fewer containers.]\n",
 			phrase.Count(dropped, "event"))
 	}
-	const cutBytes = 200 // room for the last line, and for the caller's own
-	for i, g := range groups {
-		entry := describeGroup(g)
-		if text.Len()+len(entry) > maxBytes-cutBytes {
-			left := 0
-			for _, g := range groups[i:] {
-				left += g.Count
-			}
-			fmt.Fprintf(&text, "\n[%s with %s did not fit. Pass a larger max_bytes.]\n", phrase.Count(len(groups)-i, "more kind"), phrase.Count(left, "event"))
-			break
+	entries := map[summary.Level][]string{}
+	for _, g := range groups {
+		entries[g.Level] = append(entries[g.Level], describeGroup(g))
+	}
+	const noteBytes = 280 // room for a note on each level, and for the caller's own
+	for level := summary.Error; level >= summary.Info; level-- {
+		// Up to a third is kept for lower levels, so that many warnings cannot hide a rare line.
+		room, below := maxBytes-noteBytes-text.Len(), 0
+		for lower := range level {
+			below += len(strings.Join(entries[lower], ""))
 		}
-		text.WriteString(entry)
+		room -= min(below, room/3)
+		for i, entry := range entries[level] {
+			room -= len(entry)
+			if room < 0 {
+				fmt.Fprintf(&text, "[%s of %s did not fit. Pass a larger max_bytes.]\n", phrase.Count(len(entries[level])-i, "more kind"), level)
+				break
+			}
+			text.WriteString(entry)
+		}
 	}
 	return text.String()
 }

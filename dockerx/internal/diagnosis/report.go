@@ -43,18 +43,41 @@ type Log struct {
 // Report describes each container, worst first.
 func Report(cases []Case, now time.Time) string {
 	slices.SortStableFunc(cases, func(a, b Case) int { return cmp.Compare(b.severity(now), a.severity(now)) })
+	var troubled []Case
+	var quiet strings.Builder
 	counts := map[severity]int{}
 	for _, c := range cases {
 		counts[c.severity(now)]++
+		if c.severity(now) > stopped {
+			troubled = append(troubled, c)
+		} else {
+			quiet.WriteString(c.describe(now, minCaseBytes))
+		}
 	}
-	report := fmt.Sprintf("%s, %d failing. Worst first:\n", phrase.Count(len(cases), "container"), counts[failing])
-	const lineBytes = 100 // of a container with nothing to show
-	quiet := counts[fine] + counts[stopped]
-	for i, c := range cases {
-		share := (reportBytes - len(report) - quiet*lineBytes) / max(len(cases)-quiet-i, 1)
-		report += c.describe(now, max(share, minCaseBytes))
+	report := fmt.Sprintf("%s, %d failing", phrase.Count(len(cases), "container"), counts[failing])
+	if counts[unknown] > 0 {
+		report += fmt.Sprintf(", %d not inspected", counts[unknown])
 	}
-	return report
+	report += ". Worst first:\n"
+	for i, c := range troubled {
+		share := max((reportBytes-len(report)-quiet.Len())/(len(troubled)-i), minCaseBytes)
+		report += squeeze(c.describe(now, share), share)
+	}
+	return report + quiet.String()
+}
+
+// squeeze shortens the longest of the lines below a headline, until the text fits in room.
+func squeeze(text string, room int) string {
+	const minWidth, step = 80, 10
+	lines := strings.Split(text, "\n")
+	for width := MaxLineBytes; len(text) > room && width >= minWidth; width -= step {
+		short := []string{lines[0]}
+		for _, line := range lines[1:] {
+			short = append(short, abridge(line, width))
+		}
+		text = strings.Join(short, "\n")
+	}
+	return text
 }
 
 func (c Case) nearLimit() bool {
@@ -68,10 +91,11 @@ func (c Case) errors() []summary.Group {
 	return slices.DeleteFunc(slices.Clone(c.Log.Groups), func(g summary.Group) bool { return g.Level != summary.Error })
 }
 
-func (c Case) severity(now time.Time) (worst severity) {
-	if c.State != nil {
-		worst = c.State.severity(now)
+func (c Case) severity(now time.Time) severity {
+	if c.State == nil {
+		return unknown
 	}
+	worst := c.State.severity(now)
 	if c.nearLimit() {
 		worst = max(worst, atRisk)
 	}
@@ -81,15 +105,15 @@ func (c Case) severity(now time.Time) (worst severity) {
 	return worst
 }
 
-// describe takes at most room bytes, unless the state and the first error need more.
+// describe takes at most room bytes, unless the state, the first error and the end of the log need more.
 func (c Case) describe(now time.Time, room int) string {
 	state := cmp.Or(c.Status, "state unknown")
 	if c.State != nil {
 		state = c.State.Describe(now)
 	}
 	headline, evidence, _ := strings.Cut(state, "\n")
-	failed, found := c.severity(now) == failing, c.errors()
-	if failed {
+	found := c.errors()
+	if c.severity(now) == failing {
 		headline = "FAILING, " + headline
 	}
 	if c.nearLimit() {
@@ -98,7 +122,8 @@ func (c Case) describe(now time.Time, room int) string {
 	if c.Log != nil && len(found) == 0 {
 		headline += "; no errors in " + phrase.Count(c.Log.Lines, "log line")
 	}
-	text := c.Name + ": " + headline + "\n"
+	// After a colon, the masker would take the headline for the value of a name such as auth-token.
+	text := c.Name + " - " + headline + "\n"
 	if evidence != "" {
 		text += evidence + "\n"
 	}
@@ -112,7 +137,7 @@ func (c Case) describe(now time.Time, room int) string {
 		text += fmt.Sprintf("  not seen: %s of its log, which has too many kinds of line\n", phrase.Count(c.Log.Dropped, "event"))
 	}
 	var lastWords string
-	if failed && c.State.Name != "running" || failed && c.State.Restarts > 0 {
+	if c.State != nil && c.State.crashed(now) {
 		// What it logged last is the likeliest cause, however often it did so.
 		slices.SortStableFunc(found, func(a, b summary.Group) int { return b.Last.Compare(a.Last) })
 		lastWords = c.Log.lastWords(found)

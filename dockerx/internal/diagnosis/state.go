@@ -40,6 +40,8 @@ func (s *State) Describe(now time.Time) string {
 	switch {
 	case s.StartError != "" && s.Name != "running":
 		facts, evidence = []string{"could not start"}, []string{"start error: " + oneLine(s.StartError)}
+	case s.Name == "running" && s.loops(now):
+		facts = []string{"in a restart loop", "up " + age(now, s.StartedAt)}
 	case s.Name == "running":
 		facts = []string{"up " + age(now, s.StartedAt)}
 	case s.Name == "restarting":
@@ -51,7 +53,10 @@ func (s *State) Describe(now time.Time) string {
 	default:
 		facts = []string{s.Name}
 	}
-	if s.OOMKilled {
+	switch {
+	case s.OOMKilled && s.Name == "running": // some engines keep the flag from the run before
+		facts = append(facts, "a process was OOM-killed in this run or the last"+s.limit())
+	case s.OOMKilled:
 		facts = append(facts, "OOM-killed: it ran out of memory"+s.limit())
 	}
 	if s.Restarts > 0 {
@@ -81,6 +86,7 @@ const (
 	fine severity = iota
 	stopped
 	logsErrors
+	unknown
 	atRisk
 	failing
 )
@@ -88,13 +94,21 @@ const (
 // shortRun is how long a container must stay up for its restarts not to count as a loop.
 const shortRun = time.Minute
 
+func (s *State) loops(now time.Time) bool {
+	return s.Name == "restarting" || s.Name == "running" && s.Restarts > 1 && s.Health != "healthy" && now.Sub(s.StartedAt) < shortRun
+}
+
+// crashed reports whether the end of the log may show why the container failed.
+func (s *State) crashed(now time.Time) bool {
+	return s.loops(now) || s.Name == "dead" ||
+		s.Name != "running" && (s.OOMKilled || s.StartError != "" || s.ExitCode != 0 && s.ExitCode != sigtermExit)
+}
+
 func (s *State) severity(now time.Time) severity {
 	switch running := s.Name == "running"; {
-	case s.OOMKilled, s.Name == "restarting", s.Name == "dead", running && s.Health == "unhealthy",
-		running && s.Restarts > 1 && now.Sub(s.StartedAt) < shortRun,
-		!running && (s.StartError != "" || s.ExitCode != 0 && s.ExitCode != sigtermExit):
+	case s.crashed(now), running && s.Health == "unhealthy":
 		return failing
-	case s.Name == "paused", running && (s.Restarts > 0 || s.FailedChecks > 0):
+	case s.Name == "paused", running && (s.OOMKilled || s.Restarts > 0 || s.FailedChecks > 0):
 		return atRisk
 	case !running:
 		return stopped
@@ -116,11 +130,15 @@ func age(now, then time.Time) string {
 	}
 }
 
-// oneLine keeps both ends of a long text, since the cause is usually last.
 func oneLine(text string) string {
-	text = strings.Join(strings.Fields(text), " ")
-	if len(text) <= MaxLineBytes {
-		return text
+	return abridge(strings.Join(strings.Fields(text), " "), MaxLineBytes)
+}
+
+// abridge keeps both ends of a long line, since the cause is usually last.
+func abridge(line string, width int) string {
+	const gap = " … "
+	if len(line) <= width {
+		return line
 	}
-	return fit.Start(text, MaxLineBytes/3) + " … " + fit.End(text, 2*MaxLineBytes/3)
+	return fit.Start(line, width/3) + gap + fit.End(line, width-width/3-len(gap))
 }
