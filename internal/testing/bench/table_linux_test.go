@@ -29,7 +29,7 @@ type row struct {
 }
 
 // BenchmarkTable sets its own numbers of rounds: run it with -benchtime 1x.
-// A missed target shows in the table, and fails nothing.
+// A missed time or memory target shows in the table, and fails nothing. A wrong answer fails.
 func BenchmarkTable(b *testing.B) {
 	engine, err := enginetest.Client(b).ServerVersion(b.Context())
 	must(b, err)
@@ -41,6 +41,7 @@ func BenchmarkTable(b *testing.B) {
 	}{
 		{"logs", getLogs}, {"crowd", manyClients}, {"search", searchLogs}, {"exec", execAndFiles}, {"stats", getStats},
 		{"inspect", inspectAndList}, {"idle", idleServer}, {"policy", policyRows}, {"masker", maskerRows}, {"ssh", sshRows},
+		{"summary", summarizeLogs}, {"diagnose", diagnoseFaults}, {"restart", restartAndWait}, {"run", followLongRun},
 	} {
 		b.Run(group.name, func(b *testing.B) {
 			rows = append(rows, group.measure(b)...)
