@@ -11,6 +11,7 @@ import (
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/operator/phrase"
 	"github.com/hostmcp/hostmcp/internal/text/typo"
+	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
@@ -34,6 +35,9 @@ func (b *Backend) listable(ctx context.Context, call *gate.Call, all bool) ([]ru
 
 // whyNoneListed gives the reasons that the policy allows for, without looking at what it hides.
 func whyNoneListed(call *gate.Call) string {
+	if key, off := call.Policy().Disabled(policy.ContainerList); off {
+		return "Containers cannot be listed, because " + key + " turns that off. Name them in containers."
+	}
 	cfg := call.Policy().Config()
 	allowed := "those that security.allowed_containers and the rules allow"
 	if cfg.WorkspaceContainers {

@@ -106,6 +106,10 @@ func TestDiagnoseObeysTheRulesOfTheSingleTools(t *testing.T) {
 	a.refused("wait_for", args{"container": "noinspect", "until": "exited"})
 	a.refused("list_processes", args{"container": "noinspect"})
 
+	logsOnly := p.agent("permissions: {inspect: false}")
+	contains(t, logsOnly.ok("summarize_logs", nil), "permissions.inspect", "Name them")
+	contains(t, logsOnly.ok("diagnose", args{"container": p.prefix + "-asked"}), "1 not inspected", "ERROR in asked")
+
 	nobody := composeProject{t, enginetest.Name("none")}.agent("")
 	contains(t, nobody.ok("diagnose", nil), "No container is visible", "security.allowed_containers")
 }

@@ -134,7 +134,7 @@ func (w wait) run(ctx context.Context) (verdict, error) {
 // hasEnded reports whether only someone's action could make c run. One that has
 // merely been created may be waiting for the services that it depends on.
 func hasEnded(c *runtime.Container) bool {
-	return c.State == "exited" || c.State == "dead" || c.State == "created" && c.Condition.StartError != ""
+	return c.State == "exited" || c.State == "dead" || c.State == "removing" || c.State == "created" && c.Condition.StartError != ""
 }
 
 func (b *Backend) prepareStateWait(ctx context.Context, call *gate.Call, in waitArgs) (wait, error) {
@@ -208,8 +208,8 @@ func (b *Backend) prepareLogWait(ctx context.Context, call *gate.Call, in waitAr
 	}
 	w := wait{target: t, pending: func(*runtime.Container) string { return missing }, removed: removedVerdict}
 	w.check = func(ctx context.Context, now *runtime.Container) (_ *verdict, err error) {
-		if now.State == "created" && !hasEnded(now) {
-			return nil, nil
+		if now.State == "removing" || now.State == "created" && !hasEnded(now) {
+			return nil, nil // there is no log to read
 		}
 		if now.Run() != t.Run() { // it may have other mounts and secrets
 			if t, access, err = b.resolveLog(ctx, call, now.ID); err != nil {

@@ -66,6 +66,14 @@ func TestWaitSeesAnExitBetweenTwoLooks(t *testing.T) {
 	contains(t, a.ok("wait_for", args{"container": "test-a", "until": "exited", "timeout_seconds": 5}), "has exited and been started again")
 }
 
+func TestWaitGivesTheCodeOfAContainerThatRemovesItself(t *testing.T) {
+	t.Parallel()
+	a := setup{policy: allowed, runtime: &changingRuntime{minimalRuntime{name: "test-a", state: "removing"}, func(c *runtime.Container) {
+		c.Condition.ExitCode = 5
+	}}}.start(t)
+	contains(t, a.ok("wait_for", args{"container": "test-a", "until": "exited", "timeout_seconds": 5}), "with code 5")
+}
+
 func TestWaitExaminesEachNewRun(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

@@ -46,7 +46,7 @@ func (s *State) Describe(now time.Time) string {
 		facts = []string{"up " + age(now, s.StartedAt)}
 	case s.Name == "restarting":
 		facts = []string{"in a restart loop, last exited " + ended}
-	case s.Name == "exited":
+	case s.Name == "exited", s.Name == "removing":
 		facts = []string{"exited " + ended}
 	case s.Name == "created":
 		facts = []string{"created but never started"}
