@@ -25,7 +25,7 @@ var (
 	approvalID  = regexp.MustCompile(`Waiting for a human to approve (\w+)`)
 	failure     = regexp.MustCompile(`\AError:|"outcome": "refused"`)
 	// varying matches what differs between two runs, or with the width of a column.
-	varying = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ][\d:.]+Z?|\b[0-9a-f]{12,64}\b|hostmcp \S+ is serving|open for \w+|(Less than a|About a|\d+) (second|minute)s?|-{2,}( -{2,})+`)
+	varying = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ][\d:.]+Z?|\b[0-9a-f]{12,64}\b|hostmcp \S+ is serving|open for \w+|\d+[sm] ago|up \d+[sm]|(Less than a|About a|\d+) (second|minute)s?|-{2,}( -{2,})+`)
 )
 
 // A reader follows a page. It has a home directory, a port and container names

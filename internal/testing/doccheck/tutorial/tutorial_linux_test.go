@@ -5,9 +5,12 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/docker/docker/api/types/container"
+
 	_ "github.com/hostmcp/hostmcp/cmd/hostmcp/cli" // so that a change to the binary voids the cached result
 	"github.com/hostmcp/hostmcp/internal/testing/doccheck"
 	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 )
 
 func TestTutorial(t *testing.T) {
@@ -19,6 +22,9 @@ func TestTutorial(t *testing.T) {
 }
 
 func TestReadmeExample(t *testing.T) {
+	if _, err := os.Stat("/usr/bin/python3"); err != nil {
+		testenv.Skip(t, "needs /usr/bin/python3")
+	}
 	r := newReader(t)
 	r.run("the setup", step{command: `make install && export PATH=~/go/bin:$PATH && mkdir ~/shop && cd ~/shop`})
 
@@ -27,13 +33,24 @@ func TestReadmeExample(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(workspace, "config.yml"), []byte(config), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	enginetest.Start(t, enginetest.Options{
-		ExactName: r.localize("shop-api"),
-		Binds:     []string{workspace + ":/app"},
-		Script:    "echo 'FATAL cannot reach db:54320: connection refused'; echo exiting; exit 1",
-	}).Wait()
+	r.must(os.CopyFS(workspace, os.DirFS("testdata/shop")))
+	binds := []string{workspace + ":/app"}
+	for _, dir := range []string{"/usr", "/lib", "/lib64"} { // for this machine's Python
+		if _, err := os.Stat(dir); err == nil {
+			binds = append(binds, dir+":"+dir+":ro")
+		}
+	}
+	start := func(service, script string) *enginetest.Container {
+		return enginetest.Start(t, enginetest.Options{
+			ExactName: r.localize("shop-" + service + "-1"), Labels: map[string]string{"com.docker.compose.service": service}, Binds: binds, Script: script,
+			Customize: func(_ *container.Config, host *container.HostConfig) { host.ExtraHosts = []string{"db:127.0.0.1"} },
+		})
+	}
+	start("api", "/usr/bin/python3 /app/api.py").Wait()
+	start("worker", "/usr/bin/python3 /app/worker.py").WaitForLog("idle")
+	start("web", "seq 8000 | sed 's,.*,GET /items/& 200,'; exec sleep 9999").WaitForLog("/8000 ")
 
-	r.run("the setup", step{command: "hostmcp serve --port 18080", output: "...\nVisible containers: shop-api\n...\n", keepsRunning: true})
+	r.run("the setup", step{command: "hostmcp serve --port 18080", output: "...\nVisible containers: shop-api-1, shop-web-1, shop-worker-1\n...\n", keepsRunning: true})
 	r.follow(doccheck.Read(t, "README.md"))
 }
 
