@@ -8,7 +8,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/review"
-	"github.com/hostmcp/hostmcp/dockerx/internal/workspace"
+	"github.com/hostmcp/hostmcp/internal/files/protect"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -103,14 +103,14 @@ func (j pathJudge) checkReadable(r *review.Review, node containerfs.Node) error 
 // bind mount, the host's files that decide policy.
 type changeJudge struct {
 	pathJudge
-	protection workspace.Protection
+	protection protect.Protection
 	review     *review.Review
 }
 
 func (b *Backend) changeJudge(judge pathJudge, r *review.Review) changeJudge {
 	rules := judge.call.Policy()
-	paths := append(workspace.ImportedFiles(rules), b.config.ProtectedPaths...)
-	return changeJudge{pathJudge: judge, protection: workspace.NewProtection(rules.Config(), paths), review: r}
+	paths := append(protect.ImportedFiles(rules), b.config.ProtectedPaths...)
+	return changeJudge{pathJudge: judge, protection: protect.NewProtection(rules.Config(), paths), review: r}
 }
 
 func (j changeJudge) check(realPath string) error {

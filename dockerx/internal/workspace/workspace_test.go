@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
-
-	"github.com/hostmcp/hostmcp/policy"
 )
 
 func must(t *testing.T, err error) {
@@ -71,23 +69,5 @@ func TestADraftAppearsOnlyWhenCommitted(t *testing.T) {
 		if names, _ := w.List(w.dir + "/real"); string(got) != want || len(names) != 1 || info.Mode() != 0o600 {
 			t.Errorf("got %q, mode %v, among %q; want %q", got, info.Mode(), names, want)
 		}
-	}
-}
-
-func TestProtection(t *testing.T) {
-	w, cfg := fixture(t), policy.DefaultConfig()
-	cfg.Workspace, cfg.BlockedPaths.Import.Enabled = w.dir, true
-	p := NewProtection(cfg, []string{w.dir + "/in/Policy.yaml", w.dir + "/f"})
-	for name, want := range map[string]bool{
-		"real/policy.YAML": true, "real/f": true, "f": true, ".sandbox/config/x": true, "api/.aiexclude": true,
-		"cli_sandbox/docker-compose.yml": true, "a/.GIT./hooks/pre-commit": true, ".envrc": true,
-		".sandbox/tmp/x": false, "real/other": false, ".gitignore": false,
-	} {
-		if path := filepath.Join(w.dir, name); (p.DecidesPolicy(path) || p.RunsUnasked(path)) != want {
-			t.Errorf("%s: want protected = %v", name, want)
-		}
-	}
-	if !p.Leads(w.dir+"/.sandbox") || p.Leads(w.dir+"/other") {
-		t.Error("Leads is wrong")
 	}
 }

@@ -1,4 +1,5 @@
-package workspace
+// Package protect knows the host's files that decide policy, and those that its programs take commands from.
+package protect
 
 import (
 	"path/filepath"
