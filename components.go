@@ -111,8 +111,11 @@ func (s *Server) addHost() (err error) {
 	cfg := s.cfg.Host
 	cfg.Timeout = cmp.Or(cfg.Timeout, s.cfg.HostTools.Timeout)
 	cfg.Audited, cfg.Logger = s.cfg.Audit.Enabled || s.opts.Audit != nil, s.logger
-	if s.executor, err = hostexec.New(s.gate, cfg); err != nil {
+	if cfg.Confine, err = s.cfg.confinement(); err != nil {
 		return err
+	}
+	if s.executor, err = hostexec.New(s.gate, cfg); err != nil {
+		return s.cfg.locate(err)
 	}
 	s.closers = append(s.closers, s.executor.Close)
 	if s.cfg.Policy.HostTools {

@@ -95,6 +95,7 @@ func DefaultConfig() Config {
 		Audit:     audit.DefaultConfig(),
 		Server:    mcpserver.DefaultConfig(),
 		Limits:    Limits{MaxResultBytes: 32 << 10, Wait: 45 * time.Second, CallsPerSecond: 2000},
+		Host:      hostexec.Config{Confine: hostexec.Confine{Network: "host"}},
 		HostTools: hosttools.DefaultConfig(),
 		SSH:       sshx.DefaultConfig(),
 	}

@@ -104,6 +104,7 @@ func Doctor(ctx context.Context, project ProjectOptions, opts Options, report fu
 		report(exposure)
 	}
 	d.checkReach(cfg.Server)
+	d.checkConfinement(ctx, &cfg)
 	d.checkAudit(cfg.Audit)
 }
 

@@ -36,6 +36,7 @@ const (
 	ClientConnect    Type = "client_connect"    // a client began a session
 	ClientDisconnect Type = "client_disconnect" // a session ended
 	SecurityPolicy   Type = "security_policy"   // the policy was queried or loaded
+	ProtectedFile    Type = "protected_file"    // a confined command created a file that decides policy, or that the host runs
 	LogRotated       Type = "log_rotated"       // a [File] began a new file; only it writes these
 )
 
@@ -75,6 +76,7 @@ type Details struct {
 	Actions     []string          `json:"actions,omitempty"` // the policy actions that the call needed
 	Rule        string            `json:"rule,omitempty"`    // the rule that decided
 	ExecutionID string            `json:"execution_id,omitempty"`
+	Confined    bool              `json:"confined,omitempty"` // the kernel confined the command
 	ApprovalID  string            `json:"approval_id,omitempty"`
 	State       string            `json:"state,omitempty"` // how a job or an approval ended
 	ExitCode    *int              `json:"exit_code,omitempty"`

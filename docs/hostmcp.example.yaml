@@ -108,6 +108,14 @@ host_access:
     mode: allowlist
     allow: [PATH, HOME, LANG, "LC_*"]
 
+  confine:
+    enabled: false # `hostmcp init` writes true where it works
+    network: host # or none
+    writable: [~/.m2/repository]
+    hide: [~/Documents]
+    sockets: [/run/postgresql]
+    except: ["ps *"] # these run unconfined
+
   host_tools:
     enabled: true
     approved_dir: ~/.hostmcp/host-tools

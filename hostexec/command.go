@@ -54,6 +54,7 @@ func (e *Executor) planCommand(ctx context.Context, call *gate.Call, argv []stri
 	}
 	plan.Job, plan.Timeout = e.Job(guard.Argv(argv)...), e.config.Timeout
 	plan.Job.Render = renderCommand(shell.Join(shown), dangerous)
+	e.confineUnlessExcepted(plan.Job, call, argv)
 	return plan, nil
 }
 

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/hostexec/internal/proc"
+	"github.com/hostmcp/hostmcp/internal/command/confine"
 	"github.com/hostmcp/hostmcp/internal/files/realpath"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -31,6 +32,8 @@ var errNoGate = errors.New("hostexec: an Executor needs a gate: pass one from ga
 type Config struct {
 	// Env says which of the server's environment variables host commands and scripts get.
 	Env Env `config:"env"`
+	// Confine has the kernel keep host commands from blocked paths, and from changing files outside the workspace.
+	Confine Confine `config:"confine"`
 	// Environ is the environment to choose from, as NAME=VALUE, such as
 	// [os.Environ]. With none, programs get only a PATH of the system's directories.
 	Environ []string
@@ -38,7 +41,7 @@ type Config struct {
 	Timeout time.Duration
 	// Audited is what host_list_commands reports as audit_logging.
 	Audited bool
-	// Logger gets warnings about the profile. Nil discards them.
+	// Logger gets warnings about the profile, and about protected files that a confined command creates. Nil discards them.
 	Logger *slog.Logger
 }
 
@@ -50,6 +53,9 @@ type Executor struct {
 	env     *proc.Environment
 	runner  *proc.Runner
 	profile []profileEntry
+
+	confiner   *confine.Confiner
+	unconfined [][]string // the words of each pattern
 
 	// workspace is spelled as in the policy, and realWorkspace has its symlinks resolved.
 	workspace, realWorkspace string
@@ -80,6 +86,9 @@ func New(g *gate.Gate, config Config) (*Executor, error) {
 		}
 	}
 	if err := e.resolveProfile(rules.Profile); err != nil {
+		return nil, err
+	}
+	if err := e.setUpConfinement(rules.Home); err != nil {
 		return nil, err
 	}
 	g.Masker().AddEnv(config.Environ)
@@ -158,7 +167,7 @@ func (e *Executor) Plan(ctx context.Context, call *gate.Call, argv ...string) (g
 
 // Job returns a job that runs argv, for a plan that makes its own policy
 // requests. Unlike [Executor.Plan], it does not check argv as a host command, so
-// the caller's input should not choose the program.
+// the caller's input should not choose the program. Nor does it confine the program.
 func (e *Executor) Job(argv ...string) *gate.Job {
 	return &gate.Job{Start: func(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
 		if len(argv) == 0 {
@@ -177,5 +186,9 @@ func (e *Executor) Job(argv ...string) *gate.Job {
 }
 
 func (e *Executor) start(ctx context.Context, path string, argv []string, stdout, stderr io.Writer) (func() (int, error), error) {
-	return e.runner.Start(ctx, proc.Command{Path: path, Argv: argv, Dir: e.realWorkspace, Env: e.env.Vars(e.realWorkspace)}, stdout, stderr)
+	command := proc.Command{Path: path, Argv: argv, Dir: e.realWorkspace, Env: e.env.Vars(e.realWorkspace)}
+	if req := confine.From(ctx); req != nil {
+		return e.startConfined(ctx, *req, command, stdout, stderr)
+	}
+	return e.runner.Start(ctx, command, stdout, stderr)
 }

@@ -152,5 +152,6 @@ func (e *Executor) planProfile(ctx context.Context, call *gate.Call, in profileA
 	}
 	plan.Preview = "Runs " + entry.resolved + "\n" + plan.Preview
 	plan.Job, plan.Timeout = &gate.Job{Start: start, Wait: profileWait}, entry.Timeout
+	e.confineUnlessExcepted(plan.Job, call, append([]string{entry.Name}, in.Args...))
 	return plan, nil
 }

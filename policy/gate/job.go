@@ -30,6 +30,8 @@ type Job struct {
 	// KeepBytes is how much output is kept, half from the start and half from
 	// the end. Zero means 1 MiB.
 	KeepBytes int
+	// Confined says, for the audit log, that Start has the kernel confine the work.
+	Confined bool
 	// JobArgs holds the caller's options for the job.
 	JobArgs
 }

@@ -104,7 +104,7 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 	var wait func() (int, error)
 	err := g.jobs.add(e, background)
 	if err == nil {
-		c.details.ExecutionID = e.id
+		c.details.ExecutionID, c.details.Confined = e.id, job.Confined
 		err = c.recordStart(ctx)
 	}
 	if err == nil {

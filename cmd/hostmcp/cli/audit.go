@@ -195,13 +195,17 @@ func (a *app) describeRecord(r audit.Record) string {
 	if r.Details.ExitCode != nil {
 		exitCode = strconv.Itoa(*r.Details.ExitCode)
 	}
-	client := ""
+	client, confined := "", ""
+	if r.Details.Confined {
+		confined = "yes"
+	}
 	if r.Tool == "" {
 		client = r.Client
 	}
 	for _, field := range [][2]string{
 		{"container", r.Container}, {"target", r.Target}, {"client", client}, {"command", r.Details.Command}, {"path", r.Details.Path},
-		{"approval", r.Details.ApprovalID}, {"job", r.Details.ExecutionID}, {"state", r.Details.State}, {"exit", exitCode}, {"error", r.Error},
+		{"approval", r.Details.ApprovalID}, {"job", r.Details.ExecutionID}, {"confined", confined},
+		{"state", r.Details.State}, {"exit", exitCode}, {"error", r.Error},
 	} {
 		if field[1] != "" {
 			rest = strings.TrimSuffix(rest, " ") + " " + field[0] + "=" + termsafe.Argv([]string{field[1]})

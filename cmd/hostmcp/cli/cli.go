@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hostmcp/hostmcp"
+	"github.com/hostmcp/hostmcp/hostexec"
 	"github.com/hostmcp/hostmcp/internal/config/configpath"
 )
 
@@ -23,7 +24,9 @@ const secondSignalAfter = time.Second
 // Main runs the command in os.Args on the standard streams, and returns the
 // status to exit with: 1 for a refusal or failure, 2 for a fault in the usage or
 // the config, or that of the command it ran. It handles the process's signals.
+// It calls [hostexec.ConfineMain], so call that yourself if main does anything before Main.
 func Main(plugins ...hostmcp.Plugin) int {
+	hostexec.ConfineMain()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(secondSignalAfter, stop) })()

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hostmcp/hostmcp"
+	"github.com/hostmcp/hostmcp/internal/command/confine"
 	"github.com/hostmcp/hostmcp/internal/config/configpath"
 	"github.com/hostmcp/hostmcp/internal/files/atomicfile"
 )
@@ -32,15 +33,17 @@ type preset struct {
 	auth bool
 	// firstEdit is what a person must fill in.
 	firstEdit string
+	// unconfinable says why this machine cannot confine host commands, or is nil.
+	unconfinable error
 }
 
 func presets() []preset {
 	const containers = "name your containers in security.allowed_containers"
 	return []preset{
-		{"sandbox", 18080, false, containers},
-		{"docker-agent", 18080, true, containers},
-		{"host-bridge", 17834, true, "list your programs in host_access.profile.allow"},
-		{"ssh-ops", 8765, true, "list your hosts in ssh.hosts"},
+		{name: "sandbox", port: 18080, firstEdit: containers},
+		{name: "docker-agent", port: 18080, auth: true, firstEdit: containers},
+		{name: "host-bridge", port: 17834, auth: true, firstEdit: "list your programs in host_access.profile.allow"},
+		{name: "ssh-ops", port: 8765, auth: true, firstEdit: "list your hosts in ssh.hosts"},
 	}
 }
 
@@ -71,7 +74,7 @@ Presets:
 	token := flags.Bool("token", false, "require a token, and print a new one alone on stdout")
 	force := flags.Bool("force", false, "replace an existing config, keeping it as FILE.bak")
 	completeFlag(cmd, "preset", names...)
-	cmd.RunE = func(*cobra.Command, []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		i := slices.Index(names, *name)
 		if i < 0 {
 			return usagef("--preset %q: choose one of %s", *name, strings.Join(names, ", "))
@@ -81,6 +84,7 @@ Presets:
 		}
 		chosen := presets()[i]
 		chosen.port, chosen.auth = cmp.Or(*port, chosen.port), chosen.auth || *token
+		chosen.unconfinable = confine.Probe(cmd.Context())
 		return a.initialize(chosen, *token, *force)
 	}
 	return cmd
@@ -104,6 +108,9 @@ func (a *app) initialize(p preset, withToken, force bool) error {
 	}
 	if err := project.CheckTrust(); err != nil && !errors.Is(err, hostmcp.ErrUntrusted) {
 		a.warnf("serve will not start until this is mended: %v", err)
+	}
+	if p.unconfinable != nil {
+		a.notef("host_access.confine.enabled is false, because %v.", p.unconfinable)
 	}
 	tell := a.printf
 	if withToken {
@@ -142,7 +149,7 @@ func (a *app) draftConfig(p preset) ([]byte, error) {
 		root = strconv.Quote(workspace)
 	}
 	text, err := p.text(strings.NewReplacer("{{Port}}", strconv.Itoa(p.port), "{{Auth}}", strconv.FormatBool(p.auth),
-		"{{AuditFile}}", auditFile, "{{Workspace}}", root, "{{Environment}}", strings.Join(usualVariables(), ", ")))
+		"{{Confine}}", strconv.FormatBool(p.unconfinable == nil), "{{AuditFile}}", auditFile, "{{Workspace}}", root, "{{Environment}}", strings.Join(usualVariables(), ", ")))
 	if err == nil && a.where.Workspace != "" {
 		err = os.MkdirAll(a.where.Workspace, 0o755)
 	}

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -45,6 +47,9 @@ type Command struct {
 	Dir string
 	// Env is the whole environment.
 	Env []string
+	// Attr and Files, if set, are the [exec.Cmd]'s SysProcAttr and ExtraFiles on Unix.
+	Attr  *syscall.SysProcAttr
+	Files []*os.File
 }
 
 // Runner starts commands and tracks their processes until [Runner.Close]. It is
@@ -152,6 +157,7 @@ func start(c Command, stdout, stderr io.Writer) (*process, error) {
 
 	// A nil Env would make the command inherit our whole environment.
 	cmd := &exec.Cmd{Path: c.Path, Args: c.Argv, Dir: c.Dir, Env: append([]string{}, c.Env...), Stdout: outEnd, Stderr: errEnd}
+	cmd.SysProcAttr, cmd.ExtraFiles = c.Attr, c.Files
 	p := &process{stdout: outPipe, stderr: errPipe, exited: make(chan struct{})}
 	if p.tree, err = startTree(cmd); err != nil {
 		outPipe.close()

@@ -3,6 +3,7 @@
 package proc
 
 import (
+	"cmp"
 	"io"
 	"maps"
 	"os"
@@ -30,7 +31,8 @@ type tree struct {
 // startTree gives cmd a session, and so a process group, of its own. That also
 // keeps it from the terminal at which a person answers approvals.
 func startTree(cmd *exec.Cmd) (*tree, error) {
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
+	cmd.SysProcAttr.Setsid = true
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}

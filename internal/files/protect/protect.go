@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
@@ -31,6 +32,7 @@ func runsUnasked(name string) bool {
 // Protection knows the host's files that an agent must not change. Names are
 // compared as the most lenient file system would.
 type Protection struct {
+	named     []string // absolute, as they were given
 	workspace []string
 	paths     [][]string // absolute
 	endings   [][]string // at any depth of the workspace
@@ -57,7 +59,7 @@ func NewProtection(cfg policy.Config, paths []string) Protection {
 		}
 	}
 	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) }) {
-		p.paths = append(p.paths, fold(path))
+		p.named, p.paths = append(p.named, path), append(p.paths, fold(path))
 		if resolved, err := realpath.Resolve(path); err == nil {
 			p.paths = append(p.paths, fold(resolved))
 		}
@@ -101,6 +103,9 @@ func (p Protection) DecidesPolicy(path string) bool {
 	return false
 }
 
+// Paths returns the absolute paths that decide policy. They may be symlinks, or not exist.
+func (p Protection) Paths() []string { return slices.Clone(p.named) }
+
 // Leads reports whether a link at a real path could redirect a protected one.
 func (p Protection) Leads(path string) bool {
 	names := fold(path)
@@ -111,6 +116,9 @@ func (p Protection) Leads(path string) bool {
 func (p Protection) RunsUnasked(path string) bool {
 	return slices.ContainsFunc(p.below(fold(path)), runsUnasked)
 }
+
+// RunsUnasked reports whether programs on the host take commands from a file or directory of this name.
+func RunsUnasked(name string) bool { return slices.ContainsFunc(fold(name), runsUnasked) }
 
 func (p Protection) below(names []string) []string {
 	if !startsWith(names, p.workspace) {
@@ -131,7 +139,12 @@ func fold(path string) []string {
 		names = slices.Insert(names, 0, "") // the root
 	}
 	for i, name := range names {
-		names[i] = strings.TrimRight(cases.Fold().String(norm.NFD.String(name)), ". ")
+		if strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
+			name = cases.Fold().String(norm.NFD.String(name))
+		} else {
+			name = strings.ToLower(name) // the same, and fast enough for a walk of the workspace
+		}
+		names[i] = strings.TrimRight(name, ". ")
 	}
 	return names
 }

@@ -30,7 +30,14 @@ var processLink = regexp.MustCompile(`^/proc/\d+/(task/\d+/)?(root|cwd)$`)
 // the system does, so ".." after a symlink leaves the symlink's target. The path need
 // not exist: a symlink that dangles leads to where a write would create the file.
 func Resolve(path string) (string, error) {
-	return walk(path, func(fs.FileInfo) {})
+	return walk(path, func(string, fs.FileInfo) {})
+}
+
+// Trace is [Resolve] that also returns every file on the way, symlinks included,
+// each by its real path. With an error, it returns those before the error.
+func Trace(path string) (real string, steps []string, err error) {
+	real, err = walk(path, func(step string, _ fs.FileInfo) { steps = append(steps, step) })
+	return real, steps, err
 }
 
 // Through reports whether an absolute path is dir, is inside it, or is reached
@@ -43,7 +50,7 @@ func Through(dir, path string) bool {
 		return true
 	}
 	through := false
-	_, err = walk(path, func(step fs.FileInfo) { through = through || os.SameFile(step, dirInfo) })
+	_, err = walk(path, func(_ string, step fs.FileInfo) { through = through || os.SameFile(step, dirInfo) })
 	return through || err != nil
 }
 
@@ -54,13 +61,13 @@ func Inside(dir, path string) bool {
 }
 
 // walk resolves path one name at a time, and calls visit for each file on the way.
-func walk(path string, visit func(fs.FileInfo)) (string, error) {
+func walk(path string, visit func(string, fs.FileInfo)) (string, error) {
 	if !filepath.IsAbs(path) {
 		return "", fmt.Errorf("%q is not an absolute path", path)
 	}
 	at, names := split("", path)
 	if root, err := os.Stat(at); err == nil {
-		visit(root)
+		visit(at, root)
 	}
 	missing := "" // the first name on the way that does not exist
 	for links := 0; len(names) > 0; {
@@ -81,7 +88,7 @@ func walk(path string, visit func(fs.FileInfo)) (string, error) {
 			missing = at
 			continue
 		}
-		visit(info)
+		visit(at, info)
 		target, err := linkTarget(at, info)
 		if err != nil {
 			return "", err
