@@ -17,9 +17,14 @@ import (
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 	"go.uber.org/goleak"
+
+	"github.com/hostmcp/hostmcp/hostexec"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	hostexec.ConfineMain()
+	goleak.VerifyTestMain(m)
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()

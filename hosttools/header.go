@@ -2,6 +2,7 @@ package hosttools
 
 import (
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -14,6 +15,10 @@ const (
 	pythonHeaderLines = 30
 	goHeaderLines     = 500
 )
+
+// confineLine matches a comment that asks for confinement. It counts in any case, and
+// below the header too, so that a script that seems confined to its reviewer always is.
+var confineLine = regexp.MustCompile(`(?im)^\x{FEFF}?[\pZ\t]*(#|//)+[\pZ\t]*@confine\b`)
 
 // Script is what a script's leading comments say about it.
 type Script struct {
@@ -46,6 +51,9 @@ func parseHeader(name string, content []byte) Script {
 		}
 		if list, ok := strings.CutPrefix(line, pinLabel); ok {
 			script.Pinned = append(script.Pinned, strings.Fields(list)...)
+			continue
+		}
+		if confineLine.MatchString("#" + line) {
 			continue
 		}
 		if script.Description == "" {

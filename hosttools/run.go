@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/hostexec"
+	"github.com/hostmcp/hostmcp/internal/command/confine"
 	"github.com/hostmcp/hostmcp/internal/command/hostreply"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
@@ -41,6 +42,9 @@ func (a *Approver) planRun(call *gate.Call, executor *hostexec.Executor, in runA
 		if err := a.bindToReviewed(&plan, executor, script, in.Args); err != nil {
 			return gate.Plan{}, err
 		}
+	}
+	if confineLine.Match(script.content) {
+		confine.Job(job, confine.Request{Rules: call.Policy(), Readable: []string{a.Dir(), filepath.Dir(script.path)}})
 	}
 	if a.config.MaxOutputBytes > 0 && !in.Stream {
 		// The agent can read the saved file, so host paths are masked whoever the caller is.
@@ -85,14 +89,15 @@ func (a *Approver) programStarter(executor *hostexec.Executor, script file, args
 
 // goStarter builds a script in its own directory, then runs it in the workspace.
 // "go run" there would obey the workspace's go.mod, compile arguments that end
-// in .go, and turn every failing exit code into 1.
+// in .go, and turn every failing exit code into 1. The build runs none of the
+// script's code, and writes where no confined program may.
 func (a *Approver) goStarter(executor *hostexec.Executor, script file, args []string) starter {
 	return func(ctx context.Context, stdout, stderr io.Writer) (func() (int, error), error) {
 		if err := os.MkdirAll(a.Dir(), 0o700); err != nil {
 			return nil, err
 		}
 		program := filepath.Join(a.Dir(), ".build-"+rand.Text()+".exe") // Windows needs the suffix
-		built, err := executor.Job("go", "build", "-C", filepath.Dir(script.path), "-o", program, script.path).Start(ctx, stdout, stderr)
+		built, err := executor.Job("go", "build", "-C", filepath.Dir(script.path), "-o", program, script.path).Start(confine.Without(ctx), stdout, stderr)
 		if err != nil {
 			return nil, err
 		}

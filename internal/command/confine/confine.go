@@ -65,6 +65,9 @@ func Job(job *gate.Job, req Request) {
 	}
 }
 
+// Without returns a context in which the executor starts a program unconfined.
+func Without(ctx context.Context) context.Context { return context.WithValue(ctx, requestKey{}, nil) }
+
 // From returns the request of the [Job] that ctx belongs to, or nil.
 func From(ctx context.Context) *Request {
 	req, _ := ctx.Value(requestKey{}).(*Request)
