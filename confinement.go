@@ -19,11 +19,15 @@ func (c *Config) confinement() (hostexec.Confine, error) {
 		own = append(own, c.Audit.File+".[0-9]*", filepath.Join(filepath.Dir(c.Audit.File), "."+filepath.Base(c.Audit.File)+".*"))
 	}
 	settings.Hide = slices.Concat(settings.Hide, slices.DeleteFunc(own, func(path string) bool { return !filepath.IsAbs(path) }))
+	settings.ProtectedPaths = slices.Concat(settings.ProtectedPaths, c.Docker.ProtectedPaths)
+	if c.Policy.HostTools && c.HostTools.Dev { // staged scripts then run unapproved
+		settings.ProtectedPaths = slices.Concat(settings.ProtectedPaths, c.HostTools.StagingDirs, c.HostTools.Directories)
+	}
 	if c.File == "" {
 		return settings, nil
 	}
 	file, err := filepath.Abs(c.File)
-	settings.ProtectedPaths = append(slices.Clip(settings.ProtectedPaths), file)
+	settings.ProtectedPaths = append(settings.ProtectedPaths, file)
 	return settings, err
 }
 
