@@ -30,6 +30,8 @@ func TestAScriptMarkedConfineIsConfined(t *testing.T) {
 	for _, header := range []string{"# @confine\n", "\ufeff#@Confine: yes\r\n", "#!/bin/bash\n\nset -u\n  # @confine\n"} {
 		wantIn(t, s.approveAndRun("a.sh", header+body), "Permission denied", "was confined", "!canary", "!changed itself")
 	}
+	write(t, filepath.Join(s.workspace, "plan.txt"), "pinned text")
+	wantIn(t, s.approveAndRun("b.sh", "# @confine\n# @pin: plan.txt\ncat \"$HOSTMCP_PINNED/plan.txt\" .env"), "pinned text", "Permission denied")
 	wantIn(t, s.approveAndRun("a.go", "// @confine\n// Reads it\npackage main\nimport \"os\"\nfunc main() { _, err := os.ReadFile(\".env\"); println(err.Error()) }"),
 		"Exit Code: 0", "permission denied")
 	wantIn(t, s.call("get_host_tool_info", map[string]any{"name": "a.go"}), `"description": "Reads it"`)

@@ -7,6 +7,9 @@ import (
 	"github.com/hostmcp/hostmcp/policy"
 )
 
+// anyChild stands for every entry of a directory: only a pattern that matches all names matches it.
+const anyChild = "/\x01"
+
 // A judge says what the policy makes of a real path. It does no I/O once made.
 type judge struct {
 	rules      *policy.Evaluator
@@ -22,7 +25,7 @@ func newJudge(rules *policy.Evaluator, ownFiles []string) *judge {
 
 // newProtection returns the files that docker_cp_from protects, with their symlinks as they are now.
 func (j *judge) newProtection() protect.Protection {
-	return protect.NewProtection(j.rules.Config(), j.ownFiles)
+	return protect.NewProtection(j.rules.Config(), append(protect.ImportedFiles(j.rules), j.ownFiles...))
 }
 
 func (j *judge) blocked(path string) bool {
@@ -30,11 +33,23 @@ func (j *judge) blocked(path string) bool {
 }
 
 // blocksAllIn reports whether a rule such as secrets/* blocks whatever is in dir.
-func (j *judge) blocksAllIn(dir string) bool { return j.blocked(dir + "/\x01") }
+func (j *judge) blocksAllIn(dir string) bool { return j.blocked(dir + anyChild) }
 
 // protects reports whether path decides policy, or is a file that the host takes commands from.
 func (j *judge) protects(path string) bool {
 	return j.protection.DecidesPolicy(path) || protect.RunsUnasked(filepath.Base(path))
+}
+
+// deniesWrites reports whether an imported rule, such as Claude's Edit(db/**), forbids
+// changing a path that is not blocked, or whatever is in it.
+func (j *judge) deniesWrites(path string) bool {
+	// Such a rule holds only for file actions, which reach the host through a mount.
+	denied := func(below string) bool {
+		return j.rules.Blocker().Check(policy.Request{
+			Action: policy.FileWrite, Path: anyChild + below, Mounts: []policy.Mount{{Source: path, Target: anyChild}},
+		}) != nil
+	}
+	return denied("") || denied(anyChild) && !j.blocksAllIn(path)
 }
 
 // steersGit reports whether git runs commands from an entry of its own directory.

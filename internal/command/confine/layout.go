@@ -74,14 +74,10 @@ func (c *Confiner) layOut(ctx context.Context, req Request, w *walk) (*layout, e
 		return nil, err
 	}
 
-	outside, locked, err := expand(ctx, s, w.judge)
-	if err != nil {
+	if err := l.addNamed(ctx, s, w.judge); err != nil {
 		return nil, err
 	}
-	l.add(hidden, slices.Concat(s.alwaysHidden(), outside, []string{caches})...)
-	for _, dir := range locked {
-		l.hideLocked(dir)
-	}
+	l.add(hidden, append(s.alwaysHidden(), caches)...)
 	l.add(protected, w.judge.newProtection().Paths()...)
 	for _, f := range w.found {
 		l.addFound(f)

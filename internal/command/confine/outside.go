@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -16,15 +15,14 @@ import (
 	"github.com/hostmcp/hostmcp/internal/files/glob"
 )
 
-// expand returns the files that the hide setting names, and those that a rule
-// blocks by an absolute path. A bare name such as *.pem is matched only in the
-// workspace: elsewhere it would hide the system's certificates. It also returns
-// the directories that it was not permitted to search.
-func expand(ctx context.Context, s Settings, j *judge) (paths, locked []string, err error) {
+// addNamed adds the files that the hide setting names, and those that a rule names
+// by an absolute path. A bare name such as *.pem is matched only in the workspace:
+// elsewhere it would hide the system's certificates.
+func (l *layout) addNamed(ctx context.Context, s Settings, j *judge) error {
 	files := &boundedFS{FS: os.DirFS("/"), ctx: ctx}
-	paths = slices.Clone(j.rules.Config().BlockedPaths.HostPaths)
+	l.add(hidden, j.rules.Config().BlockedPaths.HostPaths...)
 	for _, pattern := range s.Hide {
-		paths = append(paths, files.glob(pattern)...)
+		l.add(hidden, files.glob(pattern)...)
 	}
 	for _, rule := range j.rules.Blocker().Rules("", nil) {
 		pattern := configpath.WithHome(rule.Pattern, glob.Escape(s.Home))
@@ -36,9 +34,18 @@ func expand(ctx context.Context, s Settings, j *judge) (paths, locked []string, 
 		if !path.IsAbs(pattern) || tooWide || inside("/proc", base) { // a command has a /proc of its own
 			continue
 		}
-		paths = append(paths, slices.DeleteFunc(files.glob(pattern), func(match string) bool { return !j.blocked(match) })...)
+		for _, match := range append(files.glob(pattern), base) {
+			if j.blocked(match) {
+				l.add(hidden, match)
+			} else if j.deniesWrites(match) {
+				l.add(protected, match)
+			}
+		}
 	}
-	return paths, files.locked, files.err
+	for _, dir := range files.locked {
+		l.hideLocked(dir)
+	}
+	return files.err
 }
 
 // boundedFS stops listing directories when its context ends, or after maxEntries.

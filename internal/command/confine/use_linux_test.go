@@ -224,3 +224,15 @@ func TestBadSettings(t *testing.T) {
 	_, err := m.start().Run(t.Context(), "true")
 	wantIn(t, fmt.Sprint(err), "state is a blocked path")
 }
+
+func TestImportedRulesAgainstChangesHold(t *testing.T) {
+	m := newMachine(t)
+	m.policy.BlockedPaths.Import.Enabled, m.settings.Writable = true, []string{"~/out"}
+	m.files(map[string]string{
+		".claude/settings.json": `{"permissions": {"deny": ["Edit(go.mod)", "Edit(db/**)", "Edit(~/out/kept/**)"]}}`,
+		"compose.yaml":          `services: {app: {volumes: [".:/app", "/dev/null:/app/hidden.txt"]}}`,
+		"go.mod":                "module a", "db/a": "", "../home/out/kept/a": "",
+	})
+	wantIn(t, m.start().script("cat go.mod; for f in go.mod db/a db/new ~/out/kept/a ~/out/kept/new compose.yaml go.sum ~/out/b; do touch $f && echo ${f##*/}; done").Stdout,
+		"module ago.sum\nb\n")
+}

@@ -135,7 +135,7 @@ func (j *judge) list(dir directory, entries []fs.DirEntry) (list listing) {
 			}
 		case name == ".git" && kind.IsDir():
 			below.zone = inGit
-		case dir.zone == inGit && steersGit(name), j.protects(below.path), link && j.protection.Leads(below.path):
+		case dir.zone == inGit && steersGit(name), j.protects(below.path), j.deniesWrites(below.path), link && j.protection.Leads(below.path):
 			verdict, below.zone = protected, inProtected
 		case isRepository:
 			descend = descend && (name == "modules" || name == "worktrees")
