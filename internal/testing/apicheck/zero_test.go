@@ -158,6 +158,8 @@ func TestZeroConfigsIgnoreTheEnvironment(t *testing.T) {
 // directory, the standard streams and exit outside the commands.
 func TestLibrariesLeaveTheProcessAlone(t *testing.T) {
 	asked := []string{"hostmcp.UseEnvironment", "policy.Load"} // whose comments say so
+	// These do so only in the helper process that hostexec.ConfineMain takes over.
+	asked = append(asked, "internal/command/confine.Main", "internal/command/confine.startCommand")
 	process := regexp.MustCompile(`^(os\.(Getenv|LookupEnv|Environ|ExpandEnv|Setenv|Chdir|User\w+Dir|Std(in|out|err)|Exit)|` +
 		`user\.Current|fmt\.Print\w*|log\.(Print|Fatal|Panic)\w*|slog\.(Default|SetDefault)|signal\.\w+|client\.FromEnv)$`)
 	for _, p := range list(t, gotool.InCheckout(t), "./...") {
