@@ -206,6 +206,15 @@ func TestWithoutNamespacesTheProbeNamesTheRemedy(t *testing.T) {
 	wantIn(t, out.Stdout, "confinement is unavailable: creating namespaces", "AppArmor")
 }
 
+func TestManyBlockedFiles(t *testing.T) {
+	m := newMachine(t).start()
+	m.unconfined("mkdir keys; cd keys; seq -f %g.key 900 | xargs touch")
+	wantIn(t, m.succeeds("for f in keys/*; do test -c $f; done; echo $f"), "keys/99.key")
+	m.unconfined("cd keys; seq -f %g.key 10001 | xargs touch")
+	_, err := m.Run(t.Context(), "true")
+	wantIn(t, fmt.Sprint(err), "such as "+m.ws+"/keys/", "the limit is 10000")
+}
+
 func TestBadSettings(t *testing.T) {
 	for want, settings := range map[string]hostexec.Confine{
 		`network is "off": use host or none`: {Network: "off"},
