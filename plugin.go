@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/hostmcp/hostmcp/hostexec"
 	"github.com/hostmcp/hostmcp/internal/config/configfile"
+	"github.com/hostmcp/hostmcp/internal/text/lazyregexp"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -53,7 +53,7 @@ func (e *PluginEnv) DecodeConfig(v any) error {
 	return err
 }
 
-var validPluginName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,63}$`)
+var validPluginName = lazyregexp.New(`^[a-z][a-z0-9_-]{0,63}$`)
 
 func (s *Server) setUpPlugins() error {
 	unclaimed := maps.Clone(s.cfg.plugins)

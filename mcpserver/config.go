@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"strings"
 
 	"github.com/hostmcp/hostmcp/internal/config/keyerr"
+	"github.com/hostmcp/hostmcp/internal/text/lazyregexp"
 )
 
 const (
@@ -57,7 +57,7 @@ func DefaultConfig() Config {
 	return Config{Host: defaultHost, Port: defaultPort, ToolNames: Underscore}
 }
 
-var hostName = regexp.MustCompile(`^[A-Za-z0-9_]([A-Za-z0-9_.-]{0,252})$`)
+var hostName = lazyregexp.New(`^[A-Za-z0-9_]([A-Za-z0-9_.-]{0,252})$`)
 
 // Validate reports every invalid value, each on a line that starts with its key.
 // It leaves [Server.Listen] to check whether the address requires auth.

@@ -12,7 +12,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -21,13 +20,14 @@ import (
 
 	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/remote"
 	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/sshconfig"
+	"github.com/hostmcp/hostmcp/internal/text/lazyregexp"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
 const maxKeyBytes = 64 << 10
 
-var keyName = regexp.MustCompile(`^[\w.-]{1,255}$`)
+var keyName = lazyregexp.New(`^[\w.-]{1,255}$`)
 
 // identity is a key file, and the public key and certificate beside it.
 type identity struct {

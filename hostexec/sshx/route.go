@@ -12,6 +12,7 @@ import (
 	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/hostkeys"
 	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/remote"
 	"github.com/hostmcp/hostmcp/hostexec/sshx/internal/sshconfig"
+	"github.com/hostmcp/hostmcp/internal/text/lazyregexp"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -22,7 +23,7 @@ const (
 )
 
 var (
-	userName = regexp.MustCompile(`^\w[\w.@\\$-]{0,127}$`)
+	userName = lazyregexp.New(`^\w[\w.@\\$-]{0,127}$`)
 	// A glob such as "10.0.*" must not admit "10.0.example.test".
 	startsLikeIP = regexp.MustCompile(`^\d+\.\d+\.`)
 	jumpSpec     = regexp.MustCompile(`^(?:ssh://)?(?:(.+)@)?(?:\[(.+)\]|([^:]+))(?::(\d{1,5}))?$`)

@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/hostmcp/hostmcp/internal/text/fit"
+	"github.com/hostmcp/hostmcp/internal/text/lazyregexp"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 )
@@ -20,7 +20,7 @@ const (
 	fenceClose    = "\n```"
 )
 
-var validHandle = regexp.MustCompile(`^[a-z_]{1,32}=[A-Za-z0-9_-]{1,64}$`)
+var validHandle = lazyregexp.New(`^[a-z_]{1,32}=[A-Za-z0-9_-]{1,64}$`)
 
 func (c *Call) resultLimit() int { return cmp.Or(max(c.plan.MaxBytes, 0), c.gate.opts.MaxResultBytes) }
 

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"regexp"
 
+	"github.com/hostmcp/hostmcp/internal/text/lazyregexp"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate/internal/toolargs"
 )
@@ -123,8 +123,8 @@ func (t Tool) RecordedArgs(args json.RawMessage) (recorded json.RawMessage, whol
 }
 
 var (
-	validName  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
-	validAlias = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9_.-]{0,63})?$`)
+	validName  = lazyregexp.New(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
+	validAlias = lazyregexp.New(`^([A-Za-z][A-Za-z0-9_.-]{0,63})?$`)
 )
 
 func (t Tool) validate() error {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/internal/command/shell"
+	"github.com/hostmcp/hostmcp/internal/text/lazyregexp"
 )
 
 // gitPrograms holds the half of git that only looks. Even that half runs what a
@@ -175,7 +176,7 @@ func finishGitDiff(in *invocation) error {
 
 var (
 	gitRange  = regexp.MustCompile(`[^./]\.\.\.?[^./]`)
-	gitCommit = regexp.MustCompile(`^(HEAD|[0-9a-f]{7,64})([~^]\d*)*$`)
+	gitCommit = lazyregexp.New(`^(HEAD|[0-9a-f]{7,64})([~^]\d*)*$`)
 )
 
 func finishGitLog(in *invocation) error {

@@ -13,11 +13,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/hostmcp/hostmcp/internal/files/privatefile"
+	"github.com/hostmcp/hostmcp/internal/text/lazyregexp"
 )
 
 const (
@@ -65,7 +65,7 @@ func makePrivate(dir string) error {
 	return nil
 }
 
-var containerName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,254}$`)
+var containerName = lazyregexp.New(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,254}$`)
 
 // Current returns the container that direct commands default to, or "".
 func (d Dir) Current() (string, error) {

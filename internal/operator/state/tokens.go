@@ -8,11 +8,12 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/hostmcp/hostmcp/internal/text/lazyregexp"
 )
 
 // TokenPrefix begins every token, so that a leaked one can be recognised.
@@ -35,7 +36,7 @@ var (
 	ErrNoSuchToken = errors.New("no token has that name")
 )
 
-var tokenName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,63}$`)
+var tokenName = lazyregexp.New(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,63}$`)
 
 // A Token describes a token without giving it away.
 type Token struct {
