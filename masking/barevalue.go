@@ -18,7 +18,7 @@ func (s *scanner) bareValue(a assignment, start int) Span {
 		}
 	}
 	if s.text[start] == '{' && a.separator == equals && !a.spaced {
-		if end := s.bracedValue(start); end > 0 && s.rules.isSecret(a.kind, s.text[start:end]) && !isTemplate(s.text[start:end]) {
+		if end := s.bracedValue(start); end > 0 && s.rules.isSecret(a.kind, s.text[start:end]) && (!s.inCode() || !isTemplate(s.text[start:end])) {
 			if s.isEnvLine(a) {
 				end = s.endOfWord(a, end, len(s.text))
 			}

@@ -11,6 +11,8 @@ type block struct {
 	// Any of the other kinds can occur inside these two.
 	table    table
 	manifest manifest
+
+	inCode bool // an earlier line was source code
 }
 
 func (b *block) isOpen() bool {

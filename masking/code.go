@@ -6,7 +6,25 @@ import "bytes"
 // written back whole, so code should be left alone. But `password = swordfish` is valid in
 // Python and in INI, and where both readings are possible the value is masked. The evidence
 // asked for depends on the name: people choose passwords, which can be any words, while
-// tokens and keys are issued, and are rarely words.
+// tokens and keys are issued, and are rarely words. Even so, `secret = my_secret` is a common
+// setting, so most forms count as code only after a line that shows the text to be a program.
+
+// codeRules find such lines.
+func codeRules() []rule {
+	var rules []rule
+	for _, keyword := range []string{"import ", "package ", "def ", "class ", "func ", "function ", "const ", "var "} {
+		rules = append(rules, rule{anchor: keyword, wordStart: true, match: func(s *scanner, at int) {
+			s.resume.code = s.resume.code || at == 0 || keyword == "import " && hasPrefix(s.text, "from ") ||
+				keyword != "import " && (hasPrefix(s.text, "export ") || hasPrefix(s.text, "async "))
+		}})
+	}
+	for _, anchor := range []string{"function(", "function (", "use strict"} {
+		rules = append(rules, rule{anchor: anchor, wordStart: true, match: func(s *scanner, _ int) { s.resume.code = true }})
+	}
+	return rules
+}
+
+func (s *scanner) inCode() bool { return s.block.inCode || s.resume.code }
 
 var (
 	declarations  = words("const let var val final string type")
@@ -23,7 +41,11 @@ func (s *scanner) isCode(a assignment, start, end int) bool {
 	switch {
 	case s.isEnvLine(a):
 		return false
-	case isExpression(value), s.isVariable(a, value, s.byteAt(end)), isTemplate(value):
+	case isExpression(value), s.isVariable(a, value, s.byteAt(end)):
+		return true
+	case !s.inCode():
+		return a.kind != password && s.isCodeAnywhere(a, start, end)
+	case isTemplate(value):
 		return true
 	case a.separator == argument:
 		return false
@@ -53,6 +75,25 @@ func (s *scanner) isCode(a assignment, start, end int) bool {
 	default: // parts[1] and read_line(0) are code, but Summer(2024) is a password
 		return a.spaced && (lower.all(reference) && rest[0] == '[' && hasSuffixFold(rest, "]") || isCompound(reference) && !digit.any(reference))
 	}
+}
+
+// isCodeAnywhere knows the few forms that are spared in a line on its own.
+func (s *scanner) isCodeAnywhere(a assignment, start, end int) bool {
+	const pattern, longestConstant = " } =", len("0x1234")
+	s.dependsOn(start, end+len(pattern)-1)
+	value, name := s.text[start:end], lastMember(s.text[a.name.Start:a.name.End])
+	if !s.isStatement(a) {
+		return hasPrefix(s.text[end:], pattern) // { token: otp } = x
+	}
+	list, item, isIndexed := bytes.Cut(value, []byte("["))
+	owner, isQualified := bytes.CutSuffix(value, name)
+	switch {
+	case isIndexed: // secret = parts[1]
+		return lower.all(list) && len(item) == len("1]") && digit[item[0]] && item[1] == ']'
+	case isQualified: // token = current_token, auth.token = creds.token
+		return len(owner) > 1 && lower.all(owner[:len(owner)-1]) && oneOf(owner[len(owner)-1], "_.") && hasSuffixFold(name, "token")
+	}
+	return hasPrefix(value, "0x") && isConstant(value) && len(value) <= longestConstant
 }
 
 // isDocumented reports whether text[at] follows a tag such as :param or @type.
@@ -210,8 +251,9 @@ var (
 
 // isTemplate reports whether value is filled in by a program: {user.name}, %s:%s.
 func isTemplate(value []byte) bool {
-	_, field, _ := bytes.Cut(value, []byte("{"))
-	return templateChar.all(value) && (bytes.IndexByte(field, '}') > 0 || hasPrefix(value, "%s"))
+	before, field, _ := bytes.Cut(value, []byte("{"))
+	hasField := bytes.IndexByte(field, '}') > 0 && !letter[byteAt(before, len(before)-1)]
+	return templateChar.all(value) && (hasField || hasPrefix(value, "%s") && !letter[byteAt(value, len("%s"))])
 }
 
 // isCodeString reports whether a quoted value is one that a program uses as a name, a
@@ -220,12 +262,16 @@ func (s *scanner) isCodeString(a assignment, quoteAt int, value []byte) bool {
 	name := s.text[a.name.Start:a.name.End]
 	const colourLen = len("#rrggbb")
 	switch {
+	case a.separator == argument && hasPrefix(value, "--"), equalFold(value, "bearer"):
+		return true
+	case a.kind == credential && isWords(value) && hasSuffixFold(value, "token") && classifyKeyText(value) == public:
+		return true // next_token
+	case !s.inCode():
+		return false
 	case s.byteAt(quoteAt-1) == 'f' && bytes.ContainsRune(value, '{'), isTemplate(value):
 		return true
 	case len(name) > 0 && isSameName(lastMember(name), value) && (isCompound(value) || upper.all(value)):
 		return true // NEW_PASSWORD = "newPassword"
-	case a.separator == argument && hasPrefix(value, "--"), equalFold(value, "bearer"):
-		return true
 	case a.kind != credential:
 		return false
 	case len(value) == colourLen && value[0] == '#':
@@ -234,13 +280,12 @@ func (s *scanner) isCodeString(a assignment, quoteAt int, value []byte) bool {
 		return bytes.Count(value, []byte(".")) > 3
 	case isLexerToken(name) && (isWords(value) && bytes.ContainsRune(value, ' ') && !hasPrefixFold(value, "bearer") || s.byteAt(quoteAt-1) == 'r'):
 		return true // a description, or a regular expression
-	case isWords(value) && hasSuffixFold(value, "token"):
-		return classifyKeyText(value) == public // next_token
 	}
 	// NAME_KEY = "name" is a key of a map, unless the name says of what else.
 	rest, last := cutLastWord(name)
 	_, previous := cutLastWord(rest)
 	return a.spaced && a.separator == equals && envNameChar.all(name) && string(last) == "KEY" && !secretKeys.has(previous) &&
+		!bytes.Contains(value, []byte("secret")) &&
 		(isMapKey(value) || isSameName(previous, value))
 }
 

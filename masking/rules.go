@@ -59,7 +59,7 @@ func newRuleset(c Config, patterns []*pattern) *ruleset {
 
 	if !c.NoBuiltin {
 		rs.rules = slices.Concat(rs.rules, assignmentRules(), credentialRules(), commandRules(), formatRules(),
-			tokenRules(), blockRules(), tableRules(), manifestRules(), jwkRules())
+			tokenRules(), blockRules(), tableRules(), manifestRules(), jwkRules(), codeRules())
 	}
 	for i, p := range patterns {
 		rs.rules = append(rs.rules, p.rules(i)...)

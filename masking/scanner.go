@@ -59,8 +59,8 @@ type resume struct {
 	header, redisUser                                            bool // these read a line only once
 
 	// What the line has shown itself to be so far.
-	object   manifest
-	jwk, row bool
+	object         manifest
+	jwk, row, code bool
 }
 
 func (s *scanner) mask(start, end int) { s.maskAs(asSecret, start, end) }
@@ -109,7 +109,7 @@ func (s *scanner) searchUntilStable(line []byte) (hits []hit, hold int) {
 	hits, hold = s.stableHits[:0], s.hold
 	for pass := 1; len(s.hits) > 0; pass++ {
 		if pass == maxPasses {
-			hits = append(hits[:0], hit{Span: Span{0, len(line)}})
+			hits, s.resume = append(hits[:0], hit{Span: Span{0, len(line)}}), resume{}
 			break
 		}
 		hits = merge(append(hits, s.hits...))
@@ -120,6 +120,7 @@ func (s *scanner) searchUntilStable(line []byte) (hits []hit, hold int) {
 		hold = min(hold, s.masked.sourceStart(s.hold))
 	}
 	s.stableHits = hits
+	s.nextBlock.inCode = s.inCode() // as the masked line shows it, so that masking twice agrees
 	if s.partial {
 		hold = s.widenHold(line, hits, hold)
 	}

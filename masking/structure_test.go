@@ -174,7 +174,7 @@ func TestJWKInText(t *testing.T) {
 func structureFragments() []string {
 	return append(strings.Split(`id,token¦1,abc¦,¦"¦'¦ | ¦|¦token¦password¦value¦Hunter2x¦--+--¦-- --¦id  token  n¦  ¦ ¦-[ RECORD 1 ]-¦`+
 		`data:¦  a: ¦dg==¦kind: Secret¦"apiVersion":"v1",¦"data":{¦"a":¦}¦{¦${¦PW:¦[[¦]¦(token) VALUES ¦(¦)¦db:5432:a:b:¦user a on ¦>¦`+
-		`"AUTH" ¦machine a ¦login ¦ is generated: ¦"d":¦kty¦pwd=¦htpasswd -nb ¦ldapadd -w ¦ = ¦a.b¦_token¦ or `, "¦"),
+		`"AUTH" ¦machine a ¦login ¦ is generated: ¦"d":¦kty¦pwd=¦htpasswd -nb ¦ldapadd -w ¦ = ¦a.b¦_token¦ or ¦import `, "¦"),
 		"\n", "\n", "\n", "\n", "\t", defaultReplacement)
 }
 
