@@ -55,7 +55,7 @@ func (l *learning) scope(index *learnedIndex) *learnedScope {
 	sc := &learnedScope{index, map[string]bool{}}
 	var plain rewrite
 	for _, text := range l.echoed {
-		plain.removeColours([]byte(text), false)
+		plain.removeInvisible([]byte(text), false)
 		for span := range index.all(plain.text) {
 			// An echo may quote or encode a whole value. One line of a value, which may be
 			// the well-known first line of a key, says nothing about the others.

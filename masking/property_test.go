@@ -108,7 +108,7 @@ func fragments() []string {
 		Bearer Basic Digest name: value: = = : : => := " " ' \" \ \n , ; & ? ( ) [ ] { } < > </ | - . / @ % $ ${ # %3D
 		hunter2x abc the 1234 aB3dE5fG7hI9jK1lM2nO os.environ redis:// https:// u:p ghp_ sk- eyJhbGciOi.eyJzdWIi.
 		known-1 2 /x /home/ann C:\Users\ann [MASKED] [HOST_PATH] pin7 @corp mysql -p curl -u is é ſ`),
-		" ", " ", " ", " ", "\n", "\r", "\x1b[1m", "\x1b", "\xff", stamp, keyHeader, keyFooter)
+		" ", " ", " ", " ", "\n", "\r", "\x1b[1m", "\x1b", "\xff", "\x00", stamp, keyHeader, keyFooter)
 }
 
 // checkSeeded runs a property with a fixed seed, unless -rapid.seed gives one.

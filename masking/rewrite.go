@@ -41,11 +41,26 @@ func (r *rewrite) replace(line []byte, hits []hit, markers *[markerKinds][]byte)
 
 const escape = 0x1b
 
-// removeColours drops ANSI colour and erase-line codes. Programs put them between
-// a key and its value, and grep puts them even inside a secret.
-func (r *rewrite) removeColours(line []byte, partial bool) {
+var nul = chars("\x00")
+
+// invisibleStart returns the length of the BOM, or of the NULs that truncating a log in use
+// leaves, at the start of line.
+func invisibleStart(line []byte) int {
+	const bom = "\ufeff"
+	if hasPrefix(line, bom) {
+		return len(bom)
+	}
+	return nul.skip(line, 0)
+}
+
+// removeInvisible drops that start, and ANSI colour and erase-line codes. Programs put them
+// between a key and its value, and grep puts them even inside a secret.
+func (r *rewrite) removeInvisible(line []byte, partial bool) {
 	r.reset()
 	r.complete = len(line)
+	if n := invisibleStart(line); n > 0 {
+		r.edit(line, Span{0, n}, nil)
+	}
 	for at := index(line, 0, "\x1b"); at >= 0; at = index(line, at+1, "\x1b") {
 		end := at + 1
 		finals := ""

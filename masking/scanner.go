@@ -88,10 +88,10 @@ func (s *scanner) byteAt(i int) byte { return byteAt(s.text, i) }
 // is partial, the result is final only for line[:hold].
 func (s *scanner) findHits(line []byte, partial bool) (hits []hit, hold int) {
 	s.partial = partial
-	if bytes.IndexByte(line, escape) < 0 {
+	if bytes.IndexByte(line, escape) < 0 && invisibleStart(line) == 0 {
 		return s.searchUntilStable(line)
 	}
-	s.plain.removeColours(line, partial)
+	s.plain.removeInvisible(line, partial)
 	hits, hold = s.searchUntilStable(s.plain.text)
 	s.plain.toSource(hits)
 	if hold = s.plain.sourceStart(hold); partial {

@@ -197,3 +197,14 @@ func FuzzStructure(f *testing.F) {
 	m := new(Masker)
 	f.Fuzz(func(t *testing.T, text string) { checkProperties(t, m, upTo(text, 1000), []int{3}) })
 }
+
+func TestAnInvisibleStartChangesNothing(t *testing.T) {
+	for _, start := range []string{"\x00\x00\x00\x00", "\ufeff"} {
+		checkAfter(t, start, "password: «two words»", stamp+"password: «two words»", "DB_PASSWORD=«a,b=c»", "id,token\n1,«abc»",
+			"password: |\n  «abc»", "import os\n    token = other", "\nplain")
+	}
+	long := strings.Repeat("\x00", 2*window) + "password: "
+	if got := new(Masker).String(long + "two words"); got != long+defaultReplacement {
+		t.Errorf("after a long run: %q", strings.TrimLeft(got, "\x00"))
+	}
+}

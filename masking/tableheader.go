@@ -32,8 +32,8 @@ func (s *scanner) openRecord(at int, delimiter string) {
 	s.openTable(t)
 }
 
-// cellEdge has the bytes next to a column's name: the last three are from │ and a BOM.
-var cellEdge = chars("\x00 \t,;|:\"'\xe2\x82\xbf")
+// cellEdge has the bytes next to a column's name: the last two are from │.
+var cellEdge = chars("\x00 \t,;|:\"'\xe2\x82")
 
 // matchHeader opens a table if this line, which has the given name in it, is a list of names.
 func (s *scanner) matchHeader(name Span) {
@@ -58,7 +58,6 @@ func (s *scanner) openTable(t table) {
 
 // headerOf returns the table that line could be the header of.
 func headerOf(line []byte) table {
-	line = bytes.TrimPrefix(line, []byte("\ufeff"))
 	for _, delimiter := range [...]string{"│", "|", "\t", ",", ";"} {
 		at := index(line, 0, delimiter)
 		if at < 0 {
