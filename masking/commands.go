@@ -16,7 +16,8 @@ func commandRules() []rule {
 		for program := range strings.SplitSeq(list, ",") {
 			rules = append(rules, rule{anchor: program, wordStart: true, match: func(s *scanner, at int) {
 				inValue := s.resume.command.Start <= at && at < s.resume.command.End
-				if !inValue && s.byteAt(at+len(program)) != ':' {
+				isLabel := s.byteAt(at+len(program)) == ':' && !strings.HasSuffix(program, " ")
+				if !inValue && !isLabel {
 					match(s, at, at+len(program))
 				}
 			}})
@@ -33,7 +34,7 @@ func commandRules() []rule {
 	add("openssl enc,openssl aes", flagValue(" -k ", true))
 	add("ssh-keygen", flagValue(" -N ", true))
 	add("mysqladmin,mariadb-admin", flagValue(" password ", true))
-	add("curl ,etcdctl", afterUser(':', " -u ", " --user ", " --user=", " -U ", " --proxy-user "))
+	add("curl ,etcdctl", afterUser(':', " -u ", " -u", " -su ", " -sSu ", " -ku ", " --user ", " --user=", " -U ", " --proxy-user "))
 	add("smbclient,rpcclient", afterUser('%', " -U ", " --user="))
 	add("lftp ", afterUser(',', " -u "))
 	add("sqlplus ", afterUser('/', " "))
@@ -57,10 +58,7 @@ func flagValue(flag string, separate bool) func(s *scanner, at, end int) {
 		if separate {
 			start = s.skipBlanks(start)
 		}
-		// In docker run --name mongo -p 80:80, the flag is not the program's.
-		end := portsChar.skip(upTo(s.text, start+maxWord), start)
-		s.dependsOn(start, end)
-		if s.byteAt(end) != ' ' || !bytes.ContainsRune(s.text[start:end], ':') {
+		if flag != " -p" || !s.publishesPorts(at, start) {
 			s.maskArgument(at, start)
 		}
 	}
@@ -68,7 +66,15 @@ func flagValue(flag string, separate bool) func(s *scanner, at, end int) {
 
 var portsChar = chars(digits + ".:")
 
-var loginChar = allBut(" \t\"'`<>/?#:,[%")
+// publishesPorts reports whether the flag is not the program's, as in docker run --name mongo -p 80:80.
+func (s *scanner) publishesPorts(name, start int) bool {
+	end := portsChar.skip(upTo(s.text, start+maxWord), start)
+	s.dependsOn(start, end)
+	return (end == len(s.text) || s.text[end] == ' ') && bytes.ContainsRune(s.text[start:end], ':') &&
+		index(s.text[:name], max(name-maxCommand, 0), " run ") >= 0
+}
+
+var loginChar = allBut(" \t\"'`<>/?#:,[")
 
 // afterUser masks the password in a flag's value of the form user:password.
 func afterUser(separator byte, flags ...string) func(s *scanner, at, end int) {
@@ -83,7 +89,8 @@ func afterUser(separator byte, flags ...string) func(s *scanner, at, end int) {
 
 func (s *scanner) maskAfterUser(name, user int, separator byte) {
 	user += s.quoteAt(user)
-	if end := loginChar.skip(upTo(s.text, user+maxName), user); s.byteAt(end) == separator && (end > user || separator == ':') {
+	login, _, _ := bytes.Cut(upTo(s.text[user:], maxName), []byte{separator})
+	if end := user + loginChar.skip(login, 0); s.byteAt(end) == separator && (end > user || separator == ':') {
 		s.maskArgument(name, end+1)
 	}
 }

@@ -103,6 +103,8 @@ func TestArgumentsOfClients(t *testing.T) {
 		`mosquitto_passwd -b users ann «abc»`, `mosquitto_pub -u ann -P «abc» -t x`, //nolint:misspell // the broker's name
 		`rabbitmqctl add_user ann «abc»`, `rabbitmqctl add_user ann && echo ok`, `mc alias set s3 http://minio:9000 admin «abc»`,
 		`mysqladmin -u root password «swordfish»`, `mongodump -u root -p «abc»`, `helm registry login -u ann -p «abc» r.test`,
+		`curl -u ann%40example.test:«abc» x`, `curl :8080 -u ann:«abc»`, `curl -uann:«abc» x`, `curl -sSu ann:«abc» x`,
+		`sshpass -p «12:34» ssh x`, `docker run --name mongo -p 27017:27017`,
 		`docker run --name mongo -p 27017:27017 mongo`, `sqlplus /nolog`,
 		`smbclient //nas/x -U ann%«abc»`, `sqlplus scott/«abc»`, `unzip -P «abc» a.zip`, `etcdctl --user root:«abc» get x`,
 	)
