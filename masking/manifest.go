@@ -14,6 +14,8 @@ import (
 type manifest struct {
 	open   bool
 	secret bool // its kind is known to be Secret
+	plain  bool // its kind is known to be ConfigMap
+	begun  bool // its first key has passed, so an apiVersion starts the next object
 	inData bool
 	column int // of the object's keys
 	entry  int // the column of the keys under data, or 0 before the first
@@ -21,7 +23,7 @@ type manifest struct {
 
 func manifestRules() []rule {
 	var rules []rule
-	for _, anchor := range []string{"apiVersion", "Secret", "data:", `data"`, `data\`, "Data:", `Data"`, `Data\`} {
+	for _, anchor := range []string{"apiVersion", "Secret", "ConfigMap", "data:", `data"`, `data\`, "Data:", `Data"`, `Data\`} {
 		rules = append(rules, rule{anchor: anchor, match: (*scanner).matchManifest})
 	}
 	return rules
@@ -60,7 +62,7 @@ func (s *scanner) matchManifest(at int) {
 		return
 	}
 	floor := max(at-maxPadding, 0)
-	if hasPrefix(s.text[at:], "Secret") { // go back to "kind"
+	if hasPrefix(s.text[at:], "Secret") || hasPrefix(s.text[at:], "ConfigMap") { // go back to "kind"
 		if at = floor + bytes.LastIndex(s.text[floor:at], []byte("kind")); at < floor {
 			return
 		}
@@ -81,17 +83,20 @@ func (s *scanner) matchManifest(at int) {
 	}
 	switch string(key) {
 	case "apiVersion":
+		m.plain, m.begun = m.plain && !m.begun, true
 		if string(word) == "v1" {
 			m.open, m.column = true, column
 		}
 	case "kind":
 		if string(word) == "Secret" || string(word) == "SecretList" {
 			m.open, m.secret, m.column = true, true, column
+		} else if string(word) == "ConfigMap" && m != &s.resume.object {
+			*m = manifest{open: true, plain: true, begun: s.block.manifest.open, column: column}
 		}
 	case "data", "stringData":
 		// Many APIs have a "data" in their JSON, so there it takes an apiVersion too.
 		secret := m.secret || string(key) == "stringData"
-		if !m.open && !secret && (quote[s.byteAt(at)] || m == &s.resume.object) {
+		if m.plain && !secret || !m.open && !secret && (quote[s.byteAt(at)] || m == &s.resume.object) {
 			return
 		}
 		if rest := bytes.TrimRight(s.text[value:], " "); len(rest) == 0 || string(rest) == "{" || rest[0] == '#' {
@@ -146,7 +151,7 @@ func (s *scanner) continueManifest() {
 	case column > m.column:
 	case column == m.column && s.text[start] == '}':
 		m.inData = false
-	case column < m.column, len(key) == 0, string(key) == "kind": // matchManifest reopens a Secret
+	case column < m.column, len(key) == 0, string(key) == "kind": // matchManifest reopens a kind that it knows
 		m = manifest{}
 	default:
 		m.inData = false

@@ -135,6 +135,9 @@ func TestKubernetesSecrets(t *testing.T) {
 		`{"apiVersion":"v1","data":{"a":"«dg==»","b":"«YWJj»"},"kind":"Secret","type":"Opaque"}`,
 		`{"kind":"Secret","data":{"a":"«v»"}}`, `"last": "{\"apiVersion\":\"v1\",\"data\":{\"a\":\"«dg==»\"},\"kind\":\"Secret\"}\n"`,
 
+		"apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  logo: aGVsbG8=\n  db_password: «abc»\n---\ndata:\n  a: «dg==»",
+		"kind: ConfigMap\napiVersion: v1\ndata:\n  logo: aGVsbG8=\napiVersion: v1\ndata:\n  a: «dg==»\nkind: Secret",
+		"apiVersion: v1\ndata:\n  a: b\nkind: ConfigMap\nmetadata:\n  name: a\napiVersion: v1\ndata:\n  a: «dg==»\nkind: Secret",
 		`{"data":{"id":"VXNlcjox"}}`, "{\n  \"data\": {\n    \"id\": \"VXNlcjox\"\n  }\n}",
 		"kind: Gateway\nspec:\n  refs:\n  - kind: Secret\n    name: a\ndata:\n  a: v",
 	)
@@ -175,7 +178,7 @@ func TestJWKInText(t *testing.T) {
 // structureFragments are pieces of every structure, from which texts are put together at random.
 func structureFragments() []string {
 	return append(strings.Split(`id,token¦1,abc¦,¦"¦'¦ | ¦|¦token¦password¦value¦Hunter2x¦--+--¦-- --¦id  token  n¦  ¦ ¦-[ RECORD 1 ]-¦`+
-		`data:¦  a: ¦dg==¦kind: Secret¦"apiVersion":"v1",¦"data":{¦"a":¦}¦{¦${¦PW:¦[[¦]¦(token) VALUES ¦(¦)¦db:5432:a:b:¦user a on ¦>¦`+
+		`data:¦  a: ¦dg==¦kind: Secret¦kind: ConfigMap¦"apiVersion":"v1",¦"data":{¦"a":¦}¦{¦${¦PW:¦[[¦]¦(token) VALUES ¦(¦)¦db:5432:a:b:¦user a on ¦>¦`+
 		`"AUTH" ¦machine a ¦login ¦ is generated: ¦"d":¦kty¦pwd=¦htpasswd -nb ¦ldapadd -w ¦ = ¦a.b¦_token¦ or ¦import `, "¦"),
 		"\n", "\n", "\n", "\n", "\t", defaultReplacement)
 }
