@@ -46,12 +46,15 @@ func TestTables(t *testing.T) {
 		"id,secret,n\n1,\"«two»\n«lines»\",2\n2,«b»,O'Neil\n3,«'c»,4",
 		"id\ttoken\n1\t«abc»\npassword\t«name»\n«def»\t«ann»",
 		" id | token | n\n----+-------+---\n  1 | «a» | «b» | 2\n(1 row)",
+		"user,password,\nann,«abc»,", "|user|password|\n|-|--|\n|ann|«abc»|", "| user | `password` | **Token** |\n|---|---|---|\n| ann | «abc» | «def» |",
 		"id,key\n1,theme\n2,«{hex:32}»",
 		"api_token | «Hunter2x»\nname      | ann",
 		strings.Repeat("token,", 20)+"id\n"+strings.Repeat("«abc»,", 20)+"7",
 		"INSERT INTO `u` (`id`, `password`) VALUES (1,'«it''s»'),(2,md5('«b»')),(3,NULL);\n(4,'kept')",
 
 		"| Name | Type | Meaning |\n|---|---|---|\n| password | string | For the login |\n| user | string | Who logs in |",
+		"2025-03-04 05:06:07,123 INFO refreshing token\n2025-03-04 05:06:08,123 INFO started",
+		"05:06:07.1234|Info|wrong password\n05:06:08.1234|Info|started", "WARN\tinvalid token\nINFO\tstarted",
 		"Access token\n------------\nIt expires.",
 		"connect(\n    user,password,host,\n    a,b,c,\n)",
 	)

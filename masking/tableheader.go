@@ -33,7 +33,7 @@ func (s *scanner) openRecord(at int, delimiter string) {
 }
 
 // cellEdge has the bytes next to a column's name: the last two are from │.
-var cellEdge = chars("\x00 \t,;|:\"'\xe2\x82")
+var cellEdge = chars("\x00 \t,;|:\"'`*\xe2\x82")
 
 // matchHeader opens a table if this line, which has the given name in it, is a list of names.
 func (s *scanner) matchHeader(name Span) {
@@ -85,20 +85,26 @@ func headerOf(line []byte) table {
 // readNames adds a column for each cell of line that names a secret. It reports whether
 // all the cells are names.
 func (t *table) readNames(line []byte) bool {
+	isLog := false
 	for at := 0; at <= len(line); t.cells++ {
 		cell, next, _ := t.cellAt(line, at, false)
-		name := line[cell.Start:cell.End]
-		if at == 0 { // after what grep or Compose put before the line
+		name := bytes.Trim(line[cell.Start:cell.End], "`*") // Markdown's emphasis
+		if at == 0 {                                        // after what grep or Compose put before the line
 			name = bytes.TrimLeft(name[bytes.LastIndexAny(name, ":|")+1:], " ")
 		}
-		isEdge := at == 0 || next > len(line) && t.layout == padded
+		isEdge := at == 0 || next > len(line) && (t.layout == padded || t.cells > 1)
 		if !isColumnName(name) && (len(name) > 0 || !isEdge) {
 			return false
 		}
 		if t.cells == 1 && t.count == 1 && next > len(line) && looksChosen(name) {
 			return false // a name and its value
 		}
-		if kind := classifyKeyText(name); kind != public {
+		kind := classifyKeyText(name)
+		if isLog && kind != public && space.any(name) {
+			return false // a message, as in "12:00:00,123 INFO new token"
+		}
+		isLog = isLog || at == 0 && digit[byteAt(name, 0)] || upper.all(name) && logLevels.has(name)
+		if kind != public {
 			t.add(column{from: t.cells, to: t.cells, kind: kind})
 		} else if t.cells > 0 && (equalFold(name, "value") || hasSuffixFold(name, "_value")) {
 			t.add(column{from: t.cells, to: t.cells, named: true})
@@ -107,6 +113,8 @@ func (t *table) readNames(line []byte) bool {
 	}
 	return true
 }
+
+var logLevels = words("trace debug info warn warning error fatal")
 
 var columnNameChar = allBut("\t={}[]<>\"'`,;:|\\@$")
 
