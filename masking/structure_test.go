@@ -47,6 +47,8 @@ func TestTables(t *testing.T) {
 		"id\ttoken\n1\t«abc»\npassword\t«name»\n«def»\t«ann»",
 		" id | token | n\n----+-------+---\n  1 | «a» | «b» | 2\n(1 row)",
 		"user,password,\nann,«abc»,", "|user|password|\n|-|--|\n|ann|«abc»|", "| user | `password` | **Token** |\n|---|---|---|\n| ann | «abc» | «def» |",
+		"site,password,note\na,«abc»\nb,«def»,x\nc,«ghi»,«hello», world\nd,«jkl»,\nDone, bye\ne,kept,",
+		"id,token\n1,«abc»\nid,name,password\n2,ann,«def»",
 		"id,key\n1,theme\n2,«{hex:32}»",
 		"api_token | «Hunter2x»\nname      | ann",
 		strings.Repeat("token,", 20)+"id\n"+strings.Repeat("«abc»,", 20)+"7",

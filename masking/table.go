@@ -111,6 +111,8 @@ func (s *scanner) maskRow(t *table, start int) bool {
 		extra = math.MaxInt32
 	case open && extra <= 0 && t.openLines < maxStrays:
 		extra = 0
+	case extra != 0 && t.isRagged(s.text[start:], cells):
+		extra = max(extra, 0)
 	case extra < 0, extra > 0 && (t.hasQuotes() || t.delimiter == "\t"), t.cells == 1 && s.byteAt(start) != ' ':
 		return false
 	}
@@ -128,6 +130,14 @@ func (s *scanner) maskRow(t *table, start int) bool {
 		t.openCell, t.openLines = 0, 0
 	}
 	return true
+}
+
+// isRagged reports whether a line with the wrong number of cells is still a row of CSV. People
+// and some exporters leave out the last cells, or the quotes around a comma.
+func (t *table) isRagged(line []byte, cells int) bool {
+	const tolerance = 2
+	return t.hasQuotes() && t.openLines == 0 && cells > max(1, t.cells-tolerance-1) && cells <= t.cells+tolerance &&
+		byteAt(line, index(line, 0, t.delimiter)+1) != ' ' && headerOf(line).count == 0
 }
 
 // kindOf judges cell i of a row that has `extra` more cells than the header.
