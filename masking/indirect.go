@@ -8,7 +8,7 @@ import "bytes"
 const maxSentence = 128
 
 var (
-	linkingWords = words("is was has for to of")
+	linkingWords = words("is was has for to of set changed")
 	announcing   = words("generated temporary initial random new reset created following")
 )
 
@@ -111,6 +111,9 @@ func (s *scanner) matchListPair(a assignment) {
 	}
 	isWord := s.byteAt(at-1) == ' ' // the next word of a command
 	at = s.skipBlanks(at)
+	if s.byteAt(at) == 'b' && !isWord { // Python's bytes, as in the headers of ASGI
+		at++
+	}
 	s.dependsOn(at, backslash.skip(s.text, at))
 	n := s.quoteAt(at)
 	if n == 0 {
@@ -120,7 +123,7 @@ func (s *scanner) matchListPair(a assignment) {
 	next := s.skipBlanks(min(end+n, len(s.text)))
 	s.dependsOn(at, next)
 	name, value := s.text[a.name.Start:a.name.End], s.text[at+n:end]
-	before := bytes.TrimRight(s.text[max(a.name.Start-maxPadding, 0):a.name.Start], "\\\"' ")
+	before := bytes.TrimRight(s.text[max(a.name.Start-maxPadding, 0):a.name.Start], "b\\\"' ")
 	isPair := oneOf(s.byteAt(next), "])") && opensListItem(before) && !isLabelFor(name, value)
 	isSetting := isWord && a.kind == password && nonBlank.all(value) && (directives.has(name) || !isWords(value))
 	if s.byteAt(next) != ':' && (isPair || isSetting || looksChosen(value)) && s.rules.isSecret(a.kind, value) {

@@ -72,6 +72,7 @@ func TestPairsDefaultsAndBraces(t *testing.T) {
 	checkAsLogged(t,
 		`[["api_token", "«v»"]]`, `[('user', 'ann'), ('password', '«swordfish»')]`, `{"log":"[[\"secret\",\"«abc»\"]]"}`,
 		`settings.get("password", "«Hunter2x»")`, `const key = process.env.API_TOKEN || '«{hex:32}»'`,
+		`[(b'host', b'api'), (b'x-api-key', b'«abc»')]`,
 		`["password", "username"]`, `[("password", "Password")]`, `{"type":"token","id":"a1b2c3d4"}`,
 
 		`password=${DB_PASS:«v»}`, `password: "${DB:-«two words»}"`, `url: ${db.password:«abc»}`, `token=${A:${B:«abc»}}`,
@@ -121,6 +122,7 @@ func TestAnnouncements(t *testing.T) {
 		`[Note] [MY-010454] [Server] A temporary password is generated for root@localhost: «k>(a;1,Q"z&e»`,
 		`A temporary password is provided for this session: «{alnum:6}Zq7»`,
 		`Generated password for admin: «{pw}» (change it)`, `PASSWORD elastic = «{alnum:20}»`,
+		`Admin password set to: «{pw}»`, `password changed at: 2025-03-04T05:06:07Z`,
 		`New API token for ann: «{hex:32}»`,
 		"Please use the following password to proceed to installation:\n\n«{hex:32}»\n\nThis may also be found at: /x",
 		"Password for the elastic user (reset with `bin/elasticsearch-reset-password -u elastic`):\n  «{alnum:20}»",
