@@ -69,6 +69,8 @@ func TestOnlyBlockedFilesAreLearned(t *testing.T) {
 		".env": true, "api/.env": true, "secrets/a/b.yml": true, "api/tls.key": true,
 		"config.yml": false, "node_modules/x/.env": false, ".git/x.key": false, "state/tokens": false,
 		"build/.env": true, "build/config/master.key": true, "secrets/settings.py": true,
+		"build/lib/credentials.py": false, "build/data/secretsmanager/pages.json": false, "private/secret-service.log": false,
+		"build/credentials.json": true, "build/secrets/db": true,
 		"build/locales/en.json": false, "private/app.min.js": false, "private/app.log.1": false, "private/prod.yml": true,
 	} {
 		if got := s.knows(s.write(name)); got != want {

@@ -22,20 +22,26 @@ const (
 
 var (
 	secretName = regexp.MustCompile(`secret|credential|\.(key|pem|env)$`)
-	codeOrLog  = regexp.MustCompile(`\.([cm]?[jt]sx?|map|py|rb|go|java|php|rs|c|cc|cpp|h|cs|css|html?|svg|md|sql|csv|lock|jsonl|out|log)$|\.log[.-]`)
+	secretFile = regexp.MustCompile(`(secret|credential)[^/]*$|/secrets/[^/]*$|\.(key|pem|env)$`)
+	sourceCode = regexp.MustCompile(`\.([cm]?[jt]sx?|map|py|rb|go|java|php|rs|c|cc|cpp|h|cs|css|html?|svg|md|sql|csv|lock)$`)
+	logFile    = regexp.MustCompile(`\.(jsonl|out|log)$|\.log[.-]`)
 	madeByTool = regexp.MustCompile(`(^|/)(build|dist|out|target|obj|coverage|vendor|\.?venv|\.next|\.?cache|logs?|tmp|locales?)/`)
 )
 
 func rankOf(name string) rank {
 	name = strings.ToLower(name)
-	switch base := path.Base(name); {
+	base := path.Base(name)
+	isCode, isMade := sourceCode.MatchString(base), madeByTool.MatchString(name)
+	switch {
 	case base == ".env":
 		return dotenv
 	case strings.HasPrefix(base, ".env."):
 		return dotenvVariant
+	case logFile.MatchString(base), isMade && (isCode || !secretFile.MatchString(name)): // libraries have a credentials.py
+		return unlikely
 	case secretName.MatchString(name):
 		return namedForSecrets
-	case codeOrLog.MatchString(base), madeByTool.MatchString(name):
+	case isCode:
 		return unlikely
 	}
 	return other
