@@ -148,7 +148,7 @@ var (
 	// A setting's value may be quoted, and may then span lines.
 	// One that is commented out may still be valid, and be in an old log.
 	setting = regexp.MustCompile(`^(?:# ?)?(?:export )?"?([\w@/][\w.\-/@\[\]]*(?: \w+)?(?::[\w.\-/]+)*)"?[ \t]*[=:][ \t]*` +
-		`(?:"((?:[^"\\]|\\.)*)"|['\x60]([^'\x60]*)['\x60]|([^\n]*))[^\n]*`)
+		`(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|\x60([^\x60]*)\x60|([^\n]*))[^\n]*`)
 	trailingComment = regexp.MustCompile(`[ \t]+[#;].*`)
 )
 
@@ -156,15 +156,15 @@ var (
 func (p *pairs) addSettings(text string) {
 	for ; text != "" && len(p.list) < maxPairs; text = strings.TrimSpace(text) {
 		m := setting.FindStringSubmatch(text)
-		if m == nil {
+		if m == nil || text[0] == '#' && !strings.Contains(m[0], "=") { // "# Password: generated" is prose
 			_, text, _ = strings.Cut(text, "\n")
 			continue
 		}
 		text = text[len(m[0]):]
-		name, bare := m[1], strings.TrimSpace(m[4])
+		name, bare := m[1], strings.TrimSpace(m[5])
 		// Programs differ on escapes and on comments after a value, so both readings are kept.
 		unescaped, _ := strconv.Unquote(`"` + m[2] + `"`)
-		for _, value := range slices.Compact([]string{cmp.Or(m[2], m[3], bare), cmp.Or(unescaped, trailingComment.ReplaceAllString(bare, ""))}) {
+		for _, value := range slices.Compact([]string{cmp.Or(m[2], m[3], m[4], bare), cmp.Or(unescaped, trailingComment.ReplaceAllString(bare, ""))}) {
 			p.add(name, value)
 		}
 	}

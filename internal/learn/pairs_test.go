@@ -30,6 +30,7 @@ func TestPairs(t *testing.T) {
 		{"tls.pem", "Bag Attributes\n    localKeyID: 01\nsubject=CN = a\n" + key, []string{"localKeyID=01", "subject=CN = a", "=" + key}},
 		{"my.cnf", "[mysqld]\nskip-ssl\nquick\napi key = v\npassword:w\n", []string{"api key=v", "password=w"}},
 		{".env", "#OLD=v\nB=`w x`\nK=" + key, []string{"OLD=v", "B=w x", "K=" + key[:27], "=" + key}},
+		{".env", "# Database password: production\nA='b`c'\nB=`d'e`", []string{"A=b`c", "B=d'e"}},
 		{"token", "# from the console\nv\n", []string{"token=v"}},
 		{"keyfile", strings.Repeat("Ab", 32) + "\nCd\n", []string{"keyfile=" + strings.Repeat("Ab", 32) + "\nCd"}},
 		{"tokens.json", `["v", {"key": "pw", "value": "w"}]`, []string{"tokens=v", "tokens.key=pw", "pw=w"}},
