@@ -148,3 +148,17 @@ func TestAFlushDoesNotDependOnALearnedValue(t *testing.T) {
 		}
 	}
 }
+
+// A flush may release the start of a learned value, so that property is left out.
+func TestPropertiesWithLearnedValues(t *testing.T) {
+	v := madeUp(1)
+	m := learnedView(t, "TOKEN="+v, "PASSWORD=blue horse, staple!", "A_PASSWORD=Hunter2x")
+	parts := rapid.SliceOfN(rapid.SampledFrom(append(structureFragments(), v, v, v[:9], "blue horse, staple!", "\x00")), 4, 20)
+	checkSeeded(t, func(t *rapid.T) {
+		text := strings.Join(parts.Draw(t, "parts"), "")
+		whole := m.String(text)
+		if strings.Contains(whole, v) || m.String(whole) != whole || streamed(m, text, []int{3}, false) != whole {
+			t.Errorf("%q gives %q, and then %q", text, whole, m.String(whole))
+		}
+	})
+}
