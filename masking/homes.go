@@ -50,13 +50,12 @@ func homeSpellings(home string) (spellings []string, anyCase bool) {
 
 // matchHome masks text[start:end] unless the name continues: /home/ann is not /home/anna.
 func (s *scanner) matchHome(start, end int) {
-	if s.byteAt(end) == '.' {
-		s.dependsOn(start, end+1)
-		if alnum[s.byteAt(end+1)] {
-			return
-		}
+	next := s.byteAt(end)
+	// The rest of the word may yet be replaced, and the name would then end here.
+	if base64URLChar[next] || next == '.' {
+		s.dependsOn(start, nonBlank.skip(upTo(s.text, end+maxInspected), end))
 	}
-	if !base64URLChar[s.byteAt(end)] {
+	if !base64URLChar[next] && (next != '.' || !alnum[s.byteAt(end+1)]) {
 		s.maskAs(asHome, start, end)
 	}
 }

@@ -133,3 +133,9 @@ func TestFlushAgreesWithWholeTextOnALongLine(t *testing.T) {
 		}
 	}
 }
+
+func TestFlushWaitsForTheWordAfterAHome(t *testing.T) {
+	for _, text := range []string{`/home/annC:\Users\ann=`, "/home/annknown-1 x", "/home/ann.known-1 x"} {
+		checkProperties(t, busyMaskers(t)[0], text, []int{1})
+	}
+}
