@@ -12,11 +12,8 @@ import "bytes"
 // codeRules find such lines.
 func codeRules() []rule {
 	var rules []rule
-	for _, keyword := range []string{"import ", "package ", "def ", "class ", "func ", "function ", "const ", "var "} {
-		rules = append(rules, rule{anchor: keyword, wordStart: true, match: func(s *scanner, at int) {
-			s.resume.code = s.resume.code || at == 0 || keyword == "import " && hasPrefix(s.text, "from ") ||
-				keyword != "import " && (hasPrefix(s.text, "export ") || hasPrefix(s.text, "async "))
-		}})
+	for _, keyword := range []string{"import ", "package ", "class ", "def ", "func ", "function ", "const ", "var "} {
+		rules = append(rules, rule{anchor: keyword, wordStart: true, match: (*scanner).matchKeyword})
 	}
 	for _, anchor := range []string{"function(", "function (", "use strict"} {
 		rules = append(rules, rule{anchor: anchor, wordStart: true, match: func(s *scanner, _ int) { s.resume.code = true }})
@@ -24,10 +21,23 @@ func codeRules() []rule {
 	return rules
 }
 
+// matchKeyword accepts no indented import, because a log's tracebacks have those.
+func (s *scanner) matchKeyword(at int) {
+	switch before := s.text[:at]; {
+	case s.resume.code, s.byteAt(s.skipBlanks(nonBlank.skip(s.text, at))) == '=': // "class = a" is a setting
+	case hasPrefix(s.text[at:], "import "):
+		s.resume.code = at == 0 || hasPrefix(before, "from ")
+	case at <= maxPadding:
+		before = bytes.Trim(before, " \t")
+		s.resume.code = len(before) == 0 || modifiers.has(before)
+	}
+}
+
 func (s *scanner) inCode() bool { return s.block.inCode || s.resume.code }
 
 var (
 	declarations  = words("const let var val final string type")
+	modifiers     = words("export async")
 	docTags       = words("param type ivar")
 	operators     = words("+ * | || or if and = != ??")
 	referenceChar = chars(alnums + "_.$")

@@ -8,10 +8,10 @@ func TestLinesThatAreCodeOnTheirOwn(t *testing.T) {
 }
 
 func TestWhatShowsATextToBeCode(t *testing.T) {
-	for _, line := range []string{"import os", "from a import b", "package a", "class A:", "export const a = 1", "async def f():", `'use strict'`, "(function () {"} {
+	for _, line := range []string{"import os", "from a import b", "package a", "class A:", "    def f(self):", "  const a = 1", "export const a = 1", "async def f():", `'use strict'`, "(function () {"} {
 		check(t, new(Masker), "", line+"\n\n    token = other")
 	}
-	for _, line := range []string{"[github]", "    import os", stamp + "import done", "export A=import b"} {
+	for _, line := range []string{"[github]", "class = handlers.File", "    import os", stamp + "import done", "export A=import b"} {
 		check(t, new(Masker), defaultReplacement, line+"\n\n    token = «other»")
 	}
 	check(t, mustNew(t, Config{Patterns: []string{"import"}}), defaultReplacement, "«import» os\n    token = «other»")

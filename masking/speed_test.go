@@ -152,7 +152,7 @@ func TestTimeIsLinear(t *testing.T) {
 		"password", "token=", "token=${", "key=", `key="`, `key=\"`, "token ", "password: a ", "cookie=a=b;", "Authorization: Digest a,",
 		"://", "://a:", "redis://a:", "a:1@tcp(", "-eyJ", "sk-", "sk-A1", "bearer+", "bearer ", "mysql -p", "curl -u a:", "token=\\",
 		"token,", "value,", "${A:", "${TOKEN:", "pwd={", "pwd={}}", `"token","`, "(token) VALUES ", "(token) VALUES ('", `"d":"`, ":*:", ",a:5432:b:c:", "://a:${A:x@ ",
-		"user a on >", `"auth" "`, "AUTH ", "login ", "password is ", "htpasswd -b ", "ldapadd -w ", "identified by '", `"stringData":{`, "kind: Secret ",
+		"user a on >", `"auth" "`, "AUTH ", "login ", "password is ", "htpasswd -b ", "ldapadd -w ", "identified by '", `"stringData":{`, "kind: Secret ", "const ", "mongo -p 1",
 		keyHeader, "BEGIN ", "/home/ann ", "\x1b[1m", "\x1b[", "ab", "\r", defaultReplacement + "token=",
 	} {
 		const short = 1 << 10
