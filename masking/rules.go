@@ -30,6 +30,9 @@ type ruleset struct {
 	patterns []*pattern
 	index    anchorIndex
 
+	maskedAnchors [256][]*rule // the rules whose anchor is masked, by its first byte in lower case
+	longestMasked int
+
 	unanchored bool // a pattern has no anchor, so every line must be searched
 }
 
@@ -66,7 +69,12 @@ func newRuleset(c Config, patterns []*pattern) *ruleset {
 		rs.unanchored = rs.unanchored || p.anchors == nil
 	}
 	for i := range rs.rules {
-		rs.index.add(&rs.rules[i])
+		r := &rs.rules[i]
+		rs.index.add(r)
+		if first := toLower(r.anchor[0]); r.anchorMasked {
+			rs.maskedAnchors[first] = append(rs.maskedAnchors[first], r)
+			rs.longestMasked = max(rs.longestMasked, len(r.anchor))
+		}
 	}
 	return rs
 }
@@ -116,10 +124,9 @@ func (s *scanner) anchored(r *rule, part string, at int) bool {
 
 // holdPartialAnchors holds back a suffix of the text that may grow into an anchor.
 func (s *scanner) holdPartialAnchors() {
-	for i := range s.rules.rules {
-		r := &s.rules.rules[i]
-		for n := min(len(r.anchor), len(s.text)); r.anchorMasked && n > 0; n-- {
-			if at := len(s.text) - n; toLower(s.text[at]) == toLower(r.anchor[0]) && s.anchored(r, r.anchor[:n], at) {
+	for at := max(len(s.text)-s.rules.longestMasked, 0); at < len(s.text); at++ {
+		for _, r := range s.rules.maskedAnchors[toLower(s.text[at])] {
+			if n := len(s.text) - at; n <= len(r.anchor) && s.anchored(r, r.anchor[:n], at) {
 				s.holdFrom(at)
 			}
 		}
