@@ -170,8 +170,9 @@ func TestLifecycle(t *testing.T) {
 	}.start(t)
 	equal(t, a.ok("stop_container", args{"container": c.Name, "timeout": 0}), "Container '"+c.Name+"' stopped successfully.")
 	equal(t, c.Running(), false)
-	equal(t, a.ok("start_container", args{"container": c.Name}), "Container '"+c.Name+"' started successfully.")
-	equal(t, a.ok("restart_container", args{"container": c.Name}), "Container '"+c.Name+"' restarted successfully.")
+	const advice = "\nTo know when it is ready, call wait_for with until=healthy, or with until=log and a pattern."
+	equal(t, a.ok("start_container", args{"container": c.Name}), "Container '"+c.Name+"' started successfully."+advice)
+	equal(t, a.ok("restart_container", args{"container": c.Name}), "Container '"+c.Name+"' restarted successfully."+advice)
 
 	a.refused("docker_control", args{"name": c.Name, "action": "stop"}, "confirmed=true", `"outcome": "refused"`)
 	a.refused("docker_control", args{"name": protected.ID, "action": "stop", "confirmed": true}, "protected")

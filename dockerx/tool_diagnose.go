@@ -32,7 +32,8 @@ type diagnoseArgs struct {
 func (b *Backend) diagnose() gate.Tool {
 	actions := []policy.Action{policy.ContainerInspect, policy.ContainerLogs, policy.ContainerStats}
 	return gate.NewTool(gate.ToolInfo{
-		Name: "diagnose", ReadOnly: true, Idempotent: true,
+		Name: "diagnose", Action: policy.ContainerInspect, OtherActions: []policy.Action{policy.ContainerLogs},
+		ReadOnly: true, Idempotent: true,
 		Description: "Start here. Says what is wrong with each container, worst first: exit code, OOM, restarts, failed start or health check, memory, errors in its log.",
 	}, func(ctx context.Context, call *gate.Call, in diagnoseArgs) (gate.Plan, error) {
 		window, err := logs.ParseWindow("", in.Since, "", time.Now())

@@ -210,3 +210,17 @@ func TestListProcesses(t *testing.T) {
 	c.Kill()
 	contains(t, a.ok("list_processes", args{"container": "api"}), fmt.Sprintf("%s has no processes", c.Name))
 }
+
+func TestDiagnoseIsOfferedWhileItCanSeeAnything(t *testing.T) {
+	p := newComposeProject(t)
+	c := p.start("api", enginetest.Options{Script: "echo ERROR down"})
+	c.Wait()
+	for _, tool := range []string{"diagnose", "wait_for"} {
+		in := args{"container": c.Name}
+		if tool == "wait_for" {
+			in["until"], in["pattern"] = "log", "down"
+		}
+		contains(t, p.agent("permissions: {inspect: false}").ok(tool, in), "ERROR down")
+		p.agent("permissions: {inspect: false, logs: false}").refused(tool, in, "is disabled by")
+	}
+}

@@ -15,6 +15,8 @@ const (
 	controlGraceSeconds = 30
 	// lifecycleTimeout is what a change may take beyond its grace period.
 	lifecycleTimeout = 2 * time.Minute
+
+	waitAdvice = "To know when it is ready, call wait_for with until=healthy, or with until=log and a pattern."
 )
 
 // change is "start", "stop" or "restart".
@@ -43,7 +45,7 @@ func (b *Backend) lifecycleTools() []gate.Tool {
 			return b.planChange(ctx, call, in.Container, c, in.Timeout, func(_ context.Context, t *target) (gate.Result, error) {
 				text := fmt.Sprintf("Container '%s' %s successfully.", t.Name, done)
 				if c != changeStop {
-					text += "\nTo know when it is ready, call wait_for with until=healthy, or with until=log and a pattern."
+					text += "\n" + waitAdvice
 				}
 				return gate.Result{Text: text}, nil
 			})

@@ -46,7 +46,8 @@ type verdict struct {
 
 func (b *Backend) waitFor() gate.Tool {
 	return gate.NewTool(gate.ToolInfo{
-		Name: "wait_for", ReadOnly: true, Idempotent: true, StartsJobs: true,
+		Name: "wait_for", Action: policy.ContainerInspect, OtherActions: []policy.Action{policy.ContainerLogs},
+		ReadOnly: true, Idempotent: true, StartsJobs: true,
 		Description: "Wait until a container is running, healthy or exited, or has logged a line. Answers at once if that cannot happen. Use instead of polling.",
 	}, func(ctx context.Context, call *gate.Call, in waitArgs) (gate.Plan, error) {
 		prepare, kind := b.prepareStateWait, masking.Inspect

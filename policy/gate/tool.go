@@ -27,6 +27,8 @@ type ToolInfo struct {
 	Destructive, Idempotent bool
 	// Action, if set, hides and refuses the tool while policy turns that action off.
 	Action policy.Action
+	// OtherActions keep the tool on while policy leaves any of them on, even if Action is off.
+	OtherActions []policy.Action
 	// DisabledBy, if set, hides the tool, and is the configuration key that its refusal names.
 	DisabledBy string
 	// StartsJobs says that a plan may hold a [Job].
@@ -154,6 +156,11 @@ func (t Tool) names() []string {
 func (t Tool) disabledBy(rules *policy.Evaluator) string {
 	if t.info.DisabledBy != "" || t.info.Action == "" {
 		return t.info.DisabledBy
+	}
+	for _, other := range t.info.OtherActions {
+		if _, off := rules.Disabled(other); !off {
+			return ""
+		}
 	}
 	key, _ := rules.Disabled(t.info.Action)
 	return key
