@@ -14,6 +14,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/internal/config/configpath"
 	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
+	"github.com/hostmcp/hostmcp/internal/testing/gotool"
 	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 )
 
@@ -55,9 +56,7 @@ func TestSandboxWithNoNetwork(t *testing.T) {
 	api := enginetest.Start(t, enginetest.Options{Name: "api", Env: []string{"DB_PASSWORD=" + secret}, Script: `echo "connecting with $DB_PASSWORD"; exec sleep 9999`})
 	api.WaitForLog("connecting")
 	binary := filepath.Join(home, "hostmcp")
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "..")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	outputOf(t, build)
+	gotool.InCheckout(t).Run(t, "build", "-o", binary, "./cmd/hostmcp")
 
 	host := hostWithConfig(t, home, "server: {port: 0, socket: ~/run/hostmcp.sock, auth: {enabled: true}}\n"+
 		"audit: {enabled: true, file: ~/audit.log}\nsecurity: {allowed_containers: ["+api.Name+"]}\n")
