@@ -158,6 +158,13 @@ func TestAChmodFreesNothingForTheNextCommand(t *testing.T) {
 	}
 }
 
+func TestAPlantedFileFreesNoSubmodule(t *testing.T) {
+	m := newMachine(t).start()
+	m.files(map[string]string{".git/modules/lib/a/config": "", ".git/modules/lib/a/refs/heads/config": "", ".git/modules/logs/config": ""})
+	m.succeeds("cd .git/modules; touch HEAD lib/HEAD lib/config lib/a/refs/heads/config")
+	wantIn(t, m.script("cd .git/modules; touch lib/a/config logs/config").Stderr, "lib/a/config': Read-only", "logs/config': Read-only")
+}
+
 func TestAFileIsBlockedFromTheNextCommandOn(t *testing.T) {
 	m := newMachine(t).start()
 	m.files(map[string]string{"src/a": "plain"})

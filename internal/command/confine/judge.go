@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"io/fs"
 	"path/filepath"
 
 	"github.com/hostmcp/hostmcp/internal/files/protect"
@@ -56,4 +57,10 @@ func (j *judge) deniesWrites(path string) bool {
 // A commondir file names another directory to take the config and hooks from.
 func steersGit(name string) bool {
 	return name == "hooks" || name == "config" || name == "config.worktree" || name == "commondir"
+}
+
+// marksRepository reports whether an entry shows that its directory is a submodule's or a
+// worktree's. HEAD would not do: a command can create or remove that without a report.
+func marksRepository(entry fs.DirEntry) bool {
+	return !entry.IsDir() && (entry.Name() == "config" || entry.Name() == "commondir")
 }

@@ -119,8 +119,7 @@ func readDir(path string, limit int) ([]fs.DirEntry, error) {
 
 // list judges the entries of one directory.
 func (j *judge) list(dir directory, entries []fs.DirEntry) (list listing) {
-	isRepository := dir.zone == inGit && (filepath.Base(dir.path) == ".git" ||
-		slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == "HEAD" }))
+	isRepository := dir.zone == inGit && slices.ContainsFunc(entries, marksRepository)
 	for _, entry := range entries {
 		name, kind := entry.Name(), entry.Type()
 		below := directory{dir.path + "/" + name, dir.zone}
@@ -137,8 +136,10 @@ func (j *judge) list(dir directory, entries []fs.DirEntry) (list listing) {
 			below.zone = inGit
 		case dir.zone == inGit && steersGit(name), j.protects(below.path), j.deniesWrites(below.path), link && j.protection.Leads(below.path):
 			verdict, below.zone = protected, inProtected
-		case isRepository:
+		case dir.zone == inGit && filepath.Base(dir.path) == ".git":
 			descend = descend && (name == "modules" || name == "worktrees")
+		case isRepository: // only by name, since a command can plant the mark beside a submodule
+			descend = descend && name != "objects" && name != "refs" && name != "logs" && name != "lfs"
 		}
 		if verdict != 0 {
 			list.found = append(list.found, finding{path: below.path, kind: kind, access: verdict})
