@@ -135,6 +135,14 @@ func TestNewProtectedFilesAreReported(t *testing.T) {
 	}
 }
 
+func TestAProtectedFileIsReportedHoweverItComesToExist(t *testing.T) {
+	m := newMachine(t)
+	m.policy.BlockedPaths.Manual = map[string][]string{"*": {".env*"}}
+	m.files(map[string]string{".git/hooks/pre-push": "->../../later", ".mcp.json": "->never"})
+	wantIn(t, m.start().succeeds("mkdir secrets; touch .envrc .env secrets/.envrc later"), "created .envrc, .git/hooks/pre-push, secrets, which")
+	wantIn(t, m.succeeds("true"), "!created")
+}
+
 func TestTheHooksOfAWritableRepositoryStayReadOnly(t *testing.T) {
 	m := newMachine(t)
 	m.settings.Writable = []string{"../main/.git"}

@@ -24,8 +24,11 @@ type finding struct {
 	path   string
 	kind   fs.FileMode
 	access access
-	// unlisted marks a directory that is hidden because it could not be searched.
-	unlisted bool
+	// watched marks what is reported when it is new: a protected file, even if it is
+	// blocked too, and a directory that could not be searched for one.
+	watched bool
+	// dangling marks a watched symlink that leads nowhere yet.
+	dangling bool
 }
 
 // A zone says which rules apply to the entries of a directory.
@@ -97,7 +100,13 @@ func walkWorkspace(ctx context.Context, s Settings, rules *policy.Evaluator, las
 		case dir.path == s.Workspace:
 			return w, fmt.Errorf("searching the workspace for blocked paths: %w", err)
 		case !errors.Is(err, fs.ErrNotExist): // a command could still open a file in it by name, or after a chmod
-			w.found = append(w.found, finding{path: dir.path, kind: fs.ModeDir, access: hidden, unlisted: true})
+			w.found = append(w.found, finding{path: dir.path, kind: fs.ModeDir, access: hidden, watched: true})
+		}
+	}
+	for i, f := range w.found { // a symlink's target can appear with no change to its directory
+		if f.watched && f.kind&fs.ModeSymlink != 0 {
+			_, err := os.Stat(f.path)
+			w.found[i].dangling = err != nil
 		}
 	}
 	return w, nil
@@ -142,7 +151,8 @@ func (j *judge) list(dir directory, entries []fs.DirEntry) (list listing) {
 			descend = descend && name != "objects" && name != "refs" && name != "logs" && name != "lfs"
 		}
 		if verdict != 0 {
-			list.found = append(list.found, finding{path: below.path, kind: kind, access: verdict})
+			watched := verdict == protected || j.protects(below.path)
+			list.found = append(list.found, finding{path: below.path, kind: kind, access: verdict, watched: watched})
 		}
 		if descend {
 			list.subdirs = append(list.subdirs, below)
@@ -150,7 +160,8 @@ func (j *judge) list(dir directory, entries []fs.DirEntry) (list listing) {
 	}
 	// Covering such a directory whole also hides its names, and the files that are added to it later.
 	if len(list.found) == len(entries) && !slices.ContainsFunc(list.found, func(f finding) bool { return f.access != hidden }) && j.blocksAllIn(dir.path) {
-		list.found = []finding{{path: dir.path, kind: fs.ModeDir, access: hidden}}
+		watched := slices.ContainsFunc(list.found, func(f finding) bool { return f.watched })
+		list.found = []finding{{path: dir.path, kind: fs.ModeDir, access: hidden, watched: watched}}
 	}
 	return list
 }
@@ -163,7 +174,7 @@ func (w *walk) protectedSince(earlier *walk) (paths []string) {
 		known[f] = true
 	}
 	for _, f := range w.found {
-		if !known[f] && (f.access == protected || f.unlisted) {
+		if f.watched && !known[f] {
 			paths = append(paths, f.path)
 		}
 	}
