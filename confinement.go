@@ -8,6 +8,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/hostexec"
 	"github.com/hostmcp/hostmcp/internal/command/confine"
+	"github.com/hostmcp/hostmcp/internal/files/glob"
 )
 
 // confinement returns host_access.confine of a resolved config, with the files and
@@ -16,7 +17,8 @@ func (c *Config) confinement() (hostexec.Confine, error) {
 	settings := c.Host.Confine
 	own := []string{c.Server.Socket, c.SSH.KeyDir, c.SSH.AgentSocket, strings.TrimPrefix(c.Docker.Host, "unix://")}
 	if c.Audit.Enabled { // its rotated files, and its locks
-		own = append(own, c.Audit.File+".[0-9]*", filepath.Join(filepath.Dir(c.Audit.File), "."+filepath.Base(c.Audit.File)+".*"))
+		dir, name := filepath.Split(c.Audit.File)
+		own = append(own, glob.Escape(c.Audit.File)+".[0-9]*", glob.Escape(dir+"."+name)+".*")
 	}
 	settings.Hide = slices.Concat(settings.Hide, slices.DeleteFunc(own, func(path string) bool { return !filepath.IsAbs(path) }))
 	settings.ProtectedPaths = slices.Concat(settings.ProtectedPaths, c.Docker.ProtectedPaths)
