@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hostmcp/hostmcp/dockerx"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
 	"github.com/hostmcp/hostmcp/internal/testing/testenv"
@@ -222,5 +223,25 @@ func TestDiagnoseIsOfferedWhileItCanSeeAnything(t *testing.T) {
 		}
 		contains(t, p.agent("permissions: {inspect: false}").ok(tool, in), "ERROR down")
 		p.agent("permissions: {inspect: false, logs: false}").refused(tool, in, "is disabled by")
+	}
+}
+
+func TestAWaitReadsTheLastRunWhateverOrderDockerRecordsItIn(t *testing.T) {
+	at := func(ms int) time.Time { return time.Unix(1e9, 0).Add(time.Duration(ms) * time.Millisecond) }
+	for _, c := range []struct {
+		state                string
+		finished             time.Time
+		earlierLine, ownLine int // the start is recorded at 0
+	}{
+		{"running", time.Time{}, 0, -5000},
+		{"running", at(-400), -390, -50},
+		{"running", at(-60_000), -59_990, -3000},
+		{"exited", at(200), -5000, -50},
+		{"exited", at(-10), -5000, -50},
+	} {
+		since := dockerx.LogStart(&runtime.Container{State: c.state, StartedAt: at(0).Format(time.RFC3339Nano), Condition: runtime.Condition{FinishedAt: c.finished}})
+		if since.After(at(c.ownLine)) || c.earlierLine != 0 && !since.After(at(c.earlierLine)) {
+			t.Errorf("%+v: reading starts at %s", c, since.Sub(at(0)))
+		}
 	}
 }

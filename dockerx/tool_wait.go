@@ -175,14 +175,16 @@ func (b *Backend) prepareStateWait(ctx context.Context, call *gate.Call, in wait
 // logStart returns a time between the last run's first line and the lines of the run
 // before. Docker records a start only once the program runs, and may have logged.
 func logStart(c *runtime.Container) time.Time {
-	started, lead := startTime(c), maxStartLead
-	if started.IsZero() {
-		return started
+	started, finished := startTime(c), c.Condition.FinishedAt
+	switch {
+	case finished.IsZero(): // there is no run before
+		return time.Time{}
+	case c.Running() || c.State == "paused":
+		return finished.Add(min(started.Sub(finished)/2, maxStartLead))
+	case finished.Before(started): // it ended before Docker had recorded its start
+		return finished.Add(-maxStartLead)
 	}
-	if c.LastDown.Before(started) {
-		lead = min(lead, started.Sub(c.LastDown)/2)
-	}
-	return started.Add(-lead)
+	return started.Add(-maxStartLead)
 }
 
 var errLineFound = errors.New("the line was found")

@@ -47,9 +47,9 @@ func TestWaitCountsALineStampedJustBeforeTheStart(t *testing.T) {
 	started := time.Date(2020, 1, 2, 3, 4, 5, 555555555, time.UTC)
 	at := func(ms time.Duration) string { return started.Add(ms * time.Millisecond).Format(time.RFC3339Nano) }
 	log := []string{at(-1100) + " old run", at(-295) + " goodbye", at(-5) + " new run"}
-	for state, lastDown := range map[string]time.Duration{"running": -300 * time.Millisecond, "exited": time.Second} {
+	for state, finished := range map[string]time.Duration{"running": -300 * time.Millisecond, "exited": time.Second} {
 		a := setup{policy: allowed, runtime: &changingRuntime{minimalRuntime{"test-a", state, log}, func(c *runtime.Container) {
-			c.StartedAt, c.LastDown = at(0), started.Add(lastDown)
+			c.StartedAt, c.Condition.FinishedAt = at(0), started.Add(finished)
 		}}}.start(t)
 		pattern := map[string]string{"running": "run|goodbye", "exited": "run"}[state]
 		contains(t, a.ok("wait_for", args{"container": "test-a", "until": "log", "pattern": pattern, "regex": true, "timeout_seconds": 5}), "new run")
