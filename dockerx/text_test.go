@@ -106,6 +106,11 @@ func TestAnEncodingDisguisesNothingFromTheApprover(t *testing.T) {
 	}
 	contains(t, shown(w.on("path", "/d/latin1", "content", "Köln\n", "encoding", "latin1")), "-München\n+Köln\n", "windows-1252")
 	contains(t, shown(w.on("path", "/d/script", "content", "\u6469\u0a3b", "encoding", "utf-16le")), "+id;\n", "utf-16le")
+
+	w.put("wide.ini", testenv.UTF16("city = Köln\n"))
+	*human = reviewer{grants: 1, whileAsking: func() {}}
+	w.ok("docker_cp_to", w.on("local_path", "wide.ini", "remote_path", "/d/wide.ini"))
+	contains(t, human.previews[0], "city = Köln\n")
 }
 
 func TestAMissingFileNamesItsLookalike(t *testing.T) {
