@@ -50,10 +50,11 @@ func (b *Backend) listContainers() gate.Tool {
 			Run: func(ctx context.Context) (gate.Result, error) {
 				listed, err := b.list(ctx, call, in)
 				result := gate.Result{Data: listed}
-				if len(listed) == 0 && in.MaxBytes == 0 { // the command line passes max_bytes, and parses all that it gets
+				// Older command lines pass max_bytes, and parse every text that they get.
+				if len(listed) == 0 && in.MaxBytes == 0 {
 					result.Advice = whyNoneListed(call)
 					if !in.All {
-						result.Advice += " Pass all=true to see stopped ones."
+						result.Advice = "No visible container is running. Pass all=true to see stopped ones."
 					}
 				}
 				return result, err

@@ -301,9 +301,12 @@ func TestTheEngineMayComeAndGo(t *testing.T) {
 func TestAnEmptyListSaysWhy(t *testing.T) {
 	t.Parallel()
 	hidden := enginetest.Start(t, enginetest.Options{})
-	result, err := newAgent(t, "security: {allowed_containers: ["+enginetest.Name("none")+"]}").try("list_containers", args{"all": false})
-	must(t, err)
-	equal(t, result.Text, "[]")
-	contains(t, result.Advice, "security.allowed_containers", "all=true")
-	lacks(t, result.Advice, hidden.Name)
+	a := newAgent(t, "security: {allowed_containers: ["+enginetest.Name("none")+"]}")
+	for all, want := range map[bool]string{true: "security.allowed_containers", false: "all=true"} {
+		result, err := a.try("list_containers", args{"all": all})
+		must(t, err)
+		equal(t, result.Text, "[]")
+		contains(t, result.Advice, want)
+		lacks(t, result.Advice, hidden.Name)
+	}
 }

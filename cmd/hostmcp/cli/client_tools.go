@@ -129,7 +129,8 @@ func (c *client) lifecycleCommand(s commandSet, verb string) *cobra.Command {
 		args.Container = container
 		text, err := tools.Call(ctx, verb+"_container", args)
 		if err == nil {
-			s.printf("%s", text)
+			outcome, _, _ := strings.Cut(text, "\n") // the rest names a tool, for a model
+			s.printf("%s", outcome)
 		}
 		return err
 	})

@@ -39,7 +39,7 @@ func (s commandSet) listCommand() *cobra.Command {
 				rows = append(rows, []string{c.Name, c.ID, c.Image, c.State, c.Status, strings.Join(c.Ports, ", ")})
 			}
 			if len(rows) == 0 {
-				defer s.notef("No container is allowed. On the host, `hostmcp doctor` says how many are hidden.")
+				defer s.notef("No container is visible. On the host, `hostmcp doctor` says how many are hidden.")
 			}
 			return s.printTable([]string{"NAME", "ID", "IMAGE", "STATE", "STATUS", "PORTS"}, rows)
 		})

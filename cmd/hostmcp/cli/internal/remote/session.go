@@ -109,7 +109,9 @@ func (s *Session) Call(ctx context.Context, tool string, args any) (string, erro
 	for _, content := range result.Content {
 		switch content := content.(type) {
 		case *mcp.TextContent:
-			parts = append(parts, content.Text)
+			if len(parts) == 0 { // a second text is advice for a model, and would spoil JSON
+				parts = append(parts, content.Text)
+			}
 		case *mcp.ImageContent:
 			parts = append(parts, fmt.Sprintf("[%s, %d bytes, not shown]", content.MIMEType, len(content.Data)))
 		}
