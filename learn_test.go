@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -70,6 +71,10 @@ func TestAnEchoDoesNotConfirmAGuess(t *testing.T) {
 	})
 	put := toolArgs{"host": "box", "path": s.dir + "/new", "content": right + "\n", "mode": "644", "dry_run": true}
 	if out := textOf(t, server, "file_put", put); !strings.Contains(out, "+"+right) {
+		t.Error(out)
+	}
+	put = toolArgs{"host": "box", "path": s.dir + "/new.json", "content": strconv.Quote(right), "mode": "644", "confirmed": true, "verify_cmd": "jq -r . " + s.dir + "/new.json"}
+	if out := textOf(t, server, "file_put", put); strings.Contains(out, "[MASKED]") || !strings.Contains(out, `"stdout": "`+right) {
 		t.Error(out)
 	}
 }

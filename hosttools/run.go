@@ -48,7 +48,7 @@ func (a *Approver) planRun(call *gate.Call, executor *hostexec.Executor, in runA
 	}
 	if a.config.MaxOutputBytes > 0 && !in.Stream {
 		// The agent can read the saved file, so host paths are masked whoever the caller is.
-		a.addOverflow(&plan, in.Name, call.Masker().WithHostPaths().For(masking.Exec))
+		a.addOverflow(&plan, in.Name, call.Masker().WithLearned(in.Args...).WithHostPaths().For(masking.Exec))
 	}
 	return plan, nil
 }

@@ -179,6 +179,16 @@ func TestLargeOutputIsSavedMasked(t *testing.T) {
 	}
 }
 
+func TestSavedOutputHidesALearnedValueButDoesNotConfirmAGuess(t *testing.T) {
+	s, logged, guessed := serve(t, newProject(t), 0), testenv.Secret(), testenv.Secret()
+	s.gate.Masker().Learn(".env", []string{"MAIL_TOKEN=" + logged, "API_TOKEN=" + guessed})
+	write(t, s.workspace+"/app.log", "retry with "+logged+"\n")
+	s.approveAndRun("a.sh", "cat app.log; echo guess $1; seq 50000", guessed)
+	if saved := read(s.workspace + overflowFile); !strings.HasPrefix(saved, "retry with [MASKED]\nguess "+guessed+"\n") {
+		t.Errorf("saved %.200q", saved)
+	}
+}
+
 func TestLargeOutputInUTF16IsSavedDecodedAndMasked(t *testing.T) {
 	s, lines := serve(t, newProject(t), 0), strings.Repeat("a line of output\r\n", 10_000)
 	write(t, s.workspace+"/wide", testenv.UTF16(lines+"password = "+testenv.Secret()+"\r\n"))

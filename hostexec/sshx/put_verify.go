@@ -85,7 +85,7 @@ func (p *put) runVerify(ctx context.Context) (*verifyResult, error) {
 	if err == nil {
 		defer lease.Release()
 		var stdout, stderr tail
-		masker := p.call.Masker().For(masking.Exec)
+		masker := p.call.Masker().WithLearned(p.in.Verify, p.in.Content).For(masking.Exec)
 		maskedOut, maskedErr := textfile.Encoding{}.NewWriter(&stdout, masker), textfile.Encoding{}.NewWriter(&stderr, masker)
 		var status int
 		status, err = sh.Run(limited, remote.Command{Text: verifyEnvironment + shell.Join(p.verify), Stdout: maskedOut, Stderr: maskedErr})
