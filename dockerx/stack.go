@@ -90,7 +90,8 @@ func (in stackArg) named() []string {
 func (b *Backend) resolveMember(ctx context.Context, call *gate.Call, ref string, mayAsk bool, actions []policy.Action) *member {
 	m := &member{name: ref, allowed: map[policy.Action]*target{}, withheld: map[policy.Action]error{}}
 	for _, action := range actions {
-		t, err := b.resolve(ctx, call, ref, policy.Request{Action: action})
+		// The name that was found last saves resolving a service's name again.
+		t, err := b.resolve(ctx, call, m.name, policy.Request{Action: action})
 		if err != nil {
 			m.withheld[action] = err
 			continue
