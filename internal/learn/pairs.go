@@ -11,10 +11,11 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
+
+	"github.com/hostmcp/hostmcp/internal/text/lazyregexp"
 )
 
 const (
@@ -32,7 +33,7 @@ const (
 // Pairs returns the values in a file as NAME=VALUE. It knows dotenv, INI, JSON and
 // YAML. A file that holds one value or a private key gives that, under its own name.
 func Pairs(name string, content []byte) []string {
-	content, _, _ = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), content) // neither decoder fails
+	content, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), content) // neither decoder fails
 	text := strings.TrimSpace(strings.ReplaceAll(string(content), "\r\n", "\n"))
 	if text == "" || strings.Contains(text, "\x00") {
 		return nil
@@ -62,7 +63,7 @@ func Pairs(name string, content []byte) []string {
 var (
 	privateKey    = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----\n(?s:.*?)-----END [A-Z ]*-----`)
 	commentLine   = regexp.MustCompile(`(?m)^#.*\n`)
-	wrappedBase64 = regexp.MustCompile(`^(?:[A-Za-z0-9+/]{60,}\n)+[A-Za-z0-9+/]*=*$`)
+	wrappedBase64 = lazyregexp.New(`^(?:[A-Za-z0-9+/]{60,}\n)+[A-Za-z0-9+/]*=*$`)
 )
 
 // pairs is bounded in size too, because YAML aliases can repeat a long value.

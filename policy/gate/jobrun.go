@@ -91,9 +91,9 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 		e.unread = time.AfterFunc(unreadStreamTTL, func() { stop(fmt.Errorf("nobody read the output for %s", unreadStreamTTL)) })
 	}
 	masker := e.masker.For(c.plan.Output)
-	stdout, stderr := newJobStream(e.output, "stdout", &e.stdoutBytes, masker), newJobStream(e.output, "stderr", &e.stderrBytes, masker)
 	follow := func() { c.learnSecrets(followInterval) }
-	stdout.learn, stderr.learn = follow, follow
+	stdout := newJobStream(e.output, "stdout", &e.stdoutBytes, masker, follow)
+	stderr := newJobStream(e.output, "stderr", &e.stderrBytes, masker, follow)
 	finish := func(end outcome) {
 		stdout.close()
 		stderr.close()

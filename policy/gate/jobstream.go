@@ -26,8 +26,8 @@ type jobStream struct {
 	closed bool
 }
 
-func newJobStream(log *chunkLog, name string, raw *atomic.Int64, masker *masking.Masker) *jobStream {
-	s := &jobStream{text: runeWriter{log: log, stream: name}, raw: raw}
+func newJobStream(log *chunkLog, name string, raw *atomic.Int64, masker *masking.Masker, learn func()) *jobStream {
+	s := &jobStream{text: runeWriter{log: log, stream: name}, raw: raw, learn: learn}
 	s.masked = textfile.Encoding{}.NewWriter(&s.text, masker)
 	return s
 }

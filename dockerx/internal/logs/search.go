@@ -78,7 +78,7 @@ func NewSearch(pattern string, regex bool, contextLines, maxBytes int) (*Search,
 	}
 	expression, err := regexp.Compile("(?i)" + pattern)
 	s.find = func(line Line) int {
-		if at := expression.FindIndex(line.Bytes[line.TextStart:]); at != nil {
+		if at := expression.FindIndex(line.Text()); at != nil {
 			return line.TextStart + at[0]
 		}
 		return -1
