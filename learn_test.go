@@ -77,6 +77,11 @@ func TestAnEchoDoesNotConfirmAGuess(t *testing.T) {
 	if out := textOf(t, server, "file_put", put); strings.Contains(out, "[MASKED]") || !strings.Contains(out, `"stdout": "`+right) {
 		t.Error(out)
 	}
+	put["path"], put["content"] = s.dir+"/"+right+".json", "1"
+	put["verify_cmd"] = "jq .a " + s.dir + "/" + right[:9] + "''" + right[9:] + ".json"
+	if out := textOf(t, server, "file_put", put); strings.Contains(out, "[MASKED]") || !strings.Contains(out, "jq: error") {
+		t.Error(out)
+	}
 }
 
 func TestAPlantedValueHidesNothingFromTheRecord(t *testing.T) {

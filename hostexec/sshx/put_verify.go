@@ -85,7 +85,8 @@ func (p *put) runVerify(ctx context.Context) (*verifyResult, error) {
 	if err == nil {
 		defer lease.Release()
 		var stdout, stderr tail
-		masker := p.call.Masker().WithLearned(p.in.Verify, p.in.Content).For(masking.Exec)
+		echoed := append([]string{p.in.Path, p.in.Content}, p.verify...)
+		masker := p.call.Masker().WithLearned(echoed...).For(masking.Exec)
 		maskedOut, maskedErr := textfile.Encoding{}.NewWriter(&stdout, masker), textfile.Encoding{}.NewWriter(&stderr, masker)
 		var status int
 		status, err = sh.Run(limited, remote.Command{Text: verifyEnvironment + shell.Join(p.verify), Stdout: maskedOut, Stderr: maskedErr})
