@@ -154,6 +154,9 @@ func TestServiceNamesAndSuggestions(t *testing.T) {
 		contains(t, a.ok(tool, args{"container": "api"}), p.prefix+"-api")
 		lacks(t, a.refused(tool, args{"container": "vault"}), "-vault")
 	}
+	report := a.ok("diagnose", args{"container": "cache"})
+	contains(t, report, p.prefix+"-cache1 - up")
+	lacks(t, report, "cache2", "not seen")
 	a.refused("get_stats", args{"container": "api"})
 	a.refused("get_logs", args{"container": "worker"}, "name one of "+p.prefix+"-worker1, "+p.prefix+"-worker2")
 	a.refused("get_logs", args{"container": "apo"}, "Did you mean "+p.prefix+"-api?")

@@ -53,7 +53,7 @@ func tool(name string, run func(context.Context, *gate.Call) (string, error)) ga
 		func(_ context.Context, call *gate.Call, _ struct{}) (gate.Plan, error) {
 			return gate.Plan{OwnState: true, Run: func(ctx context.Context) (gate.Result, error) {
 				text, err := run(ctx, call)
-				return gate.Result{Text: text}, err
+				return gate.Result{Text: text, Advice: "Sessions drop this advice for a model."}, err
 			}}, nil
 		})
 }
