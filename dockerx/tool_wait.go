@@ -20,8 +20,8 @@ const (
 	pollInterval = 200 * time.Millisecond
 	// waitMargin lets a wait that has timed out say what it saw last.
 	waitMargin = 10 * time.Second
-	// maxStartLead is how long before its recorded start a run may have logged.
-	maxStartLead = time.Second
+	// maxStampSkew is how far a run's lines may lie outside its recorded start and end.
+	maxStampSkew = time.Second
 )
 
 type waitArgs struct {
@@ -180,11 +180,11 @@ func logStart(c *runtime.Container) time.Time {
 	case finished.IsZero(): // there is no run before
 		return time.Time{}
 	case c.Running() || c.State == "paused":
-		return finished.Add(min(started.Sub(finished)/2, maxStartLead))
+		return finished.Add(min(started.Sub(finished)/2, maxStampSkew))
 	case finished.Before(started): // it ended before Docker had recorded its start
-		return finished.Add(-maxStartLead)
+		return finished.Add(-maxStampSkew)
 	}
-	return started.Add(-maxStartLead)
+	return started.Add(-maxStampSkew)
 }
 
 var errLineFound = errors.New("the line was found")
