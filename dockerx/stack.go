@@ -90,7 +90,7 @@ func (in stackArg) named() []string {
 func (b *Backend) resolveMember(ctx context.Context, call *gate.Call, ref string, mayAsk bool, actions []policy.Action) *member {
 	m := &member{name: ref, allowed: map[policy.Action]*target{}, withheld: map[policy.Action]error{}}
 	for _, action := range actions {
-		// The name that was found last saves resolving a service's name again.
+		// After one success m.name is the container's own name, so a service is looked up only once.
 		t, err := b.resolve(ctx, call, m.name, policy.Request{Action: action})
 		if err != nil {
 			m.withheld[action] = err
