@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/approvals"
+	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/control"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
@@ -21,9 +21,9 @@ const (
 	maxGrant = 24 * time.Hour
 )
 
-func desks() (approvals.Directory, error) {
+func desks() (control.Directory, error) {
 	dir, err := stateDir()
-	return approvals.Directory(filepath.Join(dir, desksDir)), err
+	return control.Directory(filepath.Join(dir, desksDir)), err
 }
 
 // person names whoever answers, for the audit log.
@@ -57,7 +57,7 @@ func (a *app) approvalsCommand() *cobra.Command {
 			return a.listApprovals(ctx, servers, *asJSON)
 		}
 		a.notef("Waiting for calls that need approval. Ctrl-C stops.")
-		approvals.Prompt{Source: servers, Lines: a.lines(ctx), Out: a.stdout, By: person()}.Run(ctx)
+		control.Prompt{Source: servers, Lines: a.lines(ctx), Out: a.stdout, By: person()}.Run(ctx)
 		if ctx.Err() == nil {
 			a.notef("The input has ended. With no terminal, use `hostmcp approvals` and `hostmcp approve ID`.")
 		}
@@ -67,13 +67,13 @@ func (a *app) approvalsCommand() *cobra.Command {
 }
 
 // listApprovals prints what it could get even if a server did not answer, and then fails.
-func (a *app) listApprovals(ctx context.Context, servers approvals.Directory, asJSON bool) error {
+func (a *app) listApprovals(ctx context.Context, servers control.Directory, asJSON bool) error {
 	questions, err := servers.Pending(ctx)
 	if asJSON {
 		return errors.Join(a.printJSON(questions), err)
 	}
 	for _, question := range questions {
-		fmt.Fprintln(a.stdout, approvals.Describe(question))
+		fmt.Fprintln(a.stdout, control.Describe(question))
 	}
 	if len(questions) > 0 {
 		a.printf("Answer with `hostmcp approve ID` or `hostmcp deny ID`.")
@@ -136,7 +136,7 @@ func (a *app) answer(ctx context.Context, id string, answer gate.Answer, outcome
 	}
 	for _, question := range questions {
 		if question.ID == id {
-			fmt.Fprint(a.stdout, approvals.Describe(question))
+			fmt.Fprint(a.stdout, control.Describe(question))
 		}
 	}
 	a.printf("%s", outcome)

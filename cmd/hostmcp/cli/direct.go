@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hostmcp/hostmcp"
-	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/approvals"
+	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/control"
 	"github.com/hostmcp/hostmcp/dockerx"
 	"github.com/hostmcp/hostmcp/internal/operator/state"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -66,7 +66,7 @@ func (a *app) openDirect(ctx context.Context, p *hostmcp.Project, interactive bo
 type terminalApprover struct{ *app }
 
 func (t terminalApprover) Approve(ctx context.Context, q gate.Question) (gate.Answer, error) {
-	fmt.Fprint(t.stderr, approvals.Describe(q))
+	fmt.Fprint(t.stderr, control.Describe(q))
 	granted, err := t.confirm(ctx, "Run it?")
 	return gate.Answer{Granted: granted, By: person()}, err
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hostmcp/hostmcp"
-	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/approvals"
+	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/control"
 	"github.com/hostmcp/hostmcp/internal/operator/state"
 	"github.com/hostmcp/hostmcp/internal/text/masklog"
 )
@@ -56,7 +56,7 @@ type serving struct {
 	cfg     hostmcp.Config // with the flags applied
 	server  *hostmcp.Server
 	// desk holds the calls that wait for a human. It is nil if it could not be opened.
-	desk *approvals.Desk
+	desk *control.Desk
 	log  *slog.Logger
 	// console is where a person reads: stdout, unless the protocol has that.
 	console io.Writer
@@ -163,12 +163,12 @@ func (s *serving) forwardHangUps(ctx context.Context, hangUps <-chan os.Signal, 
 	}
 }
 
-func openDesk(stateDir string) (*approvals.Desk, error) {
+func openDesk(stateDir string) (*control.Desk, error) {
 	dir, err := state.At(stateDir).Subdir(desksDir)
 	if err != nil {
 		return nil, err
 	}
-	return approvals.Open(dir)
+	return control.Open(dir)
 }
 
 // prompt asks about approvals whenever serve has the terminal, which it can lose
@@ -176,7 +176,7 @@ func openDesk(stateDir string) (*approvals.Desk, error) {
 func (s *serving) prompt(ctx context.Context) {
 	for ctx.Err() == nil && isTerminal(s.stdin) {
 		if s.prompts() {
-			approvals.Prompt{Source: s.desk, Lines: s.lines(ctx), Out: s.stderr, By: person()}.Run(ctx)
+			control.Prompt{Source: s.desk, Lines: s.lines(ctx), Out: s.stderr, By: person()}.Run(ctx)
 		}
 		select {
 		case <-ctx.Done():

@@ -1,9 +1,9 @@
-// Package approvals carries a gate's questions to a human on the host.
+// Package control carries a gate's questions to a human on the host.
 //
 // Each server keeps a [Desk], which listens on a socket of its own in a private
 // directory. A [Directory] reaches all the desks there, and [Prompt] holds the
 // dialogue. The directory's mode is the only access control: it must be 0700.
-package approvals
+package control
 
 import (
 	"context"
