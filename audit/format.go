@@ -78,6 +78,7 @@ func encode(encoder zapcore.Encoder, l link, e Event) ([]byte, error) {
 	optional("container", e.Container)
 	optional("target", e.Target)
 	optional("result", string(e.Result))
+	optional("project", e.Project)
 	optional("caller", e.Caller)
 	optional("client_name", e.Client)
 	optional("session_id", e.Session)
