@@ -32,6 +32,7 @@ const (
 	AccessDenied     Type = "access_denied"     // a call was refused
 	JobEnd           Type = "job_end"           // a command that outlived its call ended
 	Approval         Type = "approval"          // a human answered a request
+	GrantRevoked     Type = "grant_revoked"     // a human withdrew an approval
 	AuthFailure      Type = "auth_failure"      // a request had no valid token
 	ClientConnect    Type = "client_connect"    // a client began a session
 	ClientDisconnect Type = "client_disconnect" // a session ended

@@ -1,10 +1,12 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -12,6 +14,7 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/internal/text/fit"
 	"github.com/hostmcp/hostmcp/policy"
 )
 
@@ -25,6 +28,8 @@ const (
 	maxQuestions = 64
 	//doc:limit Approvals | Open questions from one caller | The call is refused
 	maxQuestionsOfCaller = 16
+	//doc:limit Approvals | The reason in an answer | The command line and the console refuse it, and the gate cuts it
+	maxReasonBytes = 2000
 )
 
 // Approver asks a human whether a call may run.
@@ -32,7 +37,8 @@ type Approver interface {
 	// Approve blocks until the human answers or ctx ends, which is at
 	// [Question.Expires] and may be long after the call returned. It is called
 	// once for a question however often the call is repeated, and concurrently
-	// for different ones. An error is a refusal.
+	// for different ones. After an error the call does not run, and fails with
+	// [ErrNoAnswer]. The error's text is logged and recorded, but the caller does not see it.
 	Approve(ctx context.Context, q Question) (Answer, error)
 }
 
@@ -68,6 +74,8 @@ type Answer struct {
 	For time.Duration `json:"for,omitempty"`
 	// By names who answered, for the audit log.
 	By string `json:"by,omitempty"`
+	// Reason goes into the audit log. The caller is told the reason for a refusal.
+	Reason string `json:"reason,omitempty"`
 }
 
 // callKey identifies everything that a grant is bound to.
@@ -86,8 +94,19 @@ type question struct {
 
 	// Set under approvals.mu, before done is closed.
 	answered bool
-	answer   Answer
-	until    time.Time
+	verdict
+}
+
+// A verdict is how a question ended.
+type verdict struct {
+	answer Answer
+	// failure, if set, tells the caller why there is no answer.
+	failure string
+	// until is when the verdict is forgotten, so that a repeat of the call asks again.
+	until time.Time
+	// tool and requests describe a grant to a person.
+	tool     string
+	requests []policy.Request
 }
 
 // askHuman uses up a grant for the prepared call if there is one. Otherwise it
@@ -130,8 +149,15 @@ func (c *Call) askHuman(ctx context.Context, asks []judgedRequest) (granted bool
 		}
 		c.gate.approvals.forget(q)
 	}
-	if !q.answer.Granted {
-		return false, refuse(ErrDenied, "approval was denied by the human on the host, or could not be had",
+	switch {
+	case q.failure != "":
+		return false, refuse(errors.Join(ErrNoAnswer, ErrDenied), "nobody refused this, but approval could not be had: "+q.failure,
+			"Tell the user. If you repeat the call, they are asked again.")
+	case !q.answer.Granted && q.answer.Reason != "":
+		return false, refuse(ErrDenied, "approval was denied by the human on the host, who said: "+q.answer.Reason,
+			"Follow what they said, and do not work around this.")
+	case !q.answer.Granted:
+		return false, refuse(ErrDenied, "approval was denied by the human on the host",
 			"Do not work around this. Ask the user how to go on.")
 	}
 	c.approved = asks
@@ -198,11 +224,10 @@ func (a *approvals) forget(q *question) {
 	maps.DeleteFunc(a.byCall, func(_ callKey, other *question) bool { return other == q })
 }
 
-// storeAnswer stores an answer, which expires after ttl.
-func (a *approvals) storeAnswer(q *question, answer Answer, ttl time.Duration) {
+func (a *approvals) settle(q *question, v verdict) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	q.answered, q.answer, q.until = true, answer, time.Now().Add(ttl)
+	q.answered, q.verdict = true, v
 	close(q.done)
 }
 
@@ -219,27 +244,43 @@ func (c *Call) postQuestion(ctx context.Context, q *question, decision policy.De
 		defer release(nil)
 		ctx, cancel := context.WithDeadline(ctx, asked.Expires)
 		defer cancel()
-		var answer Answer
-		err := g.catchPanic(func() (err error) {
-			answer, err = g.opts.Approver.Approve(ctx, asked)
-			return err
-		})
-		answer.For = min(max(answer.For, 0), maxGrant)
-		ttl := questionTTL
-		event.Result, event.Details.Notes = audit.Denied, map[string]string{"by": answer.By}
-		switch {
-		case err != nil:
-			answer, ttl = Answer{}, 0 // a later repeat asks again
-			event.Result, event.Error = audit.Failed, "no answer: "+err.Error()
-		case answer.Granted && answer.For > 0:
-			ttl = answer.For
-			event.Result, event.Details.Notes["for"] = audit.Success, answer.For.String()
-		case answer.Granted:
-			event.Result = audit.Success
-		}
-		if g.Record(ctx, event) != nil {
-			answer, ttl = Answer{}, 0 // a grant is valid only once it is in the audit log
-		}
-		g.approvals.storeAnswer(q, answer, ttl)
+		g.approvals.settle(q, g.awaitVerdict(ctx, asked, event))
 	})
+}
+
+// awaitVerdict asks the approver, and completes and writes the record of its answer.
+func (g *Gate) awaitVerdict(ctx context.Context, asked Question, event audit.Event) verdict {
+	var answer Answer
+	err := g.catchPanic(func() (err error) {
+		answer, err = g.opts.Approver.Approve(ctx, asked)
+		return err
+	})
+	answer.For = min(max(answer.For, 0), maxGrant)
+	answer.Reason = fit.Start(g.opts.Masker.String(strings.TrimSpace(answer.Reason)), maxReasonBytes)
+	event.Details.Notes = map[string]string{"by": answer.By}
+	if err != nil {
+		event.Result, event.Error = audit.Failed, "no answer: "+err.Error()
+		_ = g.Record(ctx, event) // nothing is granted, and Record has warned
+		if ctx.Err() != nil {
+			return verdict{failure: "the question was withdrawn before anyone answered"}
+		}
+		g.opts.Logger.Warn("the approver failed", "approval", asked.ID, "error", g.opts.Masker.String(err.Error()))
+		return verdict{failure: "the approver failed, and the server's log says why", until: time.Now().Add(questionTTL)}
+	}
+	if !answer.Granted {
+		event.Result, event.Error = audit.Denied, answer.Reason
+		_ = g.Record(ctx, event) // a refusal holds without its record
+		return verdict{answer: answer, until: time.Now().Add(questionTTL)}
+	}
+	event.Result = audit.Success
+	if answer.For > 0 {
+		event.Details.Notes["for"] = answer.For.String()
+	}
+	if answer.Reason != "" {
+		event.Details.Notes["reason"] = answer.Reason
+	}
+	if g.Record(ctx, event) != nil {
+		return verdict{failure: "a grant counts only once it is in the audit log, which cannot be written"}
+	}
+	return verdict{answer: answer, until: time.Now().Add(cmp.Or(answer.For, questionTTL)), tool: asked.Tool, requests: asked.Requests}
 }

@@ -12,6 +12,9 @@ var (
 	ErrDenied = errors.New("refused")
 	// ErrApprovalPending means that no human has answered yet. Repeat the call later.
 	ErrApprovalPending = errors.New("approval pending")
+	// ErrNoAnswer means that the [Approver] failed or the question was withdrawn,
+	// and not that a human refused. Such an error matches ErrDenied too.
+	ErrNoAnswer = errors.New("no answer")
 	// ErrInvalid means that the arguments are wrong.
 	ErrInvalid = errors.New("invalid arguments")
 	// ErrLimit means that a limit on size, rate or number was reached.

@@ -23,7 +23,8 @@ type Execution struct {
 	stop      context.CancelCauseFunc
 	unread    *time.Timer // of a streamed job
 	table     *jobs
-	kept      bool // guarded by table.mu
+	kept      bool                    // guarded by table.mu
+	info      atomic.Pointer[JobInfo] // set once the work has started, and not masked yet
 
 	stdoutBytes, stderrBytes atomic.Int64
 
@@ -136,7 +137,7 @@ func (e *Execution) snapshot(cursor uint64, maxBytes int) Snapshot {
 	s := e.output.after(cursor, maxBytes)
 	s.StdoutBytes, s.StderrBytes = e.stdoutBytes.Load(), e.stderrBytes.Load()
 	s.ExecutionID, s.State, s.ExitCode, s.DurationMS = e.id, end.state, end.exitCode(), duration.Milliseconds()
-	if end.err != nil && (end.state == JobFailed || errors.Is(end.err, ErrClosed)) {
+	if end.err != nil && (end.state == JobFailed || errors.Is(end.err, ErrClosed) || errors.Is(end.err, errCancelledOnHost)) {
 		s.Error = end.err.Error()
 	}
 	return s

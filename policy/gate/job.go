@@ -108,7 +108,7 @@ type Snapshot struct {
 	OutputTruncated bool `json:"output_truncated"`
 	// More says that max_bytes held back chunks that are ready.
 	More bool `json:"more,omitempty"`
-	// Error says why a job failed, or that a shutdown cancelled it.
+	// Error says why a job failed, or that a shutdown or the person on the host cancelled it.
 	Error string `json:"error,omitempty"`
 }
 

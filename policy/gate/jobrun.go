@@ -117,6 +117,10 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 	}
 
 	event := c.event(audit.JobEnd)
+	e.info.Store(&JobInfo{
+		ID: e.id, Caller: e.owner, Tool: event.Tool, Started: e.started,
+		Target: cmp.Or(event.Container, event.Target), Command: event.Details.Command,
+	})
 	g.work.Go(func() {
 		code := -1
 		err := g.catchPanic(func() (err error) {
@@ -124,6 +128,9 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 			return err
 		})
 		end := outcomeOf(code, err, context.Cause(jobCtx))
+		if cause, ok := errors.AsType[hostCancel](end.err); ok {
+			event.Details.Notes = map[string]string{"cancelled_by": cause.by}
+		}
 		end = e.recordEnd(jobCtx, g, event, end)
 		if end.err != nil {
 			end.err = &Error{text: e.masker.String(end.err.Error()), cause: end.err}
