@@ -88,15 +88,23 @@ func (a *app) approveCommand() *cobra.Command {
 		Use:   "approve ID",
 		Short: "Let a waiting call run",
 		Long: `Let a waiting call run: once, or with --for as often as it is repeated in that time.
-The grant holds only for that caller and those exact arguments.`,
+The grant holds only for that caller and those exact arguments.
+
+--always also adds the narrowest rule that allows the call to the config, and shows it.`,
 		Example: examples(`
   hostmcp approve ID
-  hostmcp approve ID --for 15m`),
+  hostmcp approve ID --for 15m
+  hostmcp approve ID --always`),
 		Args:              takes(1, 1),
 		ValidArgsFunction: completeFirst(pendingIDs),
 	}
 	period := cmd.Flags().Duration("for", 0, "allow repeats of the call for this `TIME`, at most 24h")
+	always := cmd.Flags().Bool("always", false, "add a rule for this call to the config")
+	cmd.MarkFlagsMutuallyExclusive("for", "always")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *always {
+			return a.approveAlways(cmd.Context(), args[0])
+		}
 		if cmd.Flags().Changed("for") && (*period <= 0 || *period > maxGrant) {
 			return usagef("--for must be above 0 and at most 24h, not %s", *period)
 		}
@@ -110,36 +118,60 @@ The grant holds only for that caller and those exact arguments.`,
 }
 
 func (a *app) denyCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:               "deny ID",
-		Short:             "Refuse a waiting call",
-		Example:           "  hostmcp deny ID",
+	cmd := &cobra.Command{
+		Use:   "deny ID",
+		Short: "Refuse a waiting call",
+		Example: examples(`
+  hostmcp deny ID
+  hostmcp deny ID --reason 'use the staging database'`),
 		Args:              takes(1, 1),
 		ValidArgsFunction: completeFirst(pendingIDs),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.answer(cmd.Context(), args[0], gate.Answer{}, "Denied.")
-		},
 	}
+	reason := cmd.Flags().String("reason", "", "tell the agent why, in `TEXT`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return a.answer(cmd.Context(), args[0], gate.Answer{Reason: *reason}, "Denied.")
+	}
+	return cmd
 }
 
-// answer settles a question and shows it, since the id may have come from the
-// agent with a story of its own.
 func (a *app) answer(ctx context.Context, id string, answer gate.Answer, outcome string) error {
+	answer.By = person()
+	return a.settle(ctx, id, func(servers control.Directory) (string, error) {
+		return outcome, servers.Answer(ctx, id, answer)
+	})
+}
+
+func (a *app) approveAlways(ctx context.Context, id string) error {
+	return a.settle(ctx, id, func(servers control.Directory) (string, error) {
+		rule, err := servers.Always(ctx, id)
+		if err != nil {
+			return "", err
+		}
+		if rule.Problem != "" {
+			return "", fmt.Errorf("--always is not offered: %s\nThe call still waits: approve it without --always, or deny it", rule.Problem)
+		}
+		return paintReview(a.stdout, rule.Text) + "Approved, and the rule is added.", servers.Accept(ctx, rule.ID, person())
+	})
+}
+
+// settle answers a question with send, and prints the outcome that send returns. It
+// shows the question too, since the id may have come from the agent with a story of its own.
+func (a *app) settle(ctx context.Context, id string, send func(control.Directory) (outcome string, err error)) error {
 	servers, err := desks()
 	if err != nil {
 		return err
 	}
-	questions, _ := servers.Pending(ctx) // Answer reports the same faults
-	answer.By = person()
-	if err := servers.Answer(ctx, id, answer); err != nil {
+	var outcome string
+	question, err := servers.Question(ctx, id)
+	if err == nil {
+		outcome, err = send(servers)
+	}
+	if errors.Is(err, control.ErrNotPending) {
 		return fmt.Errorf("%.80q: %w\nIt may have been answered, or have expired: see `hostmcp approvals`", id, err)
+	} else if err != nil {
+		return err
 	}
-	for _, question := range questions {
-		if question.ID == id {
-			fmt.Fprint(a.stdout, control.Describe(question))
-		}
-	}
-	a.printf("%s", outcome)
+	fmt.Fprintln(a.stdout, control.Describe(question)+outcome)
 	return nil
 }
 

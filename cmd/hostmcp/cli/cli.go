@@ -86,6 +86,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.approvalsCommand(),
 		a.approveCommand(),
 		a.denyCommand(),
+		a.grantsCommand(),
+		a.jobsCommand(),
 		a.toolsCommand(),
 		a.policyCommand(),
 		a.auditCommand(),

@@ -66,7 +66,7 @@ func (a *app) openDirect(ctx context.Context, p *hostmcp.Project, interactive bo
 type terminalApprover struct{ *app }
 
 func (t terminalApprover) Approve(ctx context.Context, q gate.Question) (gate.Answer, error) {
-	fmt.Fprint(t.stderr, control.Describe(q))
+	fmt.Fprint(t.stderr, control.Describe(control.Asked{Question: q}))
 	granted, err := t.confirm(ctx, "Run it?")
 	return gate.Answer{Granted: granted, By: person()}, err
 }

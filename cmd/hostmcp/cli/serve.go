@@ -109,6 +109,7 @@ func (a *app) serve(ctx context.Context, flags *serveFlags) (err error) {
 			return usageError{err}
 		}
 	}
+	s.attachDesk(listeners)
 	s.announce(listeners)
 
 	var helpers sync.WaitGroup
@@ -129,9 +130,7 @@ func (a *app) serve(ctx context.Context, flags *serveFlags) (err error) {
 // projectToServe returns the trusted project, once any review of scripts is
 // over, and its config with the flags applied.
 func (a *app) projectToServe(ctx context.Context, flags *serveFlags) (p *hostmcp.Project, cfg hostmcp.Config, err error) {
-	opts := a.projectOptions(forAgent)
-	opts.Override = flags.apply
-	if p, err = asUsage(hostmcp.OpenProject(opts)); err == nil {
+	if p, err = asUsage(a.openToServe(flags)); err == nil {
 		cfg = p.Config()
 		err = flags.apply(&cfg) // to refuse a bad flag before anything is asked
 	}
@@ -142,6 +141,12 @@ func (a *app) projectToServe(ctx context.Context, flags *serveFlags) (p *hostmcp
 		err = a.syncScripts(ctx, p, false)
 	}
 	return p, cfg, err
+}
+
+func (a *app) openToServe(flags *serveFlags) (*hostmcp.Project, error) {
+	opts := a.projectOptions(forAgent)
+	opts.Override = flags.apply
+	return hostmcp.OpenProject(opts)
 }
 
 // forwardHangUps turns each SIGHUP into a reload. It returns when ctx ends, or

@@ -43,27 +43,16 @@ func (s *serving) announce(listeners []net.Listener) {
 	for _, warning := range s.warnings() {
 		s.warn(warning)
 	}
-	var places []string
-	for _, listener := range listeners {
-		if address := listener.Addr(); address.Network() == "unix" {
-			places = append(places, "unix://"+address.String())
-		} else {
-			places = append(places, "http://"+address.String()+"/mcp")
-		}
-	}
-	where := cmp.Or(strings.Join(places, " and "), "stdio")
-	file, log := s.project.Path(), "off"
+	where := cmp.Or(strings.Join(endpoints(listeners), " and "), "stdio")
+	file := s.project.Path()
 	if !s.project.HasFile() {
 		file = "none, so this workspace's containers, read-only"
-	}
-	if cfg, err := s.cfg.Resolve(); err == nil && s.cfg.Audit.Enabled {
-		log = cfg.Audit.File
 	}
 	lines := []string{
 		fmt.Sprintf("hostmcp %s is serving on %s", buildVersion(), where),
 		"  Config:     " + file,
 		"  Workspace:  " + cmp.Or(s.cfg.Policy.Workspace, "none"),
-		"  Audit log:  " + log,
+		"  Audit log:  " + cmp.Or(s.auditFile(), "off"),
 	}
 	if s.prompts() {
 		lines = append(lines, "  Approvals:  asked for here, or with `hostmcp approvals`")
@@ -75,6 +64,25 @@ func (s *serving) announce(listeners []net.Listener) {
 	if s.flags.logFile != "" {
 		s.log.Info("serving", "on", where, "version", buildVersion(), "config", file, "workspace", s.cfg.Policy.Workspace)
 	}
+}
+
+func endpoints(listeners []net.Listener) (urls []string) {
+	for _, listener := range listeners {
+		if address := listener.Addr(); address.Network() == "unix" {
+			urls = append(urls, "unix://"+address.String())
+		} else {
+			urls = append(urls, "http://"+address.String()+"/mcp")
+		}
+	}
+	return urls
+}
+
+// auditFile returns the path of the audit log, or "" if there is none.
+func (s *serving) auditFile() string {
+	if cfg, err := s.cfg.Resolve(); err == nil && cfg.Audit.Enabled {
+		return cfg.Audit.File
+	}
+	return ""
 }
 
 // registration gives the command that tells an agent of the server.

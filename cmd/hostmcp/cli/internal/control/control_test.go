@@ -92,10 +92,10 @@ func TestAnswerTypedForOneQuestionNeverMeetsAnother(t *testing.T) {
 
 func TestCallersTextCannotForgeALine(t *testing.T) {
 	forged := "x\x1b[2K\u202e\r\nApprove? "
-	text := Describe(gate.Question{
+	text := Describe(Asked{Project: forged, Question: gate.Question{
 		Client: forged, Preview: forged, Reason: forged,
 		Requests: []policy.Request{{Target: forged, Command: []string{"rm", "a b", forged}, Script: forged, Path: forged}},
-	})
+	}})
 	if strings.ContainsAny(text, "\x1b\u202e\r") || strings.Contains(text, "\nApprove?") || !strings.Contains(text, `rm "a b"`) {
 		t.Errorf("got:\n%s", text)
 	}
@@ -103,9 +103,25 @@ func TestCallersTextCannotForgeALine(t *testing.T) {
 
 func TestAPreviewHidesOnlyLongArguments(t *testing.T) {
 	for args, shown := range map[string]bool{`{"recursive":true}`: true, `{"content":"` + strings.Repeat("x", 2000) + `"}`: false} {
-		text := Describe(gate.Question{Preview: "copy", Arguments: []byte(args)})
+		text := Describe(Asked{Question: gate.Question{Preview: "copy", Arguments: []byte(args)}})
 		if strings.Contains(text, args) != shown {
 			t.Errorf("%.200s", text)
+		}
+	}
+}
+
+func TestTypedAnswers(t *testing.T) {
+	for line, want := range map[string]gate.Answer{
+		"Y": {Granted: true}, " no ": {}, "n use Staging": {Reason: "use Staging"}, "No, not today": {Reason: "not today"},
+		"1h": {Granted: true, For: time.Hour},
+	} {
+		if got, understood := parseAnswer(line); !understood || got != want {
+			t.Errorf("%q gave %+v", line, got)
+		}
+	}
+	for _, line := range []string{"", "yes but only staging", "not sure", "-5m", "a"} {
+		if got, understood := parseAnswer(line); understood {
+			t.Errorf("%q gave %+v", line, got)
 		}
 	}
 }

@@ -13,9 +13,22 @@ import (
 // maxArgumentsBesidePreview leaves out a file's content, which the preview shows better.
 const maxArgumentsBesidePreview = 1024
 
+// Asked is a question, and the project whose server asks it.
+type Asked struct {
+	gate.Question
+	Project string `json:"project,omitempty"`
+}
+
+func askedBy(project string, questions []gate.Question) (all []Asked) {
+	for _, q := range questions {
+		all = append(all, Asked{q, project})
+	}
+	return all
+}
+
 // Describe returns a question as a person should read it. Every line of the
 // caller's text is escaped and marked, so that none can pass for our own.
-func Describe(q gate.Question) string {
+func Describe(q Asked) string {
 	var out strings.Builder
 	row := func(label, text string) {
 		if text != "" {
@@ -36,6 +49,7 @@ func Describe(q gate.Question) string {
 	if q.Client != "" {
 		caller += fmt.Sprintf(" (calls itself %.60q)", q.Client)
 	}
+	row("project", q.Project)
 	row("caller", caller)
 	row("tool", q.Tool)
 	block("preview", q.Preview)

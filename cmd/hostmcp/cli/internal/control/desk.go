@@ -1,4 +1,5 @@
-// Package control carries a gate's questions to a human on the host.
+// Package control connects running servers to the person on the host, who answers
+// their questions, withdraws grants, cancels jobs and reviews changes.
 //
 // Each server keeps a [Desk], which listens on a socket of its own in a private
 // directory. A [Directory] reaches all the desks there, and [Prompt] holds the
@@ -8,28 +9,24 @@ package control
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
-
-// ErrNotPending means that no server is waiting for an answer to that id.
-var ErrNotPending = errors.New("no such approval is pending")
 
 // Desk is a [gate.Approver] that holds questions until someone answers them.
 type Desk struct {
 	listener net.Listener
 	path     string
 	serving  sync.WaitGroup
+	server   atomic.Pointer[Server] // nil while the server starts
 
 	mu   sync.Mutex
 	open []*openQuestion
@@ -61,6 +58,19 @@ func Open(dir string) (*Desk, error) {
 	return d, nil
 }
 
+// A Server is what a desk shows and controls, beside its questions.
+type Server struct {
+	Info
+	Gate *gate.Gate
+	// Changes returns what awaits a review now.
+	Changes func() []Offer
+	// Always returns the rule that would allow a question's call from now on.
+	Always func(gate.Question) Offer
+}
+
+// Attach gives the desk its server, which can only be built once the desk exists.
+func (d *Desk) Attach(server Server) { d.server.Store(&server) }
+
 // Close removes the socket.
 func (d *Desk) Close() error {
 	err := errors.Join(os.Remove(d.path), d.listener.Close())
@@ -84,18 +94,25 @@ func (d *Desk) Approve(ctx context.Context, q gate.Question) (gate.Answer, error
 }
 
 // Pending returns the open questions, oldest first.
-func (d *Desk) Pending(context.Context) ([]gate.Question, error) {
+func (d *Desk) Pending(context.Context) ([]Asked, error) {
+	return askedBy("", d.questions()), nil // the person at a server's own desk knows the project
+}
+
+func (d *Desk) questions() []gate.Question {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	questions := make([]gate.Question, len(d.open))
 	for i, entry := range d.open {
 		questions[i] = entry.Question
 	}
-	return questions, nil
+	return questions
 }
 
 // Answer settles a question, or returns [ErrNotPending].
 func (d *Desk) Answer(_ context.Context, id string, answer gate.Answer) error {
+	if err := checkAnswer(answer); err != nil {
+		return err
+	}
 	entry := d.take(id)
 	if entry == nil {
 		return ErrNotPending
@@ -114,36 +131,4 @@ func (d *Desk) take(id string) *openQuestion {
 	entry := d.open[i]
 	d.open = slices.Delete(d.open, i, i+1)
 	return entry
-}
-
-// serve takes one exchange at a time: they are short, and come from a person.
-func (d *Desk) serve() {
-	for {
-		conn, err := d.listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil {
-			time.Sleep(pollInterval) // out of descriptors, for now
-			continue
-		}
-		_ = conn.SetDeadline(time.Now().Add(exchangeTimeout))
-		var req request
-		if json.NewDecoder(io.LimitReader(conn, maxRequestBytes)).Decode(&req) == nil {
-			_ = json.NewEncoder(conn).Encode(d.handle(req)) // the asker reports a lost reply
-		}
-		_ = conn.Close()
-	}
-}
-
-func (d *Desk) handle(req request) reply {
-	out := reply{Version: protocolVersion}
-	switch {
-	case req.Version != protocolVersion:
-	case req.ID == "":
-		out.Questions, _ = d.Pending(context.Background())
-	default:
-		out.Answered = d.Answer(context.Background(), req.ID, req.Answer) == nil
-	}
-	return out
 }

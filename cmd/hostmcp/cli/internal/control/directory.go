@@ -1,12 +1,14 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"net"
 	"os"
 	"path/filepath"
@@ -24,51 +26,163 @@ const staleAfter = time.Minute
 // Directory is the path of a directory of desks.
 type Directory string
 
-// Pending returns the open questions of every server, oldest first. An error
-// names the servers that did not answer; the others' questions are still returned.
-func (dir Directory) Pending(ctx context.Context) ([]gate.Question, error) {
+// Servers returns the status of every server, by project. An error names the
+// servers that did not answer, and the others are still returned.
+func (dir Directory) Servers(ctx context.Context) ([]Status, error) {
 	replies, err := dir.askAll(ctx, request{})
-	questions := []gate.Question{}
+	servers := []Status{}
 	for _, r := range replies {
-		questions = append(questions, r.Questions...)
+		servers = append(servers, r.Status)
 	}
-	slices.SortStableFunc(questions, func(a, b gate.Question) int { return a.Expires.Compare(b.Expires) })
+	slices.SortFunc(servers, func(a, b Status) int { return cmp.Or(cmp.Compare(a.Project, b.Project), a.PID-b.PID) })
+	return servers, err
+}
+
+// Pending returns the open questions of every server, oldest first, and errors as Servers does.
+func (dir Directory) Pending(ctx context.Context) ([]Asked, error) {
+	servers, err := dir.Servers(ctx)
+	questions := []Asked{}
+	for _, server := range servers {
+		questions = append(questions, askedBy(server.Project, server.Questions)...)
+	}
+	slices.SortStableFunc(questions, func(a, b Asked) int { return a.Expires.Compare(b.Expires) })
 	return questions, err
+}
+
+// Question returns an open question, or [ErrNotPending].
+func (dir Directory) Question(ctx context.Context, id string) (Asked, error) {
+	var found Asked
+	_, err := dir.askUntil(ctx, request{}, ErrNotPending, func(r reply) bool {
+		i := slices.IndexFunc(r.Questions, func(q gate.Question) bool { return q.ID == id })
+		if i >= 0 {
+			found = Asked{r.Questions[i], r.Project}
+		}
+		return i >= 0
+	})
+	return found, err
+}
+
+// Changes returns what awaits a review on every server, and errors as Servers does.
+func (dir Directory) Changes(ctx context.Context) ([]Change, error) {
+	replies, err := dir.askAll(ctx, request{Changes: true})
+	changes := []Change{}
+	for _, r := range replies {
+		changes = append(changes, r.Changes...)
+	}
+	slices.SortFunc(changes, func(a, b Change) int {
+		return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Title, b.Title), cmp.Compare(a.ID, b.ID))
+	})
+	return slices.Compact(changes), err // several servers may serve one project
 }
 
 // Answer settles a question on whichever server holds it, or returns [ErrNotPending].
 func (dir Directory) Answer(ctx context.Context, id string, answer gate.Answer) error {
-	replies, err := dir.askAll(ctx, request{ID: id, Answer: answer})
-	if slices.ContainsFunc(replies, func(r reply) bool { return r.Answered }) {
-		return nil
+	if err := checkAnswer(answer); err != nil {
+		return err
 	}
-	return errors.Join(ErrNotPending, err)
+	return dir.tell(ctx, request{ID: id, Answer: answer}, ErrNotPending)
 }
 
-func (dir Directory) askAll(ctx context.Context, req request) ([]reply, error) {
-	entries, err := os.ReadDir(string(dir))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("find running servers: %w", err)
+// RevokeGrant withdraws a grant, or returns [ErrNoGrant].
+func (dir Directory) RevokeGrant(ctx context.Context, id, by string) error {
+	return dir.tell(ctx, request{RevokeGrant: id, Answer: gate.Answer{By: by}}, ErrNoGrant)
+}
+
+// CancelJob starts to stop a job, or returns [ErrNoJob].
+func (dir Directory) CancelJob(ctx context.Context, id, by string) error {
+	return dir.tell(ctx, request{CancelJob: id, Answer: gate.Answer{By: by}}, ErrNoJob)
+}
+
+// Accept is [Desk.Accept] on whichever server offers the change.
+func (dir Directory) Accept(ctx context.Context, id, by string) error {
+	return dir.tell(ctx, request{Accept: id, Answer: gate.Answer{By: by}}, ErrChanged)
+}
+
+// Always is [Desk.Always] on whichever server holds the question.
+func (dir Directory) Always(ctx context.Context, id string) (Change, error) {
+	r, err := dir.askUntil(ctx, request{Always: id}, ErrNotPending, func(r reply) bool { return r.Held && len(r.Changes) == 1 })
+	if err != nil {
+		return Change{}, err
 	}
-	var replies []reply
-	var errs []error
-	for _, entry := range entries {
-		if !strings.HasSuffix(entry.Name(), socketSuffix) {
-			continue
+	return r.Changes[0], nil
+}
+
+// tell sends a request about an ID, and returns absent if no server holds that ID.
+func (dir Directory) tell(ctx context.Context, req request, absent error) error {
+	r, err := dir.askUntil(ctx, req, absent, func(r reply) bool { return r.Held })
+	if err == nil && r.Error != "" {
+		err = errors.New(r.Error)
+	}
+	return err
+}
+
+// askUntil returns the first reply that is wanted, without waiting for the others.
+func (dir Directory) askUntil(ctx context.Context, req request, absent error, wanted func(reply) bool) (reply, error) {
+	errs := []error{absent}
+	for r, err := range dir.replies(ctx, req) {
+		if err == nil && wanted(r) {
+			return r, nil
 		}
-		path := filepath.Join(string(dir), entry.Name())
-		switch r, err := ask(ctx, path, req); {
-		case err == nil:
-			replies = append(replies, r)
-		case abandoned(err):
-			if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > staleAfter {
-				_ = os.Remove(path) // its server was killed
+		errs = append(errs, err)
+	}
+	return reply{}, errors.Join(errs...)
+}
+
+func (dir Directory) askAll(ctx context.Context, req request) (all []reply, err error) {
+	for r, failure := range dir.replies(ctx, req) {
+		if failure == nil {
+			all = append(all, r)
+		}
+		err = errors.Join(err, failure)
+	}
+	return all, err
+}
+
+// replies asks all the servers at once, so that one that is suspended delays no other.
+func (dir Directory) replies(ctx context.Context, req request) iter.Seq2[reply, error] {
+	return func(yield func(reply, error) bool) {
+		entries, err := os.ReadDir(string(dir))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			yield(reply{}, fmt.Errorf("find running servers: %w", err))
+			return
+		}
+		entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return !strings.HasSuffix(entry.Name(), socketSuffix) })
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		type exchanged struct {
+			path  string
+			reply reply
+			err   error
+		}
+		results := make(chan exchanged, len(entries))
+		for _, entry := range entries {
+			go func() {
+				path := filepath.Join(string(dir), entry.Name())
+				r, err := ask(ctx, path, req)
+				results <- exchanged{path, r, err}
+			}()
+		}
+		for range entries {
+			got := <-results
+			if abandoned(got.err) {
+				removeIfStale(got.path)
+				continue
 			}
-		default:
-			errs = append(errs, fmt.Errorf("the server at %s: %w", path, err))
+			if got.err != nil {
+				got.err = fmt.Errorf("the server at %s: %w", got.path, got.err)
+			}
+			if !yield(got.reply, got.err) {
+				return
+			}
 		}
 	}
-	return replies, errors.Join(errs...)
+}
+
+// removeIfStale removes the socket of a server that was killed.
+func removeIfStale(path string) {
+	if info, err := os.Lstat(path); err == nil && time.Since(info.ModTime()) > staleAfter {
+		_ = os.Remove(path)
+	}
 }
 
 func abandoned(err error) bool {
@@ -86,6 +200,7 @@ func ask(ctx context.Context, path string, req request) (r reply, err error) {
 		return r, err
 	}
 	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	_ = conn.SetDeadline(time.Now().Add(exchangeTimeout))
 	req.Version = protocolVersion
 	if err := json.NewEncoder(conn).Encode(req); err != nil {

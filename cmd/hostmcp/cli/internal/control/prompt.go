@@ -20,8 +20,10 @@ const (
 
 // Source is a [Desk] or a [Directory].
 type Source interface {
-	Pending(ctx context.Context) ([]gate.Question, error)
+	Pending(ctx context.Context) ([]Asked, error)
 	Answer(ctx context.Context, id string, answer gate.Answer) error
+	Always(ctx context.Context, id string) (Change, error)
+	Accept(ctx context.Context, id, by string) error
 }
 
 // Prompt puts questions to a person as they come.
@@ -67,8 +69,15 @@ func (p Prompt) ignoreInput(ctx context.Context, duration time.Duration) bool {
 }
 
 // ask reports whether there may be more input.
-func (p Prompt) ask(ctx context.Context, q gate.Question) bool {
-	const choices = "Approve? [y]es once, [n]o, or a time such as 15m: "
+func (p Prompt) ask(ctx context.Context, q Asked) bool {
+	choices := "Approve? [y]es once, [n]o and any reason, or a time such as 15m: "
+	rule, err := p.Source.Always(ctx, q.ID)
+	if err != nil {
+		rule.Problem = err.Error()
+	}
+	if rule.Problem == "" {
+		choices = strings.Replace(choices, "[n]o", "[a]lways, [n]o", 1)
+	}
 	fmt.Fprint(p.Out, "\n", Describe(q), choices)
 	for {
 		select {
@@ -76,7 +85,7 @@ func (p Prompt) ask(ctx context.Context, q gate.Question) bool {
 			return false
 		case <-time.After(pollInterval):
 			questions, err := p.Source.Pending(ctx)
-			if err == nil && !slices.ContainsFunc(questions, func(open gate.Question) bool { return open.ID == q.ID }) {
+			if err == nil && !slices.ContainsFunc(questions, func(open Asked) bool { return open.ID == q.ID }) {
 				fmt.Fprintln(p.Out, "\nIt was answered elsewhere, or withdrawn.")
 				return p.ignoreInput(ctx, withdrawnPause)
 			}
@@ -84,9 +93,21 @@ func (p Prompt) ask(ctx context.Context, q gate.Question) bool {
 			if !more {
 				return false
 			}
-			if answer, understood := parseAnswer(line); understood {
+			answer, understood := parseAnswer(line)
+			switch {
+			case understood:
+				if err := checkAnswer(answer); err != nil {
+					fmt.Fprintln(p.Out, err)
+					break
+				}
 				p.send(ctx, q.ID, answer)
 				return true
+			case meansAlways(line) && rule.Problem == "":
+				fmt.Fprint(p.Out, rule.Text)
+				p.report(p.Source.Accept(ctx, rule.ID, p.By), "Approved, and the rule is added.")
+				return true
+			case meansAlways(line):
+				fmt.Fprintln(p.Out, "Always is not offered:", termsafe.Line(rule.Problem))
 			}
 			fmt.Fprint(p.Out, choices)
 		}
@@ -95,22 +116,34 @@ func (p Prompt) ask(ctx context.Context, q gate.Question) bool {
 
 func (p Prompt) send(ctx context.Context, id string, answer gate.Answer) {
 	answer.By = p.By
-	switch err := p.Source.Answer(ctx, id, answer); {
-	case err != nil:
-		fmt.Fprintln(p.Out, "Not delivered:", termsafe.Line(err.Error()))
-	case answer.Granted:
-		fmt.Fprintln(p.Out, "Approved.")
-	default:
-		fmt.Fprintln(p.Out, "Denied.")
+	outcome := "Denied."
+	if answer.Granted {
+		outcome = "Approved."
 	}
+	p.report(p.Source.Answer(ctx, id, answer), outcome)
 }
 
+func (p Prompt) report(err error, outcome string) {
+	if err != nil {
+		outcome = "Not delivered: " + termsafe.Line(err.Error())
+	}
+	fmt.Fprintln(p.Out, outcome)
+}
+
+func meansAlways(line string) bool {
+	line = strings.ToLower(strings.TrimSpace(line))
+	return line == "a" || line == "always"
+}
+
+// parseAnswer takes words after a no as its reason. A yes must stand alone,
+// because words after it could be a condition that nothing would enforce.
 func parseAnswer(line string) (answer gate.Answer, understood bool) {
-	switch line = strings.ToLower(strings.TrimSpace(line)); line {
-	case "y", "yes":
+	word, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
+	if word = strings.TrimRight(strings.ToLower(word), ",:."); word == "n" || word == "no" {
+		return gate.Answer{Reason: strings.TrimSpace(reason)}, true
+	}
+	if line = strings.ToLower(strings.TrimSpace(line)); line == "y" || line == "yes" {
 		return gate.Answer{Granted: true}, true
-	case "n", "no":
-		return gate.Answer{}, true
 	}
 	if duration, err := time.ParseDuration(line); err == nil && duration > 0 {
 		return gate.Answer{Granted: true, For: duration}, true

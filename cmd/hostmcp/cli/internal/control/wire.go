@@ -1,6 +1,8 @@
 package control
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -14,22 +16,70 @@ const (
 	protocolVersion = 1
 	socketSuffix    = ".sock"
 	exchangeTimeout = 5 * time.Second
-	maxRequestBytes = 4 << 10
+	maxExchanges    = 16
+	maxRequestBytes = 16 << 10
 	maxReplyBytes   = 1 << 30
 	maxSocketPath   = 100
+	// maxReasonBytes is the gate's own limit, at which it would cut the text.
+	maxReasonBytes = 2000
 )
 
-// request answers the question ID, or with no ID asks for the open ones.
+// The errors for an ID that no server holds.
+var (
+	ErrNotPending = errors.New("no such approval is pending")
+	ErrNoGrant    = errors.New("no such grant is in force")
+	ErrNoJob      = errors.New("no such job is running")
+	ErrChanged    = errors.New("that change is gone, or is no longer as it was shown: review it again")
+)
+
+// Info says which server a desk belongs to.
+type Info struct {
+	// Project is the server's workspace, and is empty if it has none.
+	Project string `json:"project,omitempty"`
+	// AuditFile is empty if audit is off.
+	AuditFile string `json:"audit_file,omitempty"`
+	// Address is the URL of the server's first MCP endpoint, and is empty for stdio.
+	Address string `json:"address,omitempty"`
+	PID     int    `json:"pid,omitempty"`
+}
+
+// Status is a server at one moment.
+type Status struct {
+	Info
+	Questions []gate.Question `json:"questions,omitempty"`
+	Grants    []gate.Grant    `json:"grants,omitempty"`
+	Jobs      []gate.JobInfo  `json:"jobs,omitempty"`
+}
+
+// A request does one thing, chosen by the first field that is set. With none it
+// asks for the status. A server ignores fields that are newer than it is, so
+// its questions can still be answered after an upgrade.
 type request struct {
-	Version int         `json:"v"`
-	ID      string      `json:"id,omitempty"`
-	Answer  gate.Answer `json:"answer"`
+	Version int `json:"v"`
+	// ID is the question that gets Answer. Answer.By names the person in every request.
+	ID          string      `json:"id,omitempty"`
+	Answer      gate.Answer `json:"answer"`
+	RevokeGrant string      `json:"revoke_grant,omitempty"`
+	CancelJob   string      `json:"cancel_job,omitempty"`
+	Accept      string      `json:"accept,omitempty"`
+	Always      string      `json:"always,omitempty"`
+	Changes     bool        `json:"changes,omitempty"`
 }
 
 type reply struct {
-	Version   int             `json:"v"`
-	Questions []gate.Question `json:"questions,omitempty"`
-	Answered  bool            `json:"answered,omitempty"`
+	Version int `json:"v"`
+	Status
+	Changes []Change `json:"changes,omitempty"`
+	// Held says that this server holds the ID in the request. It has done as asked, unless Error is set.
+	Held  bool   `json:"answered,omitempty"`
+	Error string `json:"error,omitempty"`
+}
+
+func checkAnswer(answer gate.Answer) error {
+	if len(answer.Reason) > maxReasonBytes {
+		return fmt.Errorf("the reason has %d bytes: shorten it to %d", len(answer.Reason), maxReasonBytes)
+	}
+	return nil
 }
 
 // withAddress calls use with a name for the socket at path. On Linux, a path
