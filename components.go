@@ -131,8 +131,15 @@ func (s *Server) addHost() (err error) {
 	return s.gate.Register(append(s.executor.Tools(), s.scripts.Tools(s.executor)...)...)
 }
 
+// containers returns the settings of the container back end.
+func (c *Config) containers(opts Options) dockerx.Config {
+	cfg := c.Docker
+	cfg.Clusters, cfg.ClusterDriver = c.Clusters, opts.ClusterDriver
+	return cfg
+}
+
 func (s *Server) addDocker() (err error) {
-	cfg := s.cfg.Docker
+	cfg := s.cfg.containers(s.opts)
 	if s.cfg.File != "" {
 		file, err := filepath.Abs(s.cfg.File)
 		if err != nil {
@@ -144,7 +151,7 @@ func (s *Server) addDocker() (err error) {
 		cfg.ProtectedPaths = slices.Concat(cfg.ProtectedPaths, s.scripts.StagingDirs())
 	}
 	if s.docker, err = dockerx.New(cfg); err != nil {
-		return err
+		return s.cfg.locate(err)
 	}
 	s.closers = append(s.closers, s.docker.Close)
 	return s.gate.Register(s.docker.Tools()...)

@@ -47,6 +47,8 @@ type Config struct {
 	Limits Limits `config:"server"`
 	// Docker says how to reach the engine, and which container tools to offer.
 	Docker dockerx.Config `config:"docker"`
+	// Clusters are the Kubernetes clusters, by name. Their containers are called NAME/NAMESPACE/POD.
+	Clusters map[string]dockerx.Cluster `config:"kubernetes.clusters"`
 	// Host says how host programs run.
 	Host hostexec.Config `config:"host_access"`
 	// HostTools says where scripts are kept and how they run.

@@ -36,6 +36,9 @@ import (
 type Options struct {
 	// Plugins add tools.
 	Plugins []Plugin
+	// ClusterDriver connects to [Config.Clusters]. Package dockerx/kubernetes has it,
+	// and a config with clusters is refused without it.
+	ClusterDriver dockerx.ClusterDriver
 	// Approver asks a human. With none, "ask" is "deny".
 	Approver gate.Approver
 	// Audit receives every record, masked, beside the file that the config may

@@ -7,6 +7,7 @@
 package dockerx
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -26,7 +27,7 @@ import (
 // closeWait leaves time for a command that is still starting to start, and then to be killed.
 const closeWait = time.Minute
 
-// ErrUnavailable means that no engine answered. The next call tries again.
+// ErrUnavailable means that an engine or cluster did not answer. The next call tries again.
 var ErrUnavailable = runtime.ErrUnavailable
 
 // Config says which engine to use and which tools to offer. What the tools may
@@ -38,6 +39,8 @@ type Config struct {
 	// or npipe://PIPE. If empty, it comes from DOCKER_HOST, DOCKER_CONTEXT, the
 	// current context or the usual sockets.
 	Host string `config:"host"`
+	// Engines are further engines, by name. Their containers are called NAME/name.
+	Engines map[string]Engine `config:"engines"`
 	// AgentTools offers the docker_* tools, for working inside a container.
 	AgentTools bool `config:"agent_tools"`
 	// ControlTool offers docker_control, which starts, stops and restarts containers.
@@ -49,6 +52,10 @@ type Config struct {
 	// source may be reached. Any other is refused, since the agent could have made it.
 	LinkedSources []LinkedSource `config:"linked_sources"`
 
+	// Clusters are Kubernetes clusters, by name. They need a ClusterDriver.
+	Clusters map[string]Cluster
+	// ClusterDriver connects to Clusters.
+	ClusterDriver ClusterDriver
 	// Getenv reads the DOCKER_* variables, and HOME for the Docker CLI's
 	// contexts and certificates. Nil reads nothing.
 	Getenv func(string) string
@@ -69,11 +76,11 @@ type LinkedSource struct {
 	To string `config:"to"`
 }
 
-// Backend is the connection to one engine, and the tools that use it. Make
+// Backend is the connections to engines and clusters, and the tools that use them. Make
 // one with [New]. It is safe for concurrent use.
 type Backend struct {
 	config    Config
-	runtime   runtime.Runtime // finds containers; each then carries its own
+	providers map[string]provider // by name; they find containers, and each then carries its runtime
 	runner    *process.Runner
 	files     *containerfs.Pool
 	terminals terminal.Table
@@ -81,7 +88,7 @@ type Backend struct {
 	links         []mounts.Link
 	verifiedRuns  memo.Map[[]runtime.Bind] // what each run really has mounted
 	watchedRuns   memo.Map[struct{}]       // the runs whose sources did not change while we started them
-	logTrusts     sync.Map                 // a *logTrust for each ID of a container with a guarded source
+	logTrusts     sync.Map                 // a *logTrust for the Key of each container with a guarded source
 	secretsChecks memo.Map[*secretsCheck]  // by run
 
 	commands *lifetime.Group
@@ -90,10 +97,8 @@ type Backend struct {
 // New returns a Backend at once. The engine is looked for on first use, and
 // again whenever it has gone away, so it need not be running yet.
 func New(config Config) (*Backend, error) {
-	if config.Host != "" {
-		if err := docker.CheckHost(config.Host); err != nil {
-			return nil, fmt.Errorf("docker.host: %w", err)
-		}
+	if err := checkHost(config.Host); err != nil {
+		return nil, fmt.Errorf("docker.host: %w", err)
 	}
 	discovery := docker.Discovery{Host: config.Host, Getenv: config.Getenv, Sockets: slices.Clone(config.Sockets)}
 	if discovery.Sockets == nil && discovery.Getenv != nil {
@@ -102,7 +107,18 @@ func New(config Config) (*Backend, error) {
 	return newBackend(config, docker.New(discovery))
 }
 
+func checkHost(host string) error {
+	if host == "" {
+		return nil
+	}
+	return docker.CheckHost(host)
+}
+
+// newBackend makes r the default engine.
 func newBackend(config Config, r runtime.Runtime) (*Backend, error) {
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
 	var links []mounts.Link
 	for i, link := range config.LinkedSources {
 		if link.Path == "" || link.To == "" {
@@ -116,9 +132,17 @@ func newBackend(config Config, r runtime.Runtime) (*Backend, error) {
 	}
 
 	config.ProtectedPaths = slices.Clone(config.ProtectedPaths)
-	b := &Backend{config: config, runtime: r, links: links, commands: lifetime.New()}
+	b := &Backend{config: config, links: links, commands: lifetime.New()}
 	b.runner = process.NewRunner(gate.CancelSignal)
 	b.files = containerfs.NewPool(b.runner, shellIdleTime)
+	b.providers = map[string]provider{"": {"", docker.Discovery{}.Title(), r}}
+	for name, engine := range config.Engines {
+		discovery := docker.Discovery{Name: name, Host: engine.Host, Context: engine.Context, Getenv: config.Getenv}
+		b.providers[name] = provider{name, discovery.Title(), docker.New(discovery)}
+	}
+	if err := b.addClusters(); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
 	return b, nil
 }
 
@@ -140,8 +164,10 @@ func (b *Backend) Tools() []gate.Tool {
 func (b *Backend) Close() error {
 	ended := b.commands.Close(gate.ErrClosed, closeWait)
 	b.files.Close()
-	if connection, ok := b.runtime.(runtime.Connection); ok {
-		connection.Close()
+	for _, p := range b.providers {
+		if connection, ok := p.runtime.(runtime.Connection); ok {
+			connection.Close()
+		}
 	}
 	if !ended {
 		return fmt.Errorf("a command was still running %s after it was cancelled", closeWait)

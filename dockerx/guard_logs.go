@@ -37,8 +37,8 @@ type logTrust struct {
 }
 
 // logTrustOf never forgets a container, so that starting many others cannot erase a suspicion.
-func (b *Backend) logTrustOf(id string) *logTrust {
-	trust, _ := b.logTrusts.LoadOrStore(id, &logTrust{})
+func (b *Backend) logTrustOf(key string) *logTrust {
+	trust, _ := b.logTrusts.LoadOrStore(key, &logTrust{})
 	return trust.(*logTrust)
 }
 
@@ -63,7 +63,7 @@ func (b *Backend) examineRun(ctx context.Context, t *target) {
 	if !t.survey.Plantable() {
 		return
 	}
-	rules, trust := t.call.Policy(), b.logTrustOf(t.ID)
+	rules, trust := t.call.Policy(), b.logTrustOf(t.Key())
 	key := runKey(rules, t.Container)
 	trust.mu.Lock()
 	done := trust.examined == key || !startTime(t.Container).After(trust.suspectAt)
@@ -130,10 +130,10 @@ type logAccess struct {
 
 // accessLog refuses if t's latest run is suspect.
 func (b *Backend) accessLog(t *target) (logAccess, error) {
-	if _, known := b.logTrusts.Load(t.ID); !known && !t.survey.Plantable() {
+	if _, known := b.logTrusts.Load(t.Key()); !known && !t.survey.Plantable() {
 		return logAccess{}, nil
 	}
-	l := b.logTrustOf(t.ID)
+	l := b.logTrustOf(t.Key())
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.suspicion != nil {

@@ -53,7 +53,7 @@ func (b *Backend) startWatched(ctx context.Context, control runtime.Lifecycle, t
 		// During the start, that would look like a swap.
 		_, _ = t.StatPath(ctx, "/")
 	}
-	trust := b.logTrustOf(t.ID)
+	trust := b.logTrustOf(t.Key())
 	trust.starting.Lock()
 	defer trust.starting.Unlock()
 	confirm, err := t.survey.Watch(ctx)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/operator/phrase"
+	"github.com/hostmcp/hostmcp/internal/text/fullname"
 	"github.com/hostmcp/hostmcp/internal/text/typo"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -24,13 +25,23 @@ const (
 	minFragment = 3
 )
 
-// listable returns the containers that the caller may list. Advice about names
+// listable lists the containers that the caller may list. Advice about names
 // comes only from these, so it never depends on a hidden container.
-func (b *Backend) listable(ctx context.Context, call *gate.Call, all bool) ([]runtime.Summary, error) {
-	found, err := b.runtime.List(ctx, all)
-	return slices.DeleteFunc(found, func(c runtime.Summary) bool {
-		return call.Check(listRequest(c.Name, c.Labels, b.survey(call.Policy(), c.Binds, c.Labels))) != nil
-	}), err
+func (b *Backend) listable(call *gate.Call, all bool) lister {
+	return func(ctx context.Context, r runtime.Runtime) ([]runtime.Summary, error) {
+		found, err := r.List(ctx, all)
+		return slices.DeleteFunc(found, func(c runtime.Summary) bool {
+			return call.Check(listRequest(c.Name, c.Labels, b.survey(call.Policy(), c.Binds, c.Labels))) != nil
+		}), err
+	}
+}
+
+// gapNotes returns a line for each provider that a listing lacks.
+func gapNotes(call *gate.Call, gaps []error) (notes string) {
+	for _, gap := range gaps {
+		notes += "[Not all containers are shown: " + causeOf(call, gap) + "]\n"
+	}
+	return notes
 }
 
 // whyNoneListed gives the reasons that the policy allows for, without looking at what it hides.
@@ -47,26 +58,49 @@ func whyNoneListed(call *gate.Call) string {
 		"`hostmcp doctor` on the host says which."
 }
 
-// findService returns the ID of a Compose service's only container, or else any advice about the name.
-func (b *Backend) findService(ctx context.Context, call *gate.Call, name string) (id, advice string) {
-	listed, _ := b.listable(ctx, call, true) // without a list, the caller's own error stands
-	replicas := slices.DeleteFunc(slices.Clone(listed), func(c runtime.Summary) bool {
-		return c.Labels[serviceLabel] != name || c.Labels[oneOffLabel] == "True"
-	})
-	switch len(replicas) {
-	case 0:
-		return "", suggest(name, listed)
-	case 1:
-		return replicas[0].ID, ""
-	default:
-		return "", fmt.Sprintf("The service %s has several containers; name one of %s.", name, phrase.List(namesOf(replicas)))
+// findService returns a ref for a Compose service's only container, or else any advice
+// about the name. A bare name is looked for on the named engines only if the default one
+// lacks it, so that adding an engine neither changes what a name means nor delays it.
+func (b *Backend) findService(ctx context.Context, call *gate.Call, ref string) (replica, advice string) {
+	where, service := fullname.Split(ref)
+	var first, others []provider
+	for _, p := range b.reachable(call.Policy()) {
+		if _, isEngine := b.config.Engines[p.name]; p.name == where {
+			first = append(first, p)
+		} else if where == "" && isEngine {
+			others = append(others, p)
+		}
 	}
+	var listed []runtime.Summary
+	for _, providers := range [][]provider{first, others} {
+		if len(providers) == 0 {
+			continue
+		}
+		found, err := gather(ctx, providers, b.listable(call, true))
+		if err != nil {
+			return "", suggest(ref, listed) // without a list, the caller's own error stands
+		}
+		listed = append(listed, found.containers...)
+		replicas := slices.DeleteFunc(found.containers, func(c runtime.Summary) bool {
+			return c.Labels[serviceLabel] != service || c.Labels[oneOffLabel] == "True" || service == ""
+		})
+		switch {
+		case len(replicas) > 1:
+			return "", fmt.Sprintf("The service %s has several containers; name one of %s.", service, phrase.List(namesOf(replicas)))
+		case len(replicas) == 1 && len(found.gaps) == 0: // an engine that is down may have another
+			return fullname.Join(fullname.Runtime(replicas[0].Name), replicas[0].ID), ""
+		}
+	}
+	return "", suggest(ref, listed)
 }
 
 // suggest names the containers that ref may have meant, or is empty.
 func suggest(ref string, listed []runtime.Summary) string {
-	ref = strings.ToLower(ref)
-	edits := func(c runtime.Summary) int { return min(slip(ref, c.Name), slip(ref, c.Labels[serviceLabel])) }
+	_, ref = fullname.Split(strings.ToLower(ref))
+	edits := func(c runtime.Summary) int {
+		_, name := fullname.Split(c.Name)
+		return min(slip(ref, name), slip(ref, c.Labels[serviceLabel]))
+	}
 	near := slices.DeleteFunc(slices.Clone(listed), func(c runtime.Summary) bool { return edits(c) > len(ref) })
 	if len(near) == 0 {
 		return ""
@@ -90,7 +124,7 @@ func slip(typed, name string) int {
 func namesOf(containers []runtime.Summary) []string {
 	names := make([]string, len(containers))
 	for i, c := range containers {
-		names[i] = c.Name
+		names[i] = c.Ref()
 	}
 	return names
 }

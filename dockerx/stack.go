@@ -1,6 +1,7 @@
 package dockerx
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hostmcp/hostmcp/internal/text/fullname"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -32,6 +34,8 @@ type stack struct {
 	members []*member
 	// leftOut counts the visible containers beyond maxStack.
 	leftOut int
+	// gaps say which engines and clusters the listing of all containers lacks.
+	gaps []error
 }
 
 type member struct {
@@ -49,13 +53,20 @@ var errNeedsApproval = errors.New("it needs a human's approval")
 // An action that needs a human is withheld, unless mayAsk is set. A container that was
 // named, and for which every action is refused, fails the call.
 func (b *Backend) resolveStack(ctx context.Context, call *gate.Call, in stackArg, mayAsk bool, actions ...policy.Action) (stack, error) {
-	listed, err := b.listable(ctx, call, true)
+	refs, providers := in.named(), b.reachable(call.Policy())
+	if len(refs) > 0 { // no other provider may delay the call
+		providers = slices.DeleteFunc(providers, func(p provider) bool {
+			return !slices.ContainsFunc(refs, func(ref string) bool { return fullname.Runtime(ref) == p.name })
+		})
+	}
+	found, err := gather(ctx, providers, b.listable(call, true))
 	if err != nil {
 		return stack{}, err
 	}
 	var s stack
-	refs := in.named()
+	listed := found.containers
 	if len(refs) == 0 {
+		s.gaps = found.gaps
 		refs, s.leftOut = namesOf(listed[:min(len(listed), maxStack)]), max(len(listed)-maxStack, 0)
 	}
 	s.members = make([]*member, len(refs))
@@ -73,7 +84,7 @@ func (b *Backend) resolveStack(ctx context.Context, call *gate.Call, in stackArg
 			return stack{}, err
 		}
 		for _, c := range listed {
-			if c.Name == m.name {
+			if c.Ref() == m.name {
 				m.status = c.Status
 			}
 		}
@@ -96,7 +107,7 @@ func (b *Backend) resolveMember(ctx context.Context, call *gate.Call, ref string
 			m.withheld[action] = err
 			continue
 		}
-		m.name = t.Name
+		m.name = t.Ref()
 		if t.decision.Effect == policy.Ask && !mayAsk {
 			m.withheld[action] = errNeedsApproval
 		} else {
@@ -120,7 +131,7 @@ func (s stack) plan(actions ...policy.Action) (plan gate.Plan) {
 	for _, m := range s.members {
 		for _, action := range actions {
 			if t := m.allowed[action]; t != nil {
-				plan.Requests, plan.Binding = append(plan.Requests, t.request), plan.Binding+t.ID
+				plan.Requests, plan.Binding = append(plan.Requests, t.request), plan.Binding+t.Key()
 			}
 		}
 	}
@@ -144,7 +155,7 @@ func (s stack) each(use func(i int, m *member)) {
 // result completes a report on the stack. The audit record names every container.
 func (s stack) result(call *gate.Call, report string) gate.Result {
 	if len(s.members) == 0 {
-		return gate.Result{Text: whyNoneListed(call)}
+		return gate.Result{Text: cmp.Or(gapNotes(call, s.gaps), whyNoneListed(call))}
 	}
 	if s.leftOut > 0 {
 		report = fmt.Sprintf("[%d older containers were left out. Name them in containers.]\n", s.leftOut) + report
@@ -153,7 +164,7 @@ func (s stack) result(call *gate.Call, report string) gate.Result {
 	for i, m := range s.members {
 		names[i] = m.name
 	}
-	return gate.Result{Text: report, Notes: map[string]string{"containers": strings.Join(names, " ")}}
+	return gate.Result{Text: gapNotes(call, s.gaps) + report, Notes: map[string]string{"containers": strings.Join(names, " ")}}
 }
 
 // causeOf returns the first line of an error, with the rule if it is a refusal.

@@ -24,7 +24,7 @@ type Status struct {
 // Status checks that the engine answers, cheaply enough for a health check. An
 // error says what was tried.
 func (b *Backend) Status(ctx context.Context) (Status, error) {
-	connection, err := runtime.As[runtime.Connection](b.runtime, "report its status")
+	connection, err := runtime.As[runtime.Connection](b.providers[""].runtime, "report its status")
 	if err != nil {
 		return Status{}, err
 	}
@@ -43,17 +43,23 @@ type Census struct {
 // Census lists the containers that rules allows, and counts the others. It is for
 // the person on the host: an agent is never told what is hidden.
 func (b *Backend) Census(ctx context.Context, rules *policy.Evaluator) (Census, error) {
-	all, err := b.runtime.List(ctx, true)
+	all, err := b.everything(ctx, rules)
 	var census Census
 	for _, c := range all {
 		if rules.Visible(listRequest(c.Name, c.Labels, b.survey(rules, c.Binds, c.Labels))) {
-			census.Shown = append(census.Shown, c.Name)
+			census.Shown = append(census.Shown, c.Ref())
 		} else {
 			census.Hidden++
 		}
 	}
 	slices.Sort(census.Shown)
 	return census, err
+}
+
+// everything lists the providers that rules reach. With an error, it returns what the others had.
+func (b *Backend) everything(ctx context.Context, rules *policy.Evaluator) ([]runtime.Summary, error) {
+	found, err := gather(ctx, b.reachable(rules), func(ctx context.Context, r runtime.Runtime) ([]runtime.Summary, error) { return r.List(ctx, true) })
+	return found.containers, errors.Join(append(found.gaps, err)...)
 }
 
 // MountProblem is a mount of a container that the Backend cannot verify.
@@ -67,7 +73,7 @@ type MountProblem struct {
 // CheckMounts examines the mounts of the containers that a policy allows. Like
 // [Backend.Census], it is for the person on the host.
 func (b *Backend) CheckMounts(ctx context.Context, rules *policy.Evaluator) ([]MountProblem, error) {
-	all, err := b.runtime.List(ctx, true)
+	all, err := b.everything(ctx, rules)
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ var errTooManyEntries = fmt.Errorf("its mounts hold over %d entries", maxSearche
 // person on the host. With an error, it returns what it had found by then.
 func (b *Backend) CheckCommands(ctx context.Context, rules *policy.Evaluator) (problems []MountProblem, err error) {
 	const remedy = "Cover blocked files with a mount of /dev/null or a tmpfs, move them out of the mounts, or put the commands under an ask rule."
-	all, err := b.runtime.List(ctx, true)
+	all, err := b.everything(ctx, rules)
 	if err != nil {
 		return nil, err
 	}

@@ -39,11 +39,11 @@ func (b *Backend) resolve(ctx context.Context, call *gate.Call, ref string, requ
 	if !unknown {
 		return t, err
 	}
-	id, advice := b.findService(ctx, call, ref)
-	if id == "" {
+	replica, advice := b.findService(ctx, call, ref)
+	if replica == "" {
 		return nil, withAdvice(err, advice)
 	}
-	t, _, err = b.resolveExact(ctx, call, id, request)
+	t, _, err = b.resolveExact(ctx, call, replica, request)
 	return t, err
 }
 
@@ -54,7 +54,7 @@ func (b *Backend) resolveExact(ctx context.Context, call *gate.Call, ref string,
 	if err == nil {
 		t.request = request
 		t.request.Target, t.request.Mounts, t.request.Project = facts.Target, facts.Mounts, facts.Project
-		t.request.Dir = t.WorkDir
+		t.request.Instance, t.request.Dir = t.Instance, t.WorkDir
 		if request.Dir != "" {
 			t.request.Dir = t.abs(request.Dir)
 		}
@@ -67,7 +67,7 @@ func (b *Backend) resolveExact(ctx context.Context, call *gate.Call, ref string,
 			return t, false, nil
 		}
 		// A refusal names the container, which a rule may keep out of the list.
-		if _, unlisted := call.Decide(facts); ref == t.Name || unlisted == nil {
+		if _, unlisted := call.Decide(facts); ref == t.Ref() || unlisted == nil {
 			return nil, unlisted != nil, err
 		}
 		err = noContainer(ref)
@@ -92,7 +92,7 @@ func (b *Backend) resolveFile(ctx context.Context, call *gate.Call, ref string, 
 
 // lookUp inspects a visible container, and teaches the masker its secrets.
 func (b *Backend) lookUp(ctx context.Context, call *gate.Call, ref string) (*target, policy.Request, error) {
-	c, err := b.runtime.Inspect(ctx, ref)
+	c, err := b.inspect(ctx, call.Policy(), ref)
 	if errors.Is(err, runtime.ErrInvalidName) {
 		err = gate.Refuse(err.Error(), "")
 	} else if errors.Is(err, runtime.ErrNotFound) {
@@ -131,7 +131,7 @@ func listRequest(name string, labels map[string]string, survey *mounts.Survey) p
 // plan returns the start of a plan for t's request. A grant made for it does not
 // apply to another container of the same name.
 func (t *target) plan() gate.Plan {
-	return gate.Plan{Requests: []policy.Request{t.request}, Binding: t.ID}
+	return gate.Plan{Requests: []policy.Request{t.request}, Binding: t.Key()}
 }
 
 // abs places a path that may be relative to the container's working directory.

@@ -3,6 +3,8 @@ package dockerx
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -24,18 +26,21 @@ const (
 
 type listArgs struct {
 	All bool `json:"all" arg:"default=true" jsonschema:"Include stopped containers"`
+	// Engine lists one named engine or cluster, and so waits longer for it.
+	Engine string `json:"engine,omitempty" arg:"hidden"`
 	hiddenSizeArg
 }
 
 type listedContainer struct {
-	ID      string            `json:"id"`
-	Name    string            `json:"name"`
-	Image   string            `json:"image"`
-	State   string            `json:"state"`
-	Status  string            `json:"status"`
-	Created int64             `json:"created"`
-	Labels  map[string]string `json:"labels,omitempty"`
-	Ports   []string          `json:"ports,omitempty"`
+	ID       string            `json:"id"`
+	Name     string            `json:"name"`
+	Instance string            `json:"instance,omitempty"`
+	Image    string            `json:"image"`
+	State    string            `json:"state"`
+	Status   string            `json:"status"`
+	Created  int64             `json:"created"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	Ports    []string          `json:"ports,omitempty"`
 	// LabelsCut says that the labels were left out so that every container would fit.
 	LabelsCut string `json:"labels_cut,omitempty"`
 }
@@ -48,10 +53,11 @@ func (b *Backend) listContainers() gate.Tool {
 		return gate.Plan{
 			Output: masking.Inspect, MaxBytes: in.limit(call), More: "Pass all=false, or a larger max_bytes.",
 			Run: func(ctx context.Context) (gate.Result, error) {
-				listed, err := b.list(ctx, call, in)
+				listed, gaps, err := b.list(ctx, call, in)
 				result := gate.Result{Data: listed}
-				// Older command lines pass max_bytes, and parse every text that they get.
-				if len(listed) == 0 && in.MaxBytes == 0 {
+				if len(gaps) > 0 {
+					result.Advice = gapNotes(call, gaps) + "To wait longer for one engine or cluster, pass engine=NAME."
+				} else if len(listed) == 0 && in.MaxBytes == 0 { // older command lines pass max_bytes, and parse every text that they get
 					result.Advice = whyNoneListed(call)
 					if !in.All {
 						result.Advice = "No visible container is running. Pass all=true to see stopped ones."
@@ -63,18 +69,28 @@ func (b *Backend) listContainers() gate.Tool {
 	})
 }
 
-func (b *Backend) list(ctx context.Context, call *gate.Call, in listArgs) ([]listedContainer, error) {
-	found, err := b.listable(ctx, call, in.All)
+func (b *Backend) list(ctx context.Context, call *gate.Call, in listArgs) (_ []listedContainer, gaps []error, _ error) {
+	providers := b.reachable(call.Policy())
+	if in.Engine != "" {
+		providers = slices.DeleteFunc(providers, func(p provider) bool { return p.name != in.Engine })
+	}
+	if len(providers) == 0 {
+		return nil, nil, invalid(fmt.Errorf("no engine or cluster that you may reach is called %.80q", in.Engine))
+	}
+	found, err := gather(ctx, providers, func(ctx context.Context, r runtime.Runtime) ([]runtime.Summary, error) {
+		containers, gap := b.listable(call, in.All)(ctx, r)
+		if err := learnSecrets(ctx, call.Masker(), containers); err != nil {
+			return nil, err
+		}
+		return containers, gap
+	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if err := learnSecrets(ctx, call.Masker(), found); err != nil {
-		return nil, err
-	}
-	listed := make([]listedContainer, len(found))
-	for i, c := range found {
+	listed := make([]listedContainer, len(found.containers))
+	for i, c := range found.containers {
 		listed[i] = listedContainer{
-			ID: c.ID[:min(len(c.ID), shortIDLength)], Name: c.Name, Image: c.Image,
+			ID: c.ID[:min(len(c.ID), shortIDLength)], Name: c.Name, Instance: c.Instance, Image: c.Image,
 			State: c.State, Status: c.Status, Created: c.Created, Labels: c.Labels, Ports: c.Ports,
 		}
 	}
@@ -85,7 +101,7 @@ func (b *Backend) list(ctx context.Context, call *gate.Call, in listArgs) ([]lis
 			}
 		}
 	}
-	return listed, nil
+	return listed, found.gaps, nil
 }
 
 // learnSecrets reads the environments, which a listing lacks and a label may

@@ -46,7 +46,7 @@ func (b *Backend) dockerApplyPatch() gate.Tool {
 		if err != nil {
 			return gate.Plan{}, err
 		}
-		plan := gate.Plan{Binding: t.ID, Timeout: agentTimeout, Output: masking.Files}
+		plan := gate.Plan{Binding: t.Key(), Timeout: agentTimeout, Output: masking.Files}
 		if plan.Requests, err = patchRequests(t, files, in.DryRun); err != nil {
 			return gate.Plan{}, err
 		}

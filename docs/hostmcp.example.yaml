@@ -27,11 +27,18 @@ cli:
 
 docker:
   host: "" # found as the Docker CLI finds it
+  engines: # reached only through patterns such as "staging/*"
+    staging: {host: ssh://deploy@staging.example.com}
+    builder: {context: builder}
   agent_tools: true
   control_tool: true
   persistent_reader: true
   linked_sources:
     - {path: data, to: /srv/shop-data} # a bind source that is a symlink on purpose
+
+kubernetes:
+  clusters:
+    prod: {kubeconfig: ~/.kube/config, context: shop-prod, namespaces: [shop]}
 
 security:
   mode: moderate

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/internal/files/glob"
 	"github.com/hostmcp/hostmcp/internal/files/hostpath"
+	"github.com/hostmcp/hostmcp/internal/text/fullname"
 )
 
 // blockPlace is a set of the places where a path can be.
@@ -64,7 +65,7 @@ func (r *blockRule) appliesAt(place blockPlace, target string) bool {
 	if r.places&place == 0 {
 		return false
 	}
-	return r.Container == "*" || place != placeHost && glob.Name(r.Container).Match(target)
+	return r.Container == "*" || place != placeHost && fullname.Restricts(glob.Name(r.Container), target)
 }
 
 // setPattern compiles a pattern that starts at the root if it is absolute, and

@@ -192,7 +192,7 @@ func (r *compiledRule) patternsFor(c *command) []commandPattern {
 // askRuleMatches reports whether the ask rule r matches c exactly. A rule that matches only
 // loosely, or names only paths, does not make an unlisted command eligible for approval.
 func (j *judgement) askRuleMatches(r *compiledRule, c *command) bool {
-	return len(r.patternsFor(c)) > 0 && (len(r.paths) == 0 || slices.ContainsFunc(j.namedPaths(c), r.matchesPath))
+	return r.allowsOn(j.req.Action, j.req.Target) && len(r.patternsFor(c)) > 0 && (len(r.paths) == 0 || slices.ContainsFunc(j.namedPaths(c), r.matchesPath))
 }
 
 // noteGrants records, for Explain, the allow rules that a deny rule overrode.
@@ -267,7 +267,7 @@ func (j *judgement) grant(r *compiledRule, p commandPattern, c *command) Decisio
 			Hint: `Name the file without "..", inside what the pattern names: ` + p.String(),
 		}
 	}
-	if j.req.Interactive && r.kind != writtenRule && (j.req.Action.site() != siteContainer || j.e.cfg.Mode != Permissive) {
+	if j.req.Interactive && r.kind != writtenRule && (j.req.Action.site() != siteContainer || j.e.cfg.Mode != Permissive || j.onNamedRuntime()) {
 		d.Effect, d.Reason = Ask, "typing into a program is as strong as running any command, so it needs a human's approval: "+c.String()
 		d.Hint = "Run it without a terminal, or the user can allow it in " + keyRules + "."
 	}
@@ -296,7 +296,7 @@ func (j *judgement) unlisted(c *command, nearMiss Decision) Decision {
 		d = j.byWrites(j.whyNotReadOnly(c))
 	case !j.req.Action.reserved():
 		return j.notListed(c)
-	case j.e.cfg.Unlisted == Ask:
+	case j.e.cfg.Unlisted == Ask && !j.onNamedRuntime():
 		d = Decision{Effect: Ask, Rule: j.e.cfg.origin.source(keyUnlisted), Reason: "no list names this command, so it needs a human's approval: " + j.describe(c)}
 	case nearMiss.Reason != "":
 		return nearMiss

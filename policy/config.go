@@ -14,10 +14,15 @@ type Config struct {
 	// Home is the directory that "~" stands for in host paths.
 	Home string
 
+	// Runtimes maps the name of each further engine to nil, and that of each cluster to its
+	// namespaces. It is used only to warn of patterns that fit none. Nil means unknown.
+	Runtimes map[string][]string
+
 	// Mode says how freely commands run in containers: strict, moderate or permissive.
 	Mode Mode `config:"security.mode"`
 	// AllowedContainers are globs of the container names that may be reached at all.
-	// In a file, an empty list allows every container, with a warning.
+	// In a file, an empty list allows every container of the default engine, with a warning.
+	// Only a pattern that starts with NAME/ allows any on a named engine or cluster.
 	AllowedContainers []string `config:"security.allowed_containers"`
 	// ProtectedContainers are globs of containers that are never started,
 	// stopped, restarted, written to or exec'd in.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/internal/files/glob"
+	"github.com/hostmcp/hostmcp/internal/text/fullname"
 )
 
 // Evaluator judges requests. It never changes and does no I/O once made, so it
@@ -46,7 +47,7 @@ func New(cfg Config) (*Evaluator, error) {
 		hints: newHintIndex(c.rules), sshGlobs: bySpecificity(cfg.SSH.Hosts),
 		pathRules: slices.ContainsFunc(c.rules, func(r *compiledRule) bool { return r.effect != Allow && len(r.paths) > 0 }),
 	}
-	e.warnings = slices.Concat(cfg.warnings, c.warnings, e.review(), blocker.Warnings())
+	e.warnings = slices.Concat(cfg.warnings, c.warnings, e.review(), distinct(e.reviewNames()), blocker.Warnings())
 
 	var failures []error
 	for _, result := range e.RunTests(cfg.Tests) {
@@ -161,7 +162,7 @@ func (e *Evaluator) Commands(container string) (whitelist, dangerous []string) {
 func entriesFor(lists map[string][]string, name string) []string {
 	var entries []string
 	for _, pattern := range bySpecificity(lists) {
-		if pattern.Match(name) {
+		if fullname.Allows(pattern, name) {
 			entries = append(entries, lists[string(pattern)]...)
 		}
 	}

@@ -203,12 +203,12 @@ func (j *judgement) visible() bool {
 	}
 	found := false
 	for _, r := range j.e.visible.candidates(subject{byTarget: req.Target}) {
-		if matchesName(r.targets, req.Target) {
+		if r.allowsOn(ContainerList, req.Target) {
 			found = true
 			j.noteMatch(r)
 		}
 	}
-	return found || cfg.WorkspaceContainers && (isUnder(cfg.Workspace, req.Project) ||
+	return found || cfg.WorkspaceContainers && !onNamedRuntime(ContainerList, req.Target) && (isUnder(cfg.Workspace, req.Project) ||
 		slices.ContainsFunc(req.Mounts, func(m Mount) bool { return isUnder(cfg.Workspace, m.Source) }))
 }
 
@@ -219,7 +219,7 @@ func (j *judgement) applicable(action Action, words []shell.Word, path string) [
 	if slices.ContainsFunc(words, func(w shell.Word) bool { return w.Glob }) {
 		rules = slices.Clone(j.e.rules.all) // A glob need not hold the text that it expands to.
 	} else {
-		s := subject{byAction: string(action), byTarget: j.req.Target, byClient: j.req.Caller, byPath: path}
+		s := subject{byAction: string(action), byTarget: targetSubject(j.req.Target), byClient: j.req.Caller, byPath: path}
 		if len(words) > 0 {
 			s[byCommand] = commandSubject(words)
 		}
@@ -246,15 +246,18 @@ func (j *judgement) access(action Action, use PathUse) Decision {
 		path, what = canonical(use.Path), what+" "+excerpt(use.Path)
 	}
 	var winner *compiledRule
+	decisive := false // an ask rule alone is not, on a target where it can allow nothing
 	for _, r := range j.applicable(action, nil, path) {
 		if len(r.commands) == 0 && (len(r.paths) == 0 || r.matchesPath(path)) {
-			winner = stronger(winner, r)
+			winner, decisive = stronger(winner, r), decisive || r.effect == Deny || r.allowsOn(action, j.req.Target)
 			j.noteMatch(r)
 		}
 	}
 	switch {
 	case action == SSHWrite && (winner == nil || winner.effect != Deny && j.writes() == WritesDeny):
 		return j.byWrites("writing " + excerpt(use.Path) + " is a change")
+	case !decisive && j.onNamedRuntime():
+		return j.notNamed(action, what)
 	case winner != nil:
 		return j.byRule(winner, what)
 	case action == HostLog:

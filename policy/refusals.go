@@ -84,6 +84,9 @@ func (j *judgement) forbiddenContainer() Decision {
 	if j.e.cfg.WorkspaceContainers {
 		hint += "The workspace's own containers are allowed. "
 	}
+	if j.onNamedRuntime() {
+		hint += "Only a pattern that starts with " + j.runtimePrefix() + " can allow it. "
+	}
 	return j.denyBy(keyAllowed, reason+excerpt(j.req.Target), hint+"The user can add one to "+keyAllowed+", or with serve --allow.")
 }
 
@@ -122,6 +125,9 @@ func (j *judgement) notListed(c *command) Decision {
 	if hint == "" && inContainer {
 		hint = "No command is listed for this container, but its logs and files may be open to get_logs, list_files and read_file. "
 	}
+	if j.onNamedRuntime() {
+		return j.denyBy(key, reason, hint+"The user can add it to "+key+", under a pattern that starts with "+j.runtimePrefix()+".")
+	}
 	return j.denyBy(key, reason, hint+"The user can add it to "+key+".")
 }
 
@@ -155,7 +161,7 @@ func newHintIndex(rules []*compiledRule) hintIndex {
 		place, ok := places[key]
 		if !ok {
 			place, places[key] = len(scopes), len(scopes)
-			scopes = append(scopes, &compiledRule{kind: r.kind, actions: r.actions, targets: r.targets, clients: r.clients})
+			scopes = append(scopes, &compiledRule{effect: Allow, kind: r.kind, actions: r.actions, targets: r.targets, clients: r.clients})
 			o.lists = append(o.lists, hintList{byProgram: map[string][]string{}})
 		}
 		list, patterns := &o.lists[place], r.commands

@@ -46,6 +46,9 @@ type Request struct {
 	Action Action `json:"action"`
 	// Target is what it is done to.
 	Target string `json:"target,omitempty"`
+	// Instance is the pod's container that a Target in a cluster stands for. It is
+	// recorded, and never judged.
+	Instance string `json:"instance,omitempty"`
 
 	// Command is an argv that runs with no shell. For a profile entry or a
 	// host script, its first word is the target's name.

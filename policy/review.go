@@ -9,6 +9,7 @@ import (
 	"github.com/hostmcp/hostmcp/internal/command/reach"
 	"github.com/hostmcp/hostmcp/internal/command/shell"
 	"github.com/hostmcp/hostmcp/internal/files/glob"
+	"github.com/hostmcp/hostmcp/internal/text/fullname"
 )
 
 // review finds the rules that grant more than they seem to, or can never match.
@@ -52,7 +53,7 @@ func (e *Evaluator) neverMatches(r *compiledRule) string {
 		key, _ := e.Disabled(actions[0])
 		return key + " turns " + string(actions[0]) + " off, and no rule lifts that"
 	case len(r.targets) > 0 && !slices.ContainsFunc(r.targets, func(target glob.Name) bool {
-		return !target.IsLiteral() || slices.ContainsFunc(actions, func(a Action) bool { return e.mayReach(a, string(target)) })
+		return !target.IsLiteral() || slices.ContainsFunc(actions, func(a Action) bool { return e.mayReach(r.effect, a, string(target)) })
 	}):
 		return fmt.Sprintf("%s is not an allowed target of %s", r.targets[0], actions[0])
 	case r.effect != Deny && len(actions) == 1:
@@ -62,10 +63,12 @@ func (e *Evaluator) neverMatches(r *compiledRule) string {
 }
 
 // mayReach reports whether target could pass the list of targets for action.
-func (e *Evaluator) mayReach(action Action, target string) bool {
+func (e *Evaluator) mayReach(effect Effect, action Action, target string) bool {
 	switch {
 	case action.site() == siteContainer:
-		return e.cfg.WorkspaceContainers || e.Visible(Request{Target: target})
+		bare := !onNamedRuntime(action, target)
+		mayBeElsewhere := effect != Allow && slices.ContainsFunc(e.cfg.AllowedContainers, func(p string) bool { return fullname.Runtime(p) != "" })
+		return bare && (e.cfg.WorkspaceContainers || mayBeElsewhere) || e.Visible(Request{Target: target})
 	case action.site() == siteSSH:
 		return slices.ContainsFunc(e.sshGlobs, func(pattern glob.Name) bool { return pattern.Match(target) })
 	case action == HostTool || target == HostTarget:

@@ -34,7 +34,11 @@ type compiledRule struct {
 
 // applies reports whether r is about this caller, action and target.
 func (r *compiledRule) applies(caller string, action Action, target string) bool {
-	return matchesName(r.targets, target) && matchesName(r.actions, string(action)) && matchesName(r.clients, caller)
+	onTarget := r.restrictsOn
+	if r.effect == Allow {
+		onTarget = r.allowsOn
+	}
+	return onTarget(action, target) && matchesName(r.actions, string(action)) && matchesName(r.clients, caller)
 }
 
 // matchesPath reports whether r names the canonical path. A rule that

@@ -1,9 +1,12 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"time"
+
+	"github.com/hostmcp/hostmcp/internal/text/fullname"
 )
 
 // Container is what one inspection saw. Callers may share one: do not change it.
@@ -12,15 +15,20 @@ type Container struct {
 	Runtime Runtime
 	Traits
 
-	// ID is unique across runtimes, and is never given to another container.
-	ID      string
-	Name    string
-	Labels  map[string]string
-	Binds   []Bind
-	Env     []string
-	WorkDir string
-	User    string
-	TTY     bool
+	// ID is never given to another container of this runtime. Another runtime may
+	// have it too, so remember a container by its Key or its Run.
+	ID string
+	// Name is the whole name, which policy judges: "name", "ENGINE/name" or
+	// "CLUSTER/NAMESPACE/WORKLOAD/CONTAINER".
+	Name string
+	// Instance is "CLUSTER/NAMESPACE/POD/CONTAINER" for a pod, and otherwise empty.
+	Instance string
+	Labels   map[string]string
+	Binds    []Bind
+	Env      []string
+	WorkDir  string
+	User     string
+	TTY      bool
 	// State is "running", "paused", "exited" and so on.
 	State string
 	// Condition says how it is doing, or how it ended.
@@ -82,9 +90,15 @@ type Traits struct {
 // Running reports whether a process can be started in the container.
 func (c *Container) Running() bool { return c.State == "running" }
 
+// Ref returns the name that addresses this container and no other replica.
+func (c *Container) Ref() string { return cmp.Or(c.Instance, c.Name) }
+
+// Key identifies the container among those of all runtimes.
+func (c *Container) Key() string { return fullname.Join(fullname.Runtime(c.Name), c.ID) }
+
 // Run identifies this run of this container. Whatever is remembered about a
 // container is keyed by it, so that nothing outlives a restart or a replacement.
-func (c *Container) Run() string { return c.ID + "@" + c.StartedAt }
+func (c *Container) Run() string { return c.Key() + "@" + c.StartedAt }
 
 // Reinspect returns the container as it is now, with no Guard.
 func (c *Container) Reinspect(ctx context.Context) (*Container, error) {
@@ -104,9 +118,14 @@ type Bind struct {
 type Summary struct {
 	Runtime                        Runtime
 	ID, Name, Image, State, Status string
-	Created                        int64
-	Labels                         map[string]string
-	Binds                          []Bind
+	// Instance is as in [Container].
+	Instance string
+	Created  int64
+	Labels   map[string]string
+	Binds    []Bind
 	// Ports holds "IP:PUBLIC->PRIVATE/tcp" or "PRIVATE/tcp".
 	Ports []string
 }
+
+// Ref is as [Container.Ref].
+func (s Summary) Ref() string { return cmp.Or(s.Instance, s.Name) }

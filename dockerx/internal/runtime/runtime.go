@@ -16,7 +16,8 @@ import (
 
 var (
 	// ErrUnavailable means that the runtime did not answer. The next call tries again.
-	ErrUnavailable = errors.New("the Docker engine is not reachable")
+	// An adapter returns it through [Unavailable].
+	ErrUnavailable = errors.New("the container runtime is not reachable")
 	// ErrNotFound means that the runtime knows no such container or path.
 	ErrNotFound = errors.New("not found")
 	// ErrInvalidName means that no container of the runtime could have a name.
@@ -25,10 +26,12 @@ var (
 
 // Runtime is the part that every adapter implements. It is safe for concurrent use.
 type Runtime interface {
-	// List returns the running containers, or all of them, newest first.
+	// List returns the running containers, or all of them, newest first. If it has
+	// only some, it returns them with an error that says so, which callers are shown.
 	List(ctx context.Context, all bool) ([]Summary, error)
 	// Inspect looks a container up by name or ID, and sees every change made
-	// before the call. The error may be [ErrInvalidName] or [ErrNotFound].
+	// before the call. A named runtime gets the name without its own "NAME/".
+	// The error may be [ErrInvalidName] or [ErrNotFound].
 	Inspect(ctx context.Context, ref string) (*Container, error)
 	// Logs opens a container's stdout and stderr.
 	Logs(ctx context.Context, c *Container, q LogQuery) (Log, error)

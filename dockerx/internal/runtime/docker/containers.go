@@ -18,6 +18,7 @@ import (
 	"github.com/docker/docker/api/types/mount"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
+	"github.com/hostmcp/hostmcp/internal/text/fullname"
 )
 
 // maxNameBytes bounds a container's name or ID.
@@ -108,7 +109,7 @@ func (e *Engine) inspect(ctx context.Context, ref string) (*runtime.Container, e
 		}
 		return &runtime.Container{
 			Runtime: e, Traits: c.traits(),
-			ID: info.ID, Name: strings.TrimPrefix(info.Name, "/"), Labels: info.Config.Labels,
+			ID: info.ID, Name: fullname.Join(e.discovery.Name, strings.TrimPrefix(info.Name, "/")), Labels: info.Config.Labels,
 			Binds: binds, Volumes: volumes, Env: info.Config.Env, WorkDir: path.Join("/", info.Config.WorkingDir),
 			User: info.Config.User, TTY: info.Config.Tty, State: info.State.Status, StartedAt: info.State.StartedAt,
 			LastDown: lastDown(info), PID: info.State.PID, AutoRemove: info.HostConfig.AutoRemove,
@@ -179,8 +180,8 @@ func (e *Engine) List(ctx context.Context, all bool) ([]runtime.Summary, error) 
 				return nil, err
 			}
 			summaries = append(summaries, runtime.Summary{
-				Runtime: e, ID: item.ID, Name: ownName(item.Names), Image: item.Image, State: item.State, Status: item.Status,
-				Created: item.Created, Labels: item.Labels, Binds: binds, Ports: ports(item.Ports),
+				Runtime: e, ID: item.ID, Name: fullname.Join(e.discovery.Name, ownName(item.Names)), Image: item.Image,
+				State: item.State, Status: item.Status, Created: item.Created, Labels: item.Labels, Binds: binds, Ports: ports(item.Ports),
 			})
 		}
 		return summaries, err

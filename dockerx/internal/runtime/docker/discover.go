@@ -23,8 +23,12 @@ import (
 
 // Discovery says where to look for an engine.
 type Discovery struct {
+	// Name starts the name of each container. It is empty for the default engine.
+	Name string
 	// Host, when set, is the only address tried.
 	Host string
+	// Context is the Docker CLI's context of a named engine that has no Host.
+	Context string
 	// Getenv reads the environment, the home directory included. Nil reads nothing.
 	Getenv func(string) string
 	// Sockets are tried in order when nothing names an engine.
@@ -71,7 +75,12 @@ func UsualSockets(getenv func(string) string) []string {
 // endpoints returns what to try, in order. An engine that is named is the only
 // one tried: falling back would put other containers behind the same names.
 func (d Discovery) endpoints() ([]endpoint, error) {
-	if d.Host != "" {
+	switch {
+	case d.Name != "" && d.Host != "": // the environment's TLS settings are the default engine's
+		return []endpoint{{host: d.Host, source: d.key()}}, nil
+	case d.Name != "":
+		return d.fromContext(d.Context)
+	case d.Host != "":
 		return d.named(d.Host, "docker.host")
 	}
 	if host := strings.TrimSpace(d.env("DOCKER_HOST")); host != "" {
@@ -82,11 +91,7 @@ func (d Discovery) endpoints() ([]endpoint, error) {
 		return nil, err
 	}
 	if name != "" && name != "default" {
-		found, err := d.context(name)
-		if err != nil {
-			return nil, fmt.Errorf("docker context %q: %w", name, err)
-		}
-		return []endpoint{found}, nil
+		return d.fromContext(name)
 	}
 
 	if d.Getenv == nil && d.Sockets == nil {
@@ -105,6 +110,30 @@ func (d Discovery) endpoints() ([]endpoint, error) {
 		return nil, errors.New("none of the usual sockets exists")
 	}
 	return present, nil
+}
+
+func (d Discovery) fromContext(name string) ([]endpoint, error) {
+	found, err := d.context(name)
+	if err != nil {
+		return nil, fmt.Errorf("docker context %q: %w", name, err)
+	}
+	return []endpoint{found}, nil
+}
+
+// Title is what messages call the engine.
+func (d Discovery) Title() string {
+	if d.Name == "" {
+		return "the Docker engine"
+	}
+	return "engine " + d.Name
+}
+
+// key names the settings that say where the engine is.
+func (d Discovery) key() string {
+	if d.Name == "" {
+		return "docker.host or DOCKER_HOST"
+	}
+	return "docker.engines." + d.Name
 }
 
 func (d Discovery) env(name string) string {

@@ -25,7 +25,7 @@ import (
 // connectTimeout bounds the first exchange with each endpoint.
 const connectTimeout = 15 * time.Second
 
-var errClosed = fmt.Errorf("%w: the server is shutting down", runtime.ErrUnavailable)
+var errClosed = errors.New("the server is shutting down")
 
 var _ interface {
 	runtime.Runtime
@@ -117,7 +117,7 @@ func call[T any](ctx context.Context, e *Engine, request func(*connection) (T, e
 		return none, fmt.Errorf("%w: %w", runtime.ErrNotFound, err)
 	case isDisconnection(err):
 		e.forget(c)
-		return none, unavailable(c.endpoint.withSource(err))
+		return none, e.unavailable(c.endpoint.withSource(err))
 	default:
 		return none, err
 	}
@@ -137,8 +137,8 @@ func isDisconnection(err error) bool {
 		errdefs.IsInvalidArgument(err) && strings.Contains(err.Error(), "client version")
 }
 
-func unavailable(cause error) error {
-	return fmt.Errorf("%w: %w. Start it, or set docker.host or DOCKER_HOST; the next call tries again", runtime.ErrUnavailable, cause)
+func (e *Engine) unavailable(cause error) error {
+	return runtime.Unavailable(e.discovery.Title(), fmt.Errorf("%w. Start it, or set %s; the next call tries again", cause, e.discovery.key()))
 }
 
 func (e endpoint) withSource(err error) error {
@@ -153,7 +153,7 @@ func (e *Engine) connect(ctx context.Context) (*connection, error) {
 	}
 	select {
 	case <-ctx.Done():
-		return nil, fmt.Errorf("no answer from the Docker engine: %w", context.Cause(ctx))
+		return nil, runtime.NoAnswer(ctx, e.discovery.Title())
 	case attempt := <-e.connects.DoChan("", func() (any, error) { return e.find() }):
 		return attempt.Val.(*connection), attempt.Err
 	}
@@ -161,11 +161,11 @@ func (e *Engine) connect(ctx context.Context) (*connection, error) {
 
 func (e *Engine) find() (*connection, error) {
 	if e.lifetime.Err() != nil {
-		return nil, errClosed
+		return nil, runtime.Unavailable(e.discovery.Title(), errClosed)
 	}
 	endpoints, err := e.discovery.endpoints()
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, e.unavailable(err)
 	}
 	var failures []error
 	for _, endpoint := range endpoints {
@@ -176,7 +176,7 @@ func (e *Engine) find() (*connection, error) {
 		}
 		failures = append(failures, endpoint.withSource(err))
 	}
-	return nil, unavailable(errors.Join(failures...))
+	return nil, e.unavailable(errors.Join(failures...))
 }
 
 func (e *Engine) negotiate(endpoint endpoint) (*connection, error) {

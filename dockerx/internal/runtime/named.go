@@ -1,0 +1,45 @@
+package runtime
+
+import (
+	"context"
+	"fmt"
+)
+
+// Cluster is what a [Driver] needs to reach one Kubernetes cluster.
+type Cluster struct {
+	// Name starts the Name and Instance of each of its containers.
+	Name string
+	// Kubeconfig may be empty. Context and Namespaces never are.
+	Kubeconfig, Context string
+	Namespaces          []string
+	// Getenv reads the environment. It may be nil.
+	Getenv func(string) string
+}
+
+// Driver makes the runtimes of clusters. Its field is private, so that a public
+// type can be defined as a Driver and still be opaque.
+type Driver struct {
+	open *func(Cluster) (Runtime, error)
+}
+
+// NewDriver returns a Driver that calls open, which must not wait for the cluster.
+func NewDriver(open func(Cluster) (Runtime, error)) Driver { return Driver{&open} }
+
+// Open returns the runtime of a cluster. The zero Driver must not be used.
+func (d Driver) Open(cluster Cluster) (Runtime, error) { return (*d.open)(cluster) }
+
+// Unavailable returns an [ErrUnavailable] that names its runtime, as in "cluster prod".
+func Unavailable(who string, cause error) error { return &unavailableError{who, cause} }
+
+type unavailableError struct {
+	who   string
+	cause error
+}
+
+func (e *unavailableError) Error() string   { return e.who + " is not reachable: " + e.cause.Error() }
+func (e *unavailableError) Unwrap() []error { return []error{ErrUnavailable, e.cause} }
+
+// NoAnswer returns the error for a request that was still waiting when ctx ended.
+func NoAnswer(ctx context.Context, who string) error {
+	return fmt.Errorf("no answer from %s: %w", who, context.Cause(ctx))
+}
