@@ -2,6 +2,7 @@ package hostmcp
 
 import (
 	"context"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +17,9 @@ import (
 func (c *Config) confinement() (hostexec.Confine, error) {
 	settings := c.Host.Confine
 	own := []string{c.Server.Socket, c.SSH.KeyDir, c.SSH.AgentSocket, strings.TrimPrefix(c.Docker.Host, "unix://")}
+	for _, name := range slices.Sorted(maps.Keys(c.Docker.Engines)) {
+		own = append(own, strings.TrimPrefix(c.Docker.Engines[name].Host, "unix://"))
+	}
 	if c.Audit.Enabled { // its rotated files, and its locks
 		dir, name := filepath.Split(c.Audit.File)
 		own = append(own, glob.Escape(c.Audit.File)+".[0-9]*", glob.Escape(dir+"."+name)+".*")

@@ -20,7 +20,6 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/audit"
-	"github.com/hostmcp/hostmcp/dockerx"
 	"github.com/hostmcp/hostmcp/internal/config/configpath"
 	"github.com/hostmcp/hostmcp/internal/operator/phrase"
 	"github.com/hostmcp/hostmcp/mcpserver"
@@ -29,6 +28,9 @@ import (
 
 // probeTimeout bounds each request that a check makes.
 const probeTimeout = 5 * time.Second
+
+// containersTimeout bounds the checks of the containers, which list them three times.
+const containersTimeout = 3 * probeTimeout
 
 const mendConfig = "Mend that, and run `hostmcp doctor` again."
 
@@ -83,8 +85,10 @@ func Doctor(ctx context.Context, project ProjectOptions, opts Options, report fu
 	d.checkRules(rules)
 	if cfg.Policy.Permissions == (policy.Permissions{}) {
 		d.okf("engine", "none is needed, as every one of security.permissions is off")
-	} else if trusted || cfg.Docker.Host == "" {
-		d.checkEngine(ctx, cfg.Docker, rules)
+	} else if trusted {
+		d.checkRuntimes(ctx, cfg.containers(opts), rules)
+	} else if cfg.Docker.Host == "" && len(cfg.Docker.Engines)+len(cfg.Clusters) == 0 {
+		d.checkRuntimes(ctx, cfg.Docker, rules)
 	}
 	if opts.Authenticate == nil {
 		d.checkTokens(&cfg)
@@ -198,47 +202,6 @@ func (d doctor) checkSystemPaths(blocker *policy.PathBlocker) {
 			d.warn("imports", fmt.Sprintf("%s: %s also blocks files such as %s in every container", rule.Source, rule.Pattern, sample),
 				"To open those, add "+path.Dir(sample)+"/** to security.blocked_paths.except.")
 		}
-	}
-}
-
-func (d doctor) checkEngine(ctx context.Context, cfg dockerx.Config, rules *policy.Evaluator) {
-	backend, err := dockerx.New(cfg)
-	if err != nil {
-		d.fail("engine", err, mendConfig)
-		return
-	}
-	defer backend.Close()
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	status, err := backend.Status(ctx)
-	var census dockerx.Census
-	if err == nil {
-		census, err = backend.Census(ctx, rules)
-	}
-	if err != nil {
-		d.fail("engine", err, "Check that `docker ps` works for this user. Only the container tools need the engine.")
-		return
-	}
-	d.okf("engine", "Docker %s (API %s) at %s, from %s", status.Version, status.APIVersion, status.Host, status.Source)
-	if len(census.Shown) == 0 {
-		d.warn("containers", fmt.Sprintf("none is allowed, and %d hidden", census.Hidden),
-			"Start the project's containers, or name them in security.allowed_containers or with `serve --allow GLOB`.")
-	} else {
-		d.okf("containers", "%d allowed, and %d hidden: %s", len(census.Shown), census.Hidden, phrase.List(census.Shown))
-		d.checkMounts(ctx, backend, rules)
-		d.checkCommands(ctx, backend, rules)
-	}
-}
-
-func (d doctor) checkMounts(ctx context.Context, backend *dockerx.Backend, rules *policy.Evaluator) {
-	problems, err := backend.CheckMounts(ctx, rules)
-	if err != nil {
-		d.warn("mounts", "they were not checked: "+err.Error(), "Run `hostmcp doctor` again.")
-	} else if len(problems) == 0 {
-		d.okf("mounts", "every bind mount leads where it should")
-	}
-	for _, problem := range problems {
-		d.warn("mounts", problem.Container+": "+problem.Cause, problem.Remedy)
 	}
 }
 

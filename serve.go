@@ -27,7 +27,7 @@ var toolAdvice = []struct{ tool, text string }{
 func (s *Server) addTransports() (err error) {
 	opts := mcpserver.Options{
 		Config: s.cfg.Server, Authenticate: s.opts.Authenticate, Instructions: s.instructions, Health: s.engineState,
-		Logger: s.logger, Verbosity: s.opts.Verbosity, Version: s.opts.Version,
+		NamedHealth: s.namedStates, Logger: s.logger, Verbosity: s.opts.Verbosity, Version: s.opts.Version,
 	}
 	if opts.Authenticate == nil && s.cfg.StateDir != "" {
 		opts.Authenticate = Tokens{s.cfg.StateDir}.store().Lookup
@@ -52,6 +52,19 @@ func (s *Server) instructions(ctx context.Context) string {
 func (s *Server) engineState(ctx context.Context) mcpserver.EngineState {
 	status, err := s.docker.Status(ctx)
 	return mcpserver.EngineState{Up: err == nil, Version: status.Version}
+}
+
+// namedStates tells of no engine or cluster that the server's own policy does not name.
+func (s *Server) namedStates(ctx context.Context) map[string]bool {
+	if len(s.cfg.Policy.Runtimes) == 0 {
+		return nil
+	}
+	up := map[string]bool{}
+	for _, status := range s.docker.Statuses(ctx, s.gate.Policy()) {
+		up[status.Name] = status.Err == nil
+	}
+	delete(up, "")
+	return up
 }
 
 // Handler returns the routes /mcp, /sse, /message and /health, for a server of

@@ -75,8 +75,9 @@ type Details struct {
 	Arguments   json.RawMessage   `json:"arguments,omitempty"` // the call's arguments
 	Command     string            `json:"command,omitempty"`   // the command as judged and run
 	Path        string            `json:"path,omitempty"`
-	Actions     []string          `json:"actions,omitempty"` // the policy actions that the call needed
-	Rule        string            `json:"rule,omitempty"`    // the rule that decided
+	Instance    string            `json:"instance,omitempty"` // the pod's container that the event's Container stood for
+	Actions     []string          `json:"actions,omitempty"`  // the policy actions that the call needed
+	Rule        string            `json:"rule,omitempty"`     // the rule that decided
 	ExecutionID string            `json:"execution_id,omitempty"`
 	Confined    bool              `json:"confined,omitempty"` // the kernel confined the command
 	ApprovalID  string            `json:"approval_id,omitempty"`

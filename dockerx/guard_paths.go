@@ -58,7 +58,9 @@ func (j pathJudge) checkDuring(r *review.Review) containerfs.Judge {
 
 // as returns a judge of another action, with no command, in the same container.
 func (j pathJudge) as(action policy.Action) pathJudge {
-	j.request = policy.Request{Action: action, Target: j.request.Target, Project: j.request.Project, Mounts: j.request.Mounts, Dir: j.request.Dir}
+	j.request = policy.Request{
+		Action: action, Target: j.request.Target, Instance: j.request.Instance, Project: j.request.Project, Mounts: j.request.Mounts, Dir: j.request.Dir,
+	}
 	return j
 }
 

@@ -37,9 +37,9 @@ func (b *Backend) listable(call *gate.Call, all bool) lister {
 }
 
 // gapNotes returns a line for each provider that a listing lacks.
-func gapNotes(call *gate.Call, gaps []error) (notes string) {
+func gapNotes(call *gate.Call, gaps []gap) (notes string) {
 	for _, gap := range gaps {
-		notes += "[Not all containers are shown: " + causeOf(call, gap) + "]\n"
+		notes += "[Not all containers are shown: " + causeOf(call, gap.cause) + "]\n"
 	}
 	return notes
 }

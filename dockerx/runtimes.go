@@ -45,28 +45,19 @@ func (b *Backend) reachable(rules *policy.Evaluator) []provider {
 	return found
 }
 
-// inspect routes ref to its provider. One that rules do not name seems not to exist.
+// inspect routes ref to its provider. One that rules do not reach seems to have no containers.
 func (b *Backend) inspect(ctx context.Context, rules *policy.Evaluator, ref string) (*runtime.Container, error) {
 	name, rest := fullname.Split(ref)
-	if name == "" {
-		return b.providers[""].runtime.Inspect(ctx, ref)
-	}
-	p, err := b.provider(rules, name)
-	if err != nil {
-		return nil, err
-	}
-	return within(ctx, p, namedWait, func(ctx context.Context) (*runtime.Container, error) { return p.runtime.Inspect(ctx, rest) })
-}
-
-func (b *Backend) provider(rules *policy.Evaluator, name string) (provider, error) {
 	p, configured := b.providers[name]
 	switch {
+	case name == "" && (len(b.providers) == 1 || b.reachable(rules)[0].name == ""):
+		return p.runtime.Inspect(ctx, ref)
 	case !fullname.Reached(rules.Config().AllowedContainers, name):
-		return p, runtime.ErrNotFound
+		return nil, runtime.ErrNotFound
 	case !configured:
-		return p, fmt.Errorf("no engine or cluster is called %s: the user can add it to docker.engines or kubernetes.clusters, and restart the server", name)
+		return nil, fmt.Errorf("no engine or cluster is called %s: the user can add it to %s or %s, and restart the server", name, keyEngines, keyClusters)
 	}
-	return p, nil
+	return within(ctx, p, namedWait, func(ctx context.Context) (*runtime.Container, error) { return p.runtime.Inspect(ctx, rest) })
 }
 
 // within gives a provider some time to answer. It returns then even if ask does
@@ -107,8 +98,22 @@ func within[T any](ctx context.Context, p provider, wait time.Duration, ask func
 type listing struct {
 	// containers are sorted newest first.
 	containers []runtime.Summary
-	// gaps has an error for each provider whose containers are not all there.
-	gaps []error
+	gaps       []gap
+}
+
+// A gap says why a listing lacks some or all of a provider's containers.
+type gap struct {
+	provider string
+	cause    error
+}
+
+// err returns the causes of the gaps, or nil.
+func (l listing) err() error {
+	var causes []error
+	for _, gap := range l.gaps {
+		causes = append(causes, gap.cause)
+	}
+	return errors.Join(causes...)
 }
 
 // A lister returns the containers of one runtime that a listing should hold.
@@ -131,9 +136,14 @@ func gather(ctx context.Context, providers []provider, list lister) (listing, er
 			errs[i] = fmt.Errorf("%s: %w", p.title, errs[i])
 		}
 	})
-	l := listing{slices.Concat(parts...), slices.DeleteFunc(errs, func(err error) bool { return err == nil })}
-	if len(l.gaps) > 0 && len(l.gaps) == len(providers) && len(l.containers) == 0 {
-		return listing{}, errors.Join(l.gaps...)
+	l := listing{containers: slices.Concat(parts...)}
+	for i, err := range errs {
+		if err != nil {
+			l.gaps = append(l.gaps, gap{providers[i].name, err})
+		}
+	}
+	if len(l.gaps) == len(providers) && len(l.containers) == 0 {
+		return listing{}, l.err()
 	}
 	slices.SortStableFunc(l.containers, func(a, b runtime.Summary) int { return cmp.Compare(b.Created, a.Created) })
 	return l, nil

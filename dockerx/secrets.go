@@ -15,6 +15,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/mounts"
+	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
 	"github.com/hostmcp/hostmcp/internal/files/regular"
 	"github.com/hostmcp/hostmcp/internal/learn"
 )
@@ -82,7 +83,7 @@ func (b *Backend) learnSecretFiles(ctx context.Context, t *target) {
 // That is many times faster than asking the engine.
 func readBoundSecrets(ctx context.Context, survey *mounts.Survey) map[string][]byte {
 	sources := slices.DeleteFunc(slices.Clone(survey.Sources), func(s mounts.Source) bool {
-		return s.Labelled || !containerfs.Within(secretsDir, s.Target)
+		return !s.Local || s.Labelled || !containerfs.Within(secretsDir, s.Target)
 	})
 	if len(sources) == 0 {
 		return nil
@@ -107,7 +108,11 @@ func readBoundSecrets(ctx context.Context, survey *mounts.Survey) map[string][]b
 // and can read files that only root may.
 func (b *Backend) readSecrets(ctx context.Context, t *target, use func(path string, content io.Reader) error) error {
 	if t.survey.Missing() || slices.ContainsFunc(t.survey.Sources, wasDeleted) { // the archive API would create it
-		return b.readSecretsLive(ctx, t, use)
+		err := b.readSecretsLive(ctx, t, use)
+		// That a source is missing here says nothing about one that may be on another machine.
+		if t.Running() && err == nil || slices.ContainsFunc(t.Binds, func(bind runtime.Bind) bool { return bind.Local }) {
+			return err
+		}
 	}
 	archive, err := containerfs.NewArchive(ctx, t.Container)
 	if err != nil {

@@ -35,7 +35,7 @@ type stack struct {
 	// leftOut counts the visible containers beyond maxStack.
 	leftOut int
 	// gaps say which engines and clusters the listing of all containers lacks.
-	gaps []error
+	gaps []gap
 }
 
 type member struct {
@@ -54,44 +54,52 @@ var errNeedsApproval = errors.New("it needs a human's approval")
 // named, and for which every action is refused, fails the call.
 func (b *Backend) resolveStack(ctx context.Context, call *gate.Call, in stackArg, mayAsk bool, actions ...policy.Action) (stack, error) {
 	refs, providers := in.named(), b.reachable(call.Policy())
-	if len(refs) > 0 { // no other provider may delay the call
-		providers = slices.DeleteFunc(providers, func(p provider) bool {
-			return !slices.ContainsFunc(refs, func(ref string) bool { return fullname.Runtime(ref) == p.name })
-		})
-	}
-	found, err := gather(ctx, providers, b.listable(call, true))
-	if err != nil {
-		return stack{}, err
-	}
-	var s stack
-	listed := found.containers
 	if len(refs) == 0 {
-		s.gaps = found.gaps
-		refs, s.leftOut = namesOf(listed[:min(len(listed), maxStack)]), max(len(listed)-maxStack, 0)
-	}
-	s.members = make([]*member, len(refs))
-	var lookups errgroup.Group
-	lookups.SetLimit(parallelInspections)
-	for i, ref := range refs {
-		lookups.Go(func() error {
-			s.members[i] = b.resolveMember(ctx, call, ref, mayAsk, actions)
-			return nil
-		})
-	}
-	_ = lookups.Wait() // each member holds its own errors
-	for _, m := range s.members {
-		if err := m.withheld[actions[0]]; len(in.named()) > 0 && len(m.allowed) == 0 && !m.canAsk() {
+		found, err := gather(ctx, providers, b.listable(call, true))
+		if err != nil {
 			return stack{}, err
 		}
-		for _, c := range listed {
+		refs = namesOf(found.containers[:min(len(found.containers), maxStack)])
+		return newStack(b.resolveMembers(ctx, call, refs, mayAsk, actions), found, len(found.containers)-len(refs)), nil
+	}
+	members := b.resolveMembers(ctx, call, refs, mayAsk, actions)
+	for _, m := range members {
+		if len(m.allowed) == 0 && !m.canAsk() {
+			return stack{}, m.withheld[actions[0]]
+		}
+	}
+	providers = slices.DeleteFunc(providers, func(p provider) bool { // no other may delay the call
+		return !slices.ContainsFunc(members, func(m *member) bool { return fullname.Runtime(m.name) == p.name })
+	})
+	found, err := gather(ctx, providers, b.listable(call, true))
+	return newStack(members, listing{containers: found.containers}, 0), err
+}
+
+// newStack sorts the members, drops repeats, and takes each one's status from the listing.
+func newStack(members []*member, found listing, leftOut int) stack {
+	for _, m := range members {
+		for _, c := range found.containers {
 			if c.Ref() == m.name {
 				m.status = c.Status
 			}
 		}
 	}
-	slices.SortFunc(s.members, func(a, b *member) int { return strings.Compare(a.name, b.name) })
-	s.members = slices.CompactFunc(s.members, func(a, b *member) bool { return a.name == b.name })
-	return s, nil
+	slices.SortFunc(members, func(a, b *member) int { return strings.Compare(a.name, b.name) })
+	return stack{slices.CompactFunc(members, func(a, b *member) bool { return a.name == b.name }), leftOut, found.gaps}
+}
+
+func (b *Backend) resolveMembers(ctx context.Context, call *gate.Call, refs []string, mayAsk bool, actions []policy.Action) []*member {
+	members := make([]*member, len(refs))
+	var lookups errgroup.Group
+	lookups.SetLimit(parallelInspections)
+	for i, ref := range refs {
+		lookups.Go(func() error {
+			members[i] = b.resolveMember(ctx, call, ref, mayAsk, actions)
+			return nil
+		})
+	}
+	_ = lookups.Wait() // each member holds its own errors
+	return members
 }
 
 func (in stackArg) named() []string {
@@ -101,6 +109,10 @@ func (in stackArg) named() []string {
 func (b *Backend) resolveMember(ctx context.Context, call *gate.Call, ref string, mayAsk bool, actions []policy.Action) *member {
 	m := &member{name: ref, allowed: map[policy.Action]*target{}, withheld: map[policy.Action]error{}}
 	for _, action := range actions {
+		if first := m.withheld[actions[0]]; errors.Is(first, ErrUnavailable) { // one wait for it is enough
+			m.withheld[action] = first
+			continue
+		}
 		// After one success m.name is the container's own name, so a service is looked up only once.
 		t, err := b.resolve(ctx, call, m.name, policy.Request{Action: action})
 		if err != nil {

@@ -1,6 +1,7 @@
 package dockerx
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -21,10 +22,34 @@ type Status struct {
 	Version, APIVersion string
 }
 
-// Status checks that the engine answers, cheaply enough for a health check. An
-// error says what was tried.
-func (b *Backend) Status(ctx context.Context) (Status, error) {
-	connection, err := runtime.As[runtime.Connection](b.providers[""].runtime, "report its status")
+// Status checks that the default engine answers, cheaply enough for a health check.
+// An error says what was tried.
+func (b *Backend) Status(ctx context.Context) (Status, error) { return b.providers[""].status(ctx) }
+
+// NamedStatus is the state of one engine or cluster.
+type NamedStatus struct {
+	// Name is empty for the default engine.
+	Name string
+	// Status is valid if Err is nil.
+	Status Status
+	// Err says why it did not answer.
+	Err error
+}
+
+// Statuses checks, all at once, the engines and clusters on which rules could
+// allow a container. No other is contacted. The result is sorted by name.
+func (b *Backend) Statuses(ctx context.Context, rules *policy.Evaluator) []NamedStatus {
+	providers := b.reachable(rules)
+	statuses := make([]NamedStatus, len(providers))
+	inParallel(providers, func(i int, p provider) {
+		status, err := within(ctx, p, namedWait, p.status)
+		statuses[i] = NamedStatus{p.name, status, err}
+	})
+	return statuses
+}
+
+func (p provider) status(ctx context.Context) (Status, error) {
+	connection, err := runtime.As[runtime.Connection](p.runtime, "report its status")
 	if err != nil {
 		return Status{}, err
 	}
@@ -32,7 +57,7 @@ func (b *Backend) Status(ctx context.Context) (Status, error) {
 	return Status(info), err
 }
 
-// Census says how a policy divides the engine's containers, running or not.
+// Census says how a policy divides the containers, running or not.
 type Census struct {
 	// Shown holds the names of those that the policy allows, sorted.
 	Shown []string
@@ -41,7 +66,8 @@ type Census struct {
 }
 
 // Census lists the containers that rules allows, and counts the others. It is for
-// the person on the host: an agent is never told what is hidden.
+// the person on the host: an agent is never told what is hidden. If some engine or
+// cluster does not answer, it returns what the others have, with an error.
 func (b *Backend) Census(ctx context.Context, rules *policy.Evaluator) (Census, error) {
 	all, err := b.everything(ctx, rules)
 	var census Census
@@ -59,7 +85,7 @@ func (b *Backend) Census(ctx context.Context, rules *policy.Evaluator) (Census, 
 // everything lists the providers that rules reach. With an error, it returns what the others had.
 func (b *Backend) everything(ctx context.Context, rules *policy.Evaluator) ([]runtime.Summary, error) {
 	found, err := gather(ctx, b.reachable(rules), func(ctx context.Context, r runtime.Runtime) ([]runtime.Summary, error) { return r.List(ctx, true) })
-	return found.containers, errors.Join(append(found.gaps, err)...)
+	return found.containers, cmp.Or(err, found.err())
 }
 
 // MountProblem is a mount of a container that the Backend cannot verify.
@@ -71,12 +97,9 @@ type MountProblem struct {
 }
 
 // CheckMounts examines the mounts of the containers that a policy allows. Like
-// [Backend.Census], it is for the person on the host.
+// [Backend.Census], it is for the person on the host, and may return some with an error.
 func (b *Backend) CheckMounts(ctx context.Context, rules *policy.Evaluator) ([]MountProblem, error) {
-	all, err := b.everything(ctx, rules)
-	if err != nil {
-		return nil, err
-	}
+	all, unlisted := b.everything(ctx, rules)
 	slices.SortFunc(all, func(a, b runtime.Summary) int { return strings.Compare(a.Name, b.Name) })
 	var problems []MountProblem
 	for _, listed := range all {
@@ -98,5 +121,5 @@ func (b *Backend) CheckMounts(ctx context.Context, rules *policy.Evaluator) ([]M
 			problems = append(problems, MountProblem{listed.Name, doubt.Cause, doubt.Remedy})
 		}
 	}
-	return problems, nil
+	return problems, unlisted
 }

@@ -30,10 +30,7 @@ var errTooManyEntries = fmt.Errorf("its mounts hold over %d entries", maxSearche
 // person on the host. With an error, it returns what it had found by then.
 func (b *Backend) CheckCommands(ctx context.Context, rules *policy.Evaluator) (problems []MountProblem, err error) {
 	const remedy = "Cover blocked files with a mount of /dev/null or a tmpfs, move them out of the mounts, or put the commands under an ask rule."
-	all, err := b.everything(ctx, rules)
-	if err != nil {
-		return nil, err
-	}
+	all, unlisted := b.everything(ctx, rules)
 	slices.SortFunc(all, func(a, b runtime.Summary) int { return strings.Compare(a.Name, b.Name) })
 	for _, listed := range all {
 		survey := b.survey(rules, listed.Binds, listed.Labels)
@@ -58,7 +55,7 @@ func (b *Backend) CheckCommands(ctx context.Context, rules *policy.Evaluator) (p
 			problems = append(problems, MountProblem{c.Name, cause + "can read blocked files that are mounted, such as " + blocked, remedy})
 		}
 	}
-	return problems, nil
+	return problems, unlisted
 }
 
 // commandsThatRunCode returns the quoted patterns that may run code in the container

@@ -12,6 +12,7 @@ import (
 	"github.com/hostmcp/hostmcp/dockerx/internal/containerfs"
 	"github.com/hostmcp/hostmcp/dockerx/internal/process"
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
+	"github.com/hostmcp/hostmcp/internal/text/fullname"
 	"github.com/hostmcp/hostmcp/masking"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
@@ -43,6 +44,9 @@ type listedContainer struct {
 	Ports    []string          `json:"ports,omitempty"`
 	// LabelsCut says that the labels were left out so that every container would fit.
 	LabelsCut string `json:"labels_cut,omitempty"`
+	// Error is set on an entry that is no container, but stands for those that an
+	// engine or cluster did not list. Its Name is a pattern for them.
+	Error string `json:"error,omitempty"`
 }
 
 func (b *Backend) listContainers() gate.Tool {
@@ -53,15 +57,16 @@ func (b *Backend) listContainers() gate.Tool {
 		return gate.Plan{
 			Output: masking.Inspect, MaxBytes: in.limit(call), More: "Pass all=false, or a larger max_bytes.",
 			Run: func(ctx context.Context) (gate.Result, error) {
-				listed, gaps, err := b.list(ctx, call, in)
+				listed, err := b.list(ctx, call, in)
 				result := gate.Result{Data: listed}
-				if len(gaps) > 0 {
-					result.Advice = gapNotes(call, gaps) + "To wait longer for one engine or cluster, pass engine=NAME."
-				} else if len(listed) == 0 && in.MaxBytes == 0 { // older command lines pass max_bytes, and parse every text that they get
+				switch {
+				case in.MaxBytes != 0: // older command lines pass it, and parse every text that they get
+				case len(listed) == 0 && in.All:
 					result.Advice = whyNoneListed(call)
-					if !in.All {
-						result.Advice = "No visible container is running. Pass all=true to see stopped ones."
-					}
+				case len(listed) == 0:
+					result.Advice = "No visible container is running. Pass all=true to see stopped ones."
+				case listed[0].Error != "" && in.Engine == "":
+					result.Advice = "Not all containers are shown. To list one engine or cluster, and wait longer for it, pass engine=NAME."
 				}
 				return result, err
 			},
@@ -69,13 +74,13 @@ func (b *Backend) listContainers() gate.Tool {
 	})
 }
 
-func (b *Backend) list(ctx context.Context, call *gate.Call, in listArgs) (_ []listedContainer, gaps []error, _ error) {
+func (b *Backend) list(ctx context.Context, call *gate.Call, in listArgs) ([]listedContainer, error) {
 	providers := b.reachable(call.Policy())
 	if in.Engine != "" {
 		providers = slices.DeleteFunc(providers, func(p provider) bool { return p.name != in.Engine })
 	}
 	if len(providers) == 0 {
-		return nil, nil, invalid(fmt.Errorf("no engine or cluster that you may reach is called %.80q", in.Engine))
+		return nil, invalid(fmt.Errorf("no engine or cluster that you may reach is called %.80q", in.Engine))
 	}
 	found, err := gather(ctx, providers, func(ctx context.Context, r runtime.Runtime) ([]runtime.Summary, error) {
 		containers, gap := b.listable(call, in.All)(ctx, r)
@@ -85,14 +90,17 @@ func (b *Backend) list(ctx context.Context, call *gate.Call, in listArgs) (_ []l
 		return containers, gap
 	})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	listed := make([]listedContainer, len(found.containers))
-	for i, c := range found.containers {
-		listed[i] = listedContainer{
+	listed := []listedContainer{}
+	for _, gap := range found.gaps { // first, so that no cut removes them
+		listed = append(listed, listedContainer{Name: fullname.Join(gap.provider, "*"), State: "unknown", Error: causeOf(call, gap.cause)})
+	}
+	for _, c := range found.containers {
+		listed = append(listed, listedContainer{
 			ID: c.ID[:min(len(c.ID), shortIDLength)], Name: c.Name, Instance: c.Instance, Image: c.Image,
 			State: c.State, Status: c.Status, Created: c.Created, Labels: c.Labels, Ports: c.Ports,
-		}
+		})
 	}
 	if jsonSize(listed) > in.limit(call) {
 		for i := range listed {
@@ -101,7 +109,7 @@ func (b *Backend) list(ctx context.Context, call *gate.Call, in listArgs) (_ []l
 			}
 		}
 	}
-	return listed, found.gaps, nil
+	return listed, nil
 }
 
 // learnSecrets reads the environments, which a listing lacks and a label may

@@ -58,7 +58,7 @@ func (b *Backend) getLogs() gate.Tool {
 		}
 		plan.MaxBytes = in.limit(call)
 		plan.Run = func(ctx context.Context) (gate.Result, error) {
-			heading := fmt.Sprintf("Logs from container '%s':\n\n", t.Name)
+			heading := fmt.Sprintf("Logs from container '%s':\n\n", t.Ref())
 			if notice := access.notice(); notice != "" {
 				heading += "[" + notice + "]\n"
 			}
@@ -196,7 +196,7 @@ func (b *Backend) searchLogs() gate.Tool {
 			if err != nil {
 				return gate.Result{}, err
 			}
-			result := searchResult{Container: t.Name, Pattern: in.Pattern, Lines: search.Lines, Count: search.Count, Note: access.notice()}
+			result := searchResult{Container: t.Ref(), Pattern: in.Pattern, Lines: search.Lines, Count: search.Count, Note: access.notice()}
 			if older {
 				result.Note = strings.TrimSpace(fmt.Sprintf(`Only the last %d lines were searched. Pass tail="all" for the whole log. %s`, window.Tail, result.Note))
 			}

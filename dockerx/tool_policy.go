@@ -3,8 +3,10 @@ package dockerx
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/text/fullname"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -35,8 +37,8 @@ func (b *Backend) subject(ctx context.Context, call *gate.Call, ref string) (pol
 	}
 	missing, down := errors.Is(err, errNoContainer), errors.Is(err, ErrUnavailable)
 	if missing {
-		if id, _ := b.findService(ctx, call, ref); id != "" {
-			_, facts, err := b.lookUp(ctx, call, id)
+		if replica, _ := b.findService(ctx, call, ref); replica != "" {
+			_, facts, err := b.lookUp(ctx, call, replica)
 			return facts, err
 		}
 	}
@@ -99,6 +101,9 @@ func commandsNote(rules *policy.Evaluator) string {
 	}
 	if config.Dangerous.Enabled {
 		note += " The dangerous programs take arguments of your choice, with dangerously=true."
+	}
+	if slices.ContainsFunc(config.AllowedContainers, func(pattern string) bool { return fullname.Runtime(pattern) != "" }) {
+		note += " On a named engine or cluster, only the entries that start with its NAME/ allow a command."
 	}
 	if len(config.Rules) > 0 {
 		note += " The rules in get_security_policy apply as well."

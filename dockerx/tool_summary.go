@@ -73,13 +73,13 @@ func (b *Backend) summarize(ctx context.Context, m *member, window logs.Window, 
 	if err != nil {
 		return "", err
 	}
-	log := events.Log(t.Name)
+	log := events.Log(t.Ref())
 	defer log.Close()
 	count := 0
 	_, err = logSource(t, access).Read(ctx, window, func(line logs.Line) error {
 		count++
 		if count%progressLines == 0 {
-			t.call.Progress(fmt.Sprintf("%s: %d lines", t.Name, count))
+			t.call.Progress(fmt.Sprintf("%s: %d lines", t.Ref(), count))
 		}
 		log.Add(line.Stamp(), line.Text())
 		if also == nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -128,25 +129,37 @@ func routeOf(r *http.Request) string {
 	return "/" + asked[last]
 }
 
+// health is the body of /health.
+type health struct {
+	Status        string            `json:"status"`
+	Engine        string            `json:"engine,omitempty"`
+	EngineVersion string            `json:"engine_version,omitempty"`
+	Engines       map[string]string `json:"engines,omitempty"`
+}
+
 func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
-	health := struct {
-		Status        string `json:"status"`
-		Engine        string `json:"engine,omitempty"`
-		EngineVersion string `json:"engine_version,omitempty"`
-	}{Status: "ok"}
-	if s.opts.Health != nil {
-		// This route needs no token, so concurrent requests share one query to the engine.
-		answer, _, _ := s.health.Do("", func() (any, error) {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), healthTimeout)
-			defer cancel()
-			return s.opts.Health(ctx), nil
-		})
-		engine := answer.(EngineState)
-		health.Engine, health.EngineVersion = "down", s.sanitize(engine.Version, maxNameBytes)
-		if engine.Up {
-			health.Engine = "up"
-		}
-	}
+	// This route needs no token, so concurrent requests share one query to each engine.
+	answer, _, _ := s.health.Do("", func() (any, error) { return s.checkHealth(context.WithoutCancel(r.Context())), nil })
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(health)
+	_ = json.NewEncoder(w).Encode(answer)
+}
+
+func (s *Server) checkHealth(ctx context.Context) health {
+	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
+	defer cancel()
+	h, states := health{Status: "ok", Engines: map[string]string{}}, map[bool]string{true: "up", false: "down"}
+	var named sync.WaitGroup
+	if s.opts.NamedHealth != nil {
+		named.Go(func() {
+			for name, up := range s.opts.NamedHealth(ctx) {
+				h.Engines[s.sanitize(name, maxNameBytes)] = states[up]
+			}
+		})
+	}
+	if s.opts.Health != nil {
+		engine := s.opts.Health(ctx)
+		h.Engine, h.EngineVersion = states[engine.Up], s.sanitize(engine.Version, maxNameBytes)
+	}
+	named.Wait()
+	return h
 }

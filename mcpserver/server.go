@@ -37,6 +37,9 @@ type Options struct {
 	Instructions func(ctx context.Context) string
 	// Health adds the container engine's state to /health. ctx ends after a second.
 	Health func(ctx context.Context) EngineState
+	// NamedHealth adds to /health whether each further engine or cluster is up. Anyone
+	// who reaches the server can read these names. ctx ends after a second.
+	NamedHealth func(ctx context.Context) (up map[string]bool)
 	// Logger gets masked lines about clients. Nil discards them.
 	Logger *slog.Logger
 	// Verbosity adds to the log: 1 requests and replies, 2 the protocol

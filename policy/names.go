@@ -10,9 +10,6 @@ import (
 	"github.com/hostmcp/hostmcp/internal/text/fullname"
 )
 
-// podNameParts is the length of CLUSTER/NAMESPACE/WORKLOAD/CONTAINER.
-const podNameParts = 4
-
 // onNamedRuntime reports whether target is a container beyond the default engine.
 // A setting that names no target, such as a mode, can allow nothing there.
 func onNamedRuntime(action Action, target string) bool {
@@ -64,7 +61,11 @@ func (j *judgement) notNamed(action Action, what string) Decision {
 // reviewNames warns of the patterns that are meant for a named runtime, and match nothing there.
 func (e *Evaluator) reviewNames() (warnings []Warning) {
 	check := func(at Source, pattern string, allows bool) {
-		if why := e.cfg.whyNoContainer(pattern, allows); why != "" {
+		why := e.cfg.whyNoContainer(pattern, allows)
+		if name := fullname.Runtime(pattern); why == "" && allows && name != "" && !fullname.Reached(e.cfg.AllowedContainers, name) {
+			why = "can never take effect: " + keyAllowed + " names nothing on " + name
+		}
+		if why != "" {
 			warnings = append(warnings, Warning{Source: at, Message: fmt.Sprintf("%q %s", pattern, why)})
 		}
 	}
@@ -114,7 +115,7 @@ func (c *Config) whyNoContainer(pattern string, allows bool) string {
 		return ""
 	case isLiteral(parts[1]) && !slices.Contains(namespaces, parts[1]):
 		return fmt.Sprintf(never+"%q is not among the namespaces of that cluster", parts[1])
-	case len(parts) > podNameParts, len(parts) < podNameParts && isLiteral(pattern):
+	case len(parts) > fullname.PodParts, len(parts) < fullname.PodParts && isLiteral(pattern):
 		return never + "the containers of that cluster are called " + parts[0] + "/NAMESPACE/WORKLOAD/CONTAINER; end a shorter pattern with /*"
 	}
 	return ""

@@ -34,6 +34,9 @@ func (c *Call) event(kind audit.Type) audit.Event {
 func (c *Call) addRequest(e *audit.Event, req policy.Request) {
 	if inContainer(req.Action) {
 		e.Container = cmp.Or(e.Container, req.Target)
+		if e.Container == req.Target {
+			e.Details.Instance = cmp.Or(e.Details.Instance, req.Instance)
+		}
 	} else {
 		e.Target = cmp.Or(e.Target, req.Target)
 	}
@@ -119,7 +122,7 @@ func (g *Gate) maskEvent(e audit.Event) audit.Event {
 	if e.Time.IsZero() {
 		e.Time = time.Now()
 	}
-	for _, text := range []*string{&e.Tool, &e.Container, &e.Target, &e.Client, &e.Session, &e.Error, &d.Command, &d.Path} {
+	for _, text := range []*string{&e.Tool, &e.Container, &e.Target, &e.Client, &e.Session, &e.Error, &d.Command, &d.Path, &d.Instance} {
 		*text = masker.String(*text)
 	}
 	if d.Arguments != nil {

@@ -203,7 +203,8 @@ func (a *app) describeRecord(r audit.Record) string {
 		client = r.Client
 	}
 	for _, field := range [][2]string{
-		{"container", r.Container}, {"target", r.Target}, {"client", client}, {"command", r.Details.Command}, {"path", r.Details.Path},
+		{"container", r.Container}, {"instance", r.Details.Instance}, {"target", r.Target}, {"client", client},
+		{"command", r.Details.Command}, {"path", r.Details.Path},
 		{"approval", r.Details.ApprovalID}, {"job", r.Details.ExecutionID}, {"confined", confined},
 		{"state", r.Details.State}, {"exit", exitCode}, {"error", r.Error},
 	} {

@@ -21,7 +21,13 @@ import (
 type listedContainer struct {
 	ID, Name, Image, State, Status string
 	Ports                          []string
+	// Instance addresses one replica of a pod's container.
+	Instance string
+	// Error is set on an entry that stands for an engine or cluster that did not list its containers.
+	Error string
 }
+
+func (c listedContainer) ref() string { return cmp.Or(c.Instance, c.Name) }
 
 func (s commandSet) listCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -30,15 +36,24 @@ func (s commandSet) listCommand() *cobra.Command {
 		Example: s.examples("list", "list --json | jq -r '.[].name'"),
 		Args:    takes(0, 0),
 	}
+	args := struct {
+		containerArgs
+		Engine string `json:"engine,omitempty"`
+	}{containerArgs: whole("")}
+	cmd.Flags().StringVar(&args.Engine, "engine", "", "list only the engine or cluster of this `NAME`, and wait longer for it")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = s.with(func(ctx context.Context, tools toolbox, _ []string) error {
-		return show(ctx, s.app, tools, "list_containers", whole(""), *asJSON, func(containers []listedContainer) error {
-			slices.SortFunc(containers, func(a, b listedContainer) int { return cmp.Compare(a.Name, b.Name) })
+		return show(ctx, s.app, tools, "list_containers", args, *asJSON, func(containers []listedContainer) error {
+			slices.SortFunc(containers, func(a, b listedContainer) int { return cmp.Compare(a.ref(), b.ref()) })
 			var rows [][]string
 			for _, c := range containers {
-				rows = append(rows, []string{c.Name, c.ID, c.Image, c.State, c.Status, strings.Join(c.Ports, ", ")})
+				if c.Error != "" {
+					s.warnf("not all containers are shown: %s", c.Error)
+					continue
+				}
+				rows = append(rows, []string{c.ref(), c.ID, c.Image, c.State, c.Status, strings.Join(c.Ports, ", ")})
 			}
-			if len(rows) == 0 {
+			if len(containers) == 0 {
 				defer s.notef("No container is visible. On the host, `hostmcp doctor` says how many are hidden.")
 			}
 			return s.printTable([]string{"NAME", "ID", "IMAGE", "STATE", "STATUS", "PORTS"}, rows)
@@ -49,7 +64,9 @@ func (s commandSet) listCommand() *cobra.Command {
 
 func (s commandSet) containerNames(cmd *cobra.Command) (names []string) {
 	for _, c := range completions[[]listedContainer](cmd, s, "list_containers") {
-		names = append(names, cobra.CompletionWithDesc(termsafe.Line(c.Name), termsafe.Line(c.Status)))
+		if c.Error == "" {
+			names = append(names, cobra.CompletionWithDesc(termsafe.Line(c.ref()), termsafe.Line(c.Status)))
+		}
 	}
 	return names
 }

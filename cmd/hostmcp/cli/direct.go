@@ -123,14 +123,19 @@ func (a *app) use(ctx context.Context, p *hostmcp.Project, name string) error {
 		return err
 	}
 	defer tools.Close()
-	found, _, err := fetch[inspection](ctx, tools, "inspect_container", containerArgs{Container: name})
+	_, err = tools.Call(ctx, "inspect_container", containerArgs{Container: name})
 	switch {
 	case errors.Is(err, dockerx.ErrUnavailable):
 		a.warnf("the engine does not answer, so %s may not exist", name)
 	case err != nil:
 		return err
-	default:
-		name = strings.TrimPrefix(found.Name, "/")
+	case strings.Count(name, "/") < 2: // a name in a cluster may mean one replica, and stays as it is
+		// Docker's own data lacks the engine's name, which the policy's answer has.
+		judged, _, err := fetch[containerArgs](ctx, tools, "get_allowed_commands", whole(name))
+		if err != nil {
+			return err
+		}
+		name = judged.Container
 	}
 	return a.setCurrent(p, name)
 }

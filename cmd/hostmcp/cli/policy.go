@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hostmcp/hostmcp/internal/operator/phrase"
+	"github.com/hostmcp/hostmcp/internal/text/fullname"
 	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 	"github.com/hostmcp/hostmcp/policy"
 )
@@ -178,6 +179,10 @@ func (a *app) explain(request policy.Test, asJSON bool) error {
 	rules, _, err := a.policyUnderTest()
 	if err != nil {
 		return err
+	}
+	cluster := fullname.Runtime(request.Target)
+	if rules.Config().Runtimes[cluster] != nil && strings.Count(request.Target, "/") != fullname.PodParts-1 {
+		a.notef("A call is judged as %s/NAMESPACE/WORKLOAD/CONTAINER, so give the whole name for the real answer.", cluster)
 	}
 	result := rules.RunTests([]policy.Test{request})[0]
 	decision := result.Explanation.Decision

@@ -45,7 +45,7 @@ func addServeFlags(cmd *cobra.Command) *serveFlags {
 	flags.StringArrayVar(&f.allow, "allow", nil, "also allow the containers that match `GLOB` (repeatable)")
 	flags.StringArrayVar(&f.allowExec, "allow-exec", nil, "also allow `CONTAINER:COMMAND` (repeatable)")
 	flags.StringSliceVar(&f.dangerously, "dangerously", nil, "allow "+strings.Join(readingPrograms(), ", ")+" in these `CONTAINERS` alone, with dangerously=true")
-	flags.BoolVar(&f.dangerouslyAll, "dangerously-all", false, "allow those programs in every allowed container")
+	flags.BoolVar(&f.dangerouslyAll, "dangerously-all", false, "allow those programs in every allowed container of the default engine")
 	flags.BoolVar(&f.hostDangerously, "host-dangerously", false, "turn on host_commands.dangerously")
 	flags.BoolVar(&f.sync, "sync", false, "review new and changed host scripts first")
 	flags.BoolVar(&f.dev, "dev", false, "run staged scripts without approval: the agent can then run anything on the host")

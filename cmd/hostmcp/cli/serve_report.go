@@ -153,6 +153,8 @@ func (s *serving) reportContainers(ctx context.Context) {
 	switch {
 	case ctx.Err() != nil:
 		return
+	case err != nil && len(s.cfg.Docker.Engines)+len(s.cfg.Clusters) > 0:
+		s.warn("not all containers were listed: " + err.Error())
 	case err != nil:
 		s.warn("container tools will work once Docker does: " + err.Error())
 		return

@@ -13,8 +13,8 @@ import (
 const (
 	// wholeBytes is the largest result that a tool gives.
 	wholeBytes = 4 << 20
-	// completionTimeout keeps a Tab from hanging on a server or engine.
-	completionTimeout = 3 * time.Second
+	// completionTimeout keeps a Tab from hanging on a server or engine. It outlasts a listing's wait for one of several.
+	completionTimeout = 4 * time.Second
 )
 
 // toolbox calls tools: through a gate in this process, or on a server. A

@@ -109,6 +109,10 @@ func (c *Container) Reinspect(ctx context.Context) (*Container, error) {
 type Bind struct {
 	Source, Target string
 	Writable       bool
+	// Local is set if Source is taken to be a path on this machine. Any other still
+	// restricts a caller as if it were, since a runtime that seems remote may share
+	// our files. But nothing is read from it here.
+	Local bool
 	// VolumeDir is set for a volume that binds Source. The runtime mounts Source
 	// at VolumeDir, and VolumeDir in the container.
 	VolumeDir string

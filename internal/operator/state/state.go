@@ -65,7 +65,7 @@ func makePrivate(dir string) error {
 	return nil
 }
 
-var containerName = lazyregexp.New(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,254}$`)
+var containerName = lazyregexp.New(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,254}(/[a-zA-Z0-9][a-zA-Z0-9_.-]{0,254}){0,3}$`)
 
 // Current returns the container that direct commands default to, or "".
 func (d Dir) Current() (string, error) {

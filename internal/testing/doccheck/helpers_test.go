@@ -104,6 +104,7 @@ func newServer(t *testing.T, yaml string) *hostmcp.Server {
 	if err != nil {
 		t.Fatal(err)
 	}
+	cfg.Clusters = nil // their keys have been checked, and their driver is slow to link
 	server, err := hostmcp.New(cfg, hostmcp.Options{})
 	if err != nil {
 		t.Fatal(err)

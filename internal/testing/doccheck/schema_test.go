@@ -170,7 +170,7 @@ func TestExampleSetsEveryKey(t *testing.T) {
 			t.Errorf("%s lacks %s", examplePath, s.path)
 		}
 		for _, key := range s.entry {
-			entries := []string{"[0]", "[1]", "[2]", "[3]", ".web", ".db"}
+			entries := []string{"[0]", "[1]", "[2]", "[3]", ".web", ".db", ".staging", ".builder", ".prod"}
 			if !slices.ContainsFunc(entries, func(entry string) bool { return doc.Has(s.path + entry + "." + key.path) }) {
 				t.Errorf("no entry of %s in %s has %s", s.path, examplePath, key.path)
 			}

@@ -14,6 +14,9 @@ import (
 // MaxRuntimeBytes bounds the name of an engine or cluster.
 const MaxRuntimeBytes = 63
 
+// PodParts is the number of parts in CLUSTER/NAMESPACE/WORKLOAD/CONTAINER.
+const PodParts = 4
+
 // ValidRuntime reports whether an engine or cluster may have this name. It has no
 // capitals, so that a restriction cannot miss it by its letter case.
 func ValidRuntime(name string) bool {

@@ -52,7 +52,11 @@ func (e *Engine) Inspect(ctx context.Context, ref string) (*runtime.Container, e
 	if err := checkName(ref); err != nil {
 		return nil, err
 	}
-	return e.inspections.do(ctx, ref, func() (*runtime.Container, error) { return e.inspect(ctx, ref) })
+	c, err := e.inspections.do(ctx, ref, func() (*runtime.Container, error) { return e.inspect(ctx, ref) })
+	if errors.Is(err, context.Cause(ctx)) && errors.Is(ctx.Err(), context.DeadlineExceeded) { // it may have waited behind another caller
+		return nil, runtime.NoAnswer(ctx, e.discovery.Title())
+	}
+	return c, err
 }
 
 // inspection is the part that is needed of the engine's document. Every call

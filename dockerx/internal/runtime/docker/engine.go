@@ -52,6 +52,7 @@ type connection struct {
 	endpoint  endpoint
 	transport *http.Transport
 	baseURL   string
+	local     bool // the address is on this machine
 	version   atomic.Pointer[string]
 	podman    atomic.Bool
 }
@@ -111,6 +112,8 @@ func call[T any](ctx context.Context, e *Engine, request func(*connection) (T, e
 	switch {
 	case err == nil:
 		return result, nil
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return none, runtime.NoAnswer(ctx, e.discovery.Title())
 	case ctx.Err() != nil:
 		return none, context.Cause(ctx)
 	case errdefs.IsNotFound(err):

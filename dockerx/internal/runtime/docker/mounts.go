@@ -39,8 +39,9 @@ func (e *Engine) volumeDevice(ctx context.Context, c *connection, containerID, n
 // splitMounts returns a container's binds, including the volumes that only bind a
 // host path, and its other volumes.
 func (e *Engine) splitMounts(ctx context.Context, c *connection, id string, mounts []container.MountPoint) (binds, volumes []runtime.Bind, err error) {
+	local := e.discovery.Name == "" && c.local
 	for _, m := range mounts {
-		bind, device := runtime.Bind{Source: m.Source, Target: m.Destination, Writable: m.RW}, ""
+		bind, device := runtime.Bind{Source: m.Source, Target: m.Destination, Writable: m.RW, Local: local}, ""
 		if m.Type == mount.TypeVolume && (m.Driver == "local" || m.Driver == "") {
 			if device, err = e.volumeDevice(ctx, c, id, m.Name); err != nil {
 				return nil, nil, err

@@ -68,12 +68,21 @@ func (e endpoint) connect(version string) (*connection, error) {
 	if dial != nil {
 		transport.DialContext = dial
 	}
-	c := &connection{Client: api, endpoint: e, transport: transport, baseURL: "http://" + client.DummyHost}
+	c := &connection{Client: api, endpoint: e, transport: transport, baseURL: "http://" + client.DummyHost, local: isLocal(e.host)}
 	if address, isTCP := strings.CutPrefix(host, "tcp://"); isTCP {
 		c.baseURL = "http://" + strings.TrimSuffix(address, "/")
 	}
 	web.Transport = c // in place of the client's tracing, which costs time and goes nowhere
 	return c, nil
+}
+
+// isLocal reports whether an address that has passed [CheckHost] is a socket or a loopback address.
+func isLocal(host string) bool {
+	if strings.HasPrefix(host, "unix:") || strings.HasPrefix(host, "npipe:") {
+		return true
+	}
+	address, err := url.Parse(host)
+	return err == nil && (address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback())
 }
 
 // get returns a document of the engine's without decoding it.
