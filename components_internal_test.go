@@ -4,10 +4,12 @@ import (
 	"errors"
 	"flag"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/hostmcp/hostmcp/dockerx"
 	"github.com/hostmcp/hostmcp/internal/config/configfile"
 	"github.com/hostmcp/hostmcp/policy"
 )
@@ -98,5 +100,14 @@ func TestParseWithReadsAProgramsOwnKeys(t *testing.T) {
 		if _, err := policy.ParseWith("f", []byte("billing: {plam: gold}"), extra); err == nil {
 			t.Errorf("a misspelt key passed with %T", extra)
 		}
+	}
+}
+
+func TestConfinementHidesTheSocketOfEachEngine(t *testing.T) {
+	socket := filepath.Join(t.TempDir(), "engine.sock")
+	cfg := DefaultConfig()
+	cfg.Docker.Engines = map[string]dockerx.Engine{"far": {Host: "unix://" + socket}}
+	if settings, err := cfg.confinement(); err != nil || !slices.Contains(settings.Hide, socket) {
+		t.Errorf("hidden are %q, with the error %v", settings.Hide, err)
 	}
 }

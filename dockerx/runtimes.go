@@ -53,6 +53,9 @@ func (b *Backend) inspect(ctx context.Context, rules *policy.Evaluator, ref stri
 	case name == "" && (len(b.providers) == 1 || b.reachable(rules)[0].name == ""):
 		return p.runtime.Inspect(ctx, ref)
 	case !fullname.Reached(rules.Config().AllowedContainers, name):
+		if !fullname.Valid(ref) {
+			return nil, fmt.Errorf("%w %.80q: use a name from list_containers", runtime.ErrInvalidName, ref)
+		}
 		return nil, runtime.ErrNotFound
 	case !configured:
 		return nil, fmt.Errorf("no engine or cluster is called %s: the user can add it to %s or %s, and restart the server", name, keyEngines, keyClusters)

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/internal/files/privatefile"
-	"github.com/hostmcp/hostmcp/internal/text/lazyregexp"
+	"github.com/hostmcp/hostmcp/internal/text/fullname"
 )
 
 const (
@@ -65,13 +65,11 @@ func makePrivate(dir string) error {
 	return nil
 }
 
-var containerName = lazyregexp.New(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,254}(/[a-zA-Z0-9][a-zA-Z0-9_.-]{0,254}){0,3}$`)
-
 // Current returns the container that direct commands default to, or "".
 func (d Dir) Current() (string, error) {
 	data, _, err := d.read(currentFile)
 	name := strings.TrimSpace(string(data))
-	if name != "" && !containerName.MatchString(name) {
+	if name != "" && !fullname.Valid(name) {
 		return "", fmt.Errorf("%s holds no container name: run `hostmcp use --clear`", d.Path(currentFile))
 	}
 	return name, err
@@ -79,7 +77,7 @@ func (d Dir) Current() (string, error) {
 
 // SetCurrent changes the current container. An empty name clears it.
 func (d Dir) SetCurrent(name string) error {
-	if name != "" && !containerName.MatchString(name) {
+	if name != "" && !fullname.Valid(name) {
 		return fmt.Errorf("%.80q is not a container name", name)
 	}
 	return d.locked(func() error {

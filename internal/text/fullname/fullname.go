@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/internal/files/glob"
+	"github.com/hostmcp/hostmcp/internal/text/lazyregexp"
 )
 
 // MaxRuntimeBytes bounds the name of an engine or cluster.
@@ -23,6 +24,11 @@ func ValidRuntime(name string) bool {
 	const first = "abcdefghijklmnopqrstuvwxyz0123456789"
 	return name != "" && len(name) <= MaxRuntimeBytes && strings.Contains(first, name[:1]) && strings.Trim(name, first+"_-") == ""
 }
+
+var wellFormed = lazyregexp.New(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,254}(/[a-zA-Z0-9][a-zA-Z0-9_.-]{0,254}){0,3}$`)
+
+// Valid reports whether a container of some runtime could have this name.
+func Valid(name string) bool { return wellFormed.MatchString(name) }
 
 // Split returns the runtime that a name or pattern starts with, and what follows
 // it. The runtime is empty for the default engine.
