@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hostmcp/hostmcp/internal/operator/phrase"
+	"github.com/hostmcp/hostmcp/internal/text/fullname"
 	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 )
 
@@ -146,7 +147,10 @@ func (s commandSet) inspectCommand() *cobra.Command {
 	asJSON := jsonFlag(cmd)
 	return s.onContainer(cmd, func(ctx context.Context, tools toolbox, container string) error {
 		return show(ctx, s.app, tools, "inspect_container", whole(container), *asJSON, func(c inspection) error {
-			s.printField("Name", strings.TrimPrefix(c.Name, "/"))
+			if bare, fromDocker := strings.CutPrefix(c.Name, "/"); fromDocker {
+				c.Name = fullname.Join(fullname.Runtime(container), bare)
+			}
+			s.printField("Name", c.Name)
 			s.printField("ID", fmt.Sprintf("%.12s", c.ID))
 			s.printField("Image", c.Config.Image)
 			s.printField("State", c.state())
