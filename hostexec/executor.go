@@ -19,6 +19,7 @@ import (
 
 	"github.com/hostmcp/hostmcp/hostexec/internal/proc"
 	"github.com/hostmcp/hostmcp/internal/command/confine"
+	"github.com/hostmcp/hostmcp/internal/command/environ"
 	"github.com/hostmcp/hostmcp/internal/files/realpath"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -50,7 +51,7 @@ type Config struct {
 type Executor struct {
 	gate    *gate.Gate
 	config  Config
-	env     *proc.Environment
+	env     *environ.Environment
 	runner  *proc.Runner
 	profile []profileEntry
 
@@ -79,7 +80,7 @@ func New(g *gate.Gate, config Config) (*Executor, error) {
 	rules := g.Policy().Config()
 	e := &Executor{gate: g, config: config, runner: proc.NewRunner(), workspace: rules.Workspace}
 	e.realWorkspace, _ = realpath.Resolve(e.workspace) // checkWorkspace reports a failure
-	e.env = proc.NewEnvironment(e.realWorkspace, config.Environ, config.Env.passes)
+	e.env = environ.New(e.realWorkspace, config.Environ, config.Env.passes)
 	if rules.HostCommands.Enabled || rules.HostTools || rules.Profile.Enabled {
 		if err := e.checkWorkspace(); err != nil {
 			return nil, err

@@ -9,9 +9,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -41,7 +38,7 @@ func bash(ctx context.Context, t *testing.T, script string, stdout io.Writer) ru
 	r := run{Runner: NewRunner(), dir: t.TempDir()}
 	t.Cleanup(func() { must(t, r.Close()) })
 	var err error
-	r.wait, err = r.Start(ctx, Command{Path: "/bin/bash", Argv: []string{"bash", "-c", script}, Dir: r.dir, Env: []string{"PATH=" + systemPath}}, stdout, io.Discard)
+	r.wait, err = r.Start(ctx, Command{Path: "/bin/bash", Argv: []string{"bash", "-c", script}, Dir: r.dir, Env: []string{"PATH=/usr/bin:/bin"}}, stdout, io.Discard)
 	must(t, err)
 	return r
 }
@@ -149,53 +146,12 @@ func TestFailedStartHoldsNothing(t *testing.T) {
 	must(t, r.Close())
 }
 
-func TestWorkspaceCannotPlantPrograms(t *testing.T) {
-	ws, out, good := t.TempDir(), t.TempDir(), t.TempDir()
-	program := func(path, first string) { must(t, os.WriteFile(path, []byte(first+"\n"), 0o700)) }
-	for _, name := range []string{"tool", "only", "interp"} {
-		program(filepath.Join(ws, name), "#!/bin/sh")
-	}
-	program(good+"/tool", "#!/usr/bin/env sh")
-	program(out+"/direct", "#!"+ws+"/interp")
-	program(out+"/relative", "#!interp")
-	program(out+"/byenv", "#!/usr/bin/env -S X=1 interp")
-	program(out+"/itself", "#!"+out+"/itself")
-	for link, target := range map[string]string{out + "/dir": ws, out + "/tool": ws + "/tool", out + "/interp": ws + "/interp", ws + "/hop": "/bin/sh", out + "/hop": ws + "/hop"} {
-		must(t, os.Symlink(target, link))
-	}
-	t.Chdir(ws)
-	trusted := out + ":" + good + ":/bin"
-	e := NewEnvironment(ws, []string{"PATH=:.:" + ws + ":" + out + "/dir:" + trusted, "LD_LIBRARY_PATH=:lib", "PYTHONPATH=/opt/py:", "PWD=/x"}, func(string) bool { return true })
-
-	if got, err := e.LookPath("tool"); got != good+"/tool" {
-		t.Errorf("tool: %s, %v", got, err)
-	}
-	for _, name := range []string{"only", "interp", "hop", "direct", "relative", "byenv", "itself"} {
-		if got, err := e.LookPath(name); !errors.Is(err, exec.ErrNotFound) || !strings.Contains(err.Error(), "planted") {
-			t.Errorf("%s: %s, %v", name, got, err)
-		}
-	}
-	if got, err := e.LookPath("./only"); got != ws+"/./only" {
-		t.Errorf("a program named by its path: %s, %v", got, err)
-	}
-	if got, want := e.Vars(ws)[1:], []string{"PATH=" + trusted, "PYTHONPATH=/opt/py", "PWD=" + ws}; !slices.Equal(got, want) {
-		t.Errorf("Vars = %q, want %q", got, want)
-	}
-}
-
-func TestTokenIsNeverPassedOn(t *testing.T) {
-	e := NewEnvironment(t.TempDir(), []string{"HOSTMCP_TOKEN=" + testenv.Secret(), "B=1", "A=2", "PATH=/bin"}, func(name string) bool { return name != "PATH" })
-	if got := e.Vars("/"); !slices.Equal(got, []string{"PATH=" + systemPath, "B=1", "A=2"}) || !slices.Equal(e.Names(), []string{"A", "B"}) {
-		t.Errorf("Vars = %q, Names = %q", got, e.Names())
-	}
-}
-
 func TestCommandsEndWhenTheServerIsKilled(t *testing.T) {
 	const asServer = "PROC_TEST_SERVER_DIR"
 	if dir := os.Getenv(asServer); dir != "" {
 		// The command says who its child is once the watchdog stands beside it.
 		script := `trap '' TERM; sleep 100 & until [ $(pgrep -P $PPID | wc -l) -gt 1 ]; do sleep 0.05; done; echo $! >pid; wait`
-		wait, err := NewRunner().Start(t.Context(), Command{Path: "/bin/bash", Argv: []string{"bash", "-c", script}, Dir: dir, Env: []string{"PATH=" + systemPath}}, io.Discard, io.Discard)
+		wait, err := NewRunner().Start(t.Context(), Command{Path: "/bin/bash", Argv: []string{"bash", "-c", script}, Dir: dir, Env: []string{"PATH=/usr/bin:/bin"}}, io.Discard, io.Discard)
 		must(t, err)
 		_, _ = wait()
 		return

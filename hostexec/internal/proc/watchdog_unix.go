@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/hostmcp/hostmcp/internal/command/environ"
 )
 
 // watchdogDelay spares quick commands the cost of a second process.
@@ -20,7 +22,7 @@ const watchdogScript = `read -r line; kill -s TERM -- "-$1" && sleep 2 && kill -
 // is called. It does nothing on a system without /bin/sh.
 func startWatchdog(group int) (stopWatchdog func()) {
 	cmd := exec.Command("/bin/sh", "-c", watchdogScript, "hostmcp-watchdog", strconv.Itoa(group))
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", []string{"PATH=" + systemPath}, &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", []string{"PATH=" + environ.SystemPath}, &syscall.SysProcAttr{Setsid: true}
 	started := make(chan bool, 1)
 	timer := time.AfterFunc(watchdogDelay, func() {
 		_, err := cmd.StdinPipe() // cmd keeps it open until Wait

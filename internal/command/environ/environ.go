@@ -1,7 +1,10 @@
-package proc
+// Package environ gives programs on the host an environment, and finds them, so that
+// the workspace can supply neither a program nor what it loads.
+package environ
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -16,12 +19,15 @@ import (
 const (
 	// tokenVariable holds the credential of the server's own client.
 	tokenVariable = "HOSTMCP_TOKEN"
-	// systemPath stands in for a PATH that is withheld or empty, because a
+	// SystemPath stands in for a PATH that is withheld or empty, because a
 	// shell's own fallback may include the working directory.
-	systemPath = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+	SystemPath = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 	// maxInterpreters is how many "#!" lines Linux follows.
 	maxInterpreters = 5
 )
+
+// ErrPlanted means that a program was found only where the workspace controls it.
+var ErrPlanted = errors.New("the workspace could have planted it or its interpreter")
 
 // Environment is what commands inherit and where their programs are found. It
 // never lets the workspace supply a program that was asked for by name.
@@ -31,8 +37,8 @@ type Environment struct {
 	vars      []string // NAME=VALUE
 }
 
-// NewEnvironment keeps the variables of environ whose names pass.
-func NewEnvironment(workspace string, environ []string, pass func(name string) bool) *Environment {
+// New keeps the variables of environ whose names pass.
+func New(workspace string, environ []string, pass func(name string) bool) *Environment {
 	e := &Environment{workspace: workspace}
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")
@@ -44,6 +50,16 @@ func NewEnvironment(workspace string, environ []string, pass func(name string) b
 		}
 	}
 	return e
+}
+
+// With returns a copy of e in which name has this value and no other.
+func (e *Environment) With(name, value string) *Environment {
+	derived := *e
+	derived.vars = slices.DeleteFunc(slices.Clone(e.vars), func(variable string) bool {
+		return strings.HasPrefix(canonical(variable), canonical(name)+"=")
+	})
+	derived.vars = append(derived.vars, name+"="+value)
+	return &derived
 }
 
 // Names returns the sorted names of the inherited variables.
@@ -100,18 +116,20 @@ func (e *Environment) LookPath(name string) (string, error) {
 		if err != nil {
 			continue
 		}
-		if !e.workspaceControls(path, maxInterpreters) {
+		if !e.Planted(path) {
 			return path, nil
 		}
 		skipped = true
 	}
 	if skipped {
-		return "", fmt.Errorf("%q: %w, except where the workspace could have planted it or its interpreter; install it outside the workspace", name, exec.ErrNotFound)
+		return "", fmt.Errorf("%q: %w, except where %w; install it outside the workspace", name, exec.ErrNotFound, ErrPlanted)
 	}
 	return "", fmt.Errorf("%q: %w", name, exec.ErrNotFound)
 }
 
-// workspaceControls reports whether the workspace controls a program or its interpreter.
+// Planted reports whether the workspace controls the program at path, or its interpreter.
+func (e *Environment) Planted(path string) bool { return e.workspaceControls(path, maxInterpreters) }
+
 func (e *Environment) workspaceControls(path string, depth int) bool {
 	if depth < 0 || realpath.Through(e.workspace, path) {
 		return true
@@ -161,7 +179,7 @@ func (e *Environment) searchPath(list string) string {
 	if runtime.GOOS == "windows" {
 		return `C:\Windows\System32`
 	}
-	return systemPath
+	return SystemPath
 }
 
 // withoutWorkspace drops the entries of a search path that are relative or lead through the workspace.
