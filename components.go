@@ -134,7 +134,7 @@ func (s *Server) addHost() (err error) {
 // containers returns the settings of the container back end.
 func (c *Config) containers(opts Options) dockerx.Config {
 	cfg := c.Docker
-	cfg.Clusters, cfg.ClusterDriver = c.Clusters, opts.ClusterDriver
+	cfg.Clusters, cfg.ClusterDriver, cfg.Workspace = c.Clusters, opts.ClusterDriver, c.Policy.Workspace
 	return cfg
 }
 

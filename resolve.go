@@ -3,6 +3,7 @@ package hostmcp
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -99,8 +100,16 @@ func (c Config) Resolve() (Config, error) {
 	for name := range c.Docker.Engines {
 		c.Policy.Runtimes[name] = nil
 	}
+	c.Clusters = maps.Clone(c.Clusters)
 	for name, cluster := range c.Clusters {
 		c.Policy.Runtimes[name] = cluster.Namespaces
+		if cluster.Kubeconfig != "" {
+			var err error
+			if cluster.Kubeconfig, err = filepath.Abs(configpath.WithHome(cluster.Kubeconfig, c.Policy.Home)); err != nil {
+				return c, fmt.Errorf("place the kubeconfig of %s: %w", name, err)
+			}
+			c.Clusters[name], private = cluster, append(private, &cluster.Kubeconfig)
+		}
 	}
 
 	return c, c.protectOwnFiles(private)

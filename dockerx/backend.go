@@ -56,6 +56,9 @@ type Config struct {
 	Clusters map[string]Cluster
 	// ClusterDriver connects to Clusters.
 	ClusterDriver ClusterDriver
+	// Workspace is the absolute path of the directory that the agent can write. A cluster
+	// is refused if its kubeconfig, or a file or program that it names, lies there.
+	Workspace string
 	// Getenv reads the DOCKER_* variables, and HOME for the Docker CLI's
 	// contexts and certificates. Nil reads nothing.
 	Getenv func(string) string
@@ -131,7 +134,7 @@ func newBackend(config Config, r runtime.Runtime) (*Backend, error) {
 		shellIdleTime = 0
 	}
 
-	config.ProtectedPaths = slices.Clone(config.ProtectedPaths)
+	config.ProtectedPaths = slices.Concat(config.ProtectedPaths, config.CredentialFiles())
 	b := &Backend{config: config, links: links, commands: lifetime.New()}
 	b.runner = process.NewRunner(gate.CancelSignal)
 	b.files = containerfs.NewPool(b.runner, shellIdleTime)

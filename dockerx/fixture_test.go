@@ -17,7 +17,10 @@ import (
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// client-go notices only at its next ping, within five seconds, that a stream has closed.
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("k8s.io/client-go/tools/remotecommand.(*heartbeat).start"))
+}
 
 // allowed opens a policy for the containers that tests start by default.
 const allowed = `

@@ -127,11 +127,10 @@ func (b *Backend) mountTable(ctx context.Context, c *runtime.Container) (*mounts
 // verifyMounts adds what is really mounted to t's request, if that reaches files,
 // and records whether t's log can be trusted.
 func (b *Backend) verifyMounts(ctx context.Context, t *target) error {
-	reachesFiles := slices.Contains([]policy.Action{policy.ContainerExec, policy.FileRead, policy.FileList, policy.FileWrite, policy.FileDelete}, t.request.Action)
-	if reachesFiles || t.request.Action == policy.ContainerLogs || t.request.Action == policy.ContainerLifecycle {
+	if reachesFiles(t.request.Action) || t.request.Action == policy.ContainerLogs || t.request.Action == policy.ContainerLifecycle {
 		b.examineRun(ctx, t)
 	}
-	if !reachesFiles {
+	if !reachesFiles(t.request.Action) {
 		return nil
 	}
 	forCommand := t.request.Action == policy.ContainerExec

@@ -29,7 +29,8 @@ type Engine struct {
 type Cluster struct {
 	// Kubeconfig is the file that holds the context. If empty, it is found as kubectl finds it.
 	Kubeconfig string `config:"kubeconfig"`
-	// Context is the only context that is used. It is required.
+	// Context is the only context that is used. It is required. With no Kubeconfig,
+	// in-cluster means the ServiceAccount of the pod that the server runs in.
 	Context string `config:"context"`
 	// Namespaces are the only namespaces that are reached. One is required.
 	Namespaces []string `config:"namespaces"`
@@ -78,17 +79,35 @@ func (c Config) Validate() error {
 	return errors.Join(errs...)
 }
 
+// CredentialFiles returns the kubeconfigs of Clusters, and the keys and tokens that those
+// name. Add them to the policy's blocked host paths, as package hostmcp does.
+func (c Config) CredentialFiles() (paths []string) {
+	if driver := runtime.Driver(c.ClusterDriver); driver != (runtime.Driver{}) {
+		for name := range c.Clusters {
+			paths = append(paths, driver.CredentialFiles(c.cluster(name))...)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+func (c Config) cluster(name string) runtime.Cluster {
+	cluster := c.Clusters[name]
+	return runtime.Cluster{
+		Name: name, Kubeconfig: cluster.Kubeconfig, Context: cluster.Context, Namespaces: slices.Clone(cluster.Namespaces),
+		Workspace: c.Workspace, Getenv: c.Getenv,
+	}
+}
+
 // addClusters gives b a provider for each cluster.
 func (b *Backend) addClusters() error {
 	driver := runtime.Driver(b.config.ClusterDriver)
 	for _, name := range slices.Sorted(maps.Keys(b.config.Clusters)) {
-		key, cluster := keyClusters+"."+name, b.config.Clusters[name]
+		key := keyClusters + "." + name
 		if driver == (runtime.Driver{}) {
 			return keyerr.New(key, ": ", "this program has no driver for clusters: set ClusterDriver to that of package dockerx/kubernetes")
 		}
-		r, err := driver.Open(runtime.Cluster{
-			Name: name, Kubeconfig: cluster.Kubeconfig, Context: cluster.Context, Namespaces: slices.Clone(cluster.Namespaces), Getenv: b.config.Getenv,
-		})
+		r, err := driver.Open(b.config.cluster(name))
 		if err != nil {
 			return keyerr.New(key, ": ", "%v", err)
 		}

@@ -1,6 +1,7 @@
 package dockerx
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,6 +53,7 @@ func (b *Backend) resolve(ctx context.Context, call *gate.Call, ref string, requ
 func (b *Backend) resolveExact(ctx context.Context, call *gate.Call, ref string, request policy.Request) (_ *target, unknown bool, _ error) {
 	t, facts, err := b.lookUp(ctx, call, ref)
 	if err == nil {
+		workDirErr := t.findWorkDir(ctx, request.Action)
 		t.request = request
 		t.request.Target, t.request.Mounts, t.request.Project = facts.Target, facts.Mounts, facts.Project
 		t.request.Instance, t.request.Dir = t.Instance, t.WorkDir
@@ -60,6 +62,9 @@ func (b *Backend) resolveExact(ctx context.Context, call *gate.Call, ref string,
 		}
 		t.decision, err = call.Decide(t.request)
 		if err == nil {
+			if workDirErr != nil {
+				return nil, false, workDirErr
+			}
 			if err := b.verifyMounts(ctx, t); err != nil {
 				return nil, false, err
 			}
@@ -80,6 +85,23 @@ func (b *Backend) resolveExact(ctx context.Context, call *gate.Call, ref string,
 		}
 	}
 	return nil, unknown, err
+}
+
+// findWorkDir fills in a working directory that the runtime did not know, if the action
+// reaches files. A relative path must be judged from where it will really start.
+func (t *target) findWorkDir(ctx context.Context, action policy.Action) error {
+	finder, lazy := t.Runtime.(runtime.WorkDirFinder)
+	if !lazy || t.WorkDir != "" || !reachesFiles(action) {
+		return nil
+	}
+	dir, err := finder.FindWorkDir(ctx, t.Container)
+	found := *t.Container
+	found.WorkDir, t.Container = cmp.Or(dir, "/"), &found
+	return err
+}
+
+func reachesFiles(action policy.Action) bool {
+	return slices.Contains([]policy.Action{policy.ContainerExec, policy.FileRead, policy.FileList, policy.FileWrite, policy.FileDelete}, action)
 }
 
 // resolveFile is resolve for an action on a path, which is judged as written.

@@ -143,7 +143,7 @@ type inspectArgs struct {
 func (b *Backend) inspectContainer() gate.Tool {
 	return gate.NewTool(gate.ToolInfo{
 		Name: "inspect_container", Action: policy.ContainerInspect, ReadOnly: true, Idempotent: true,
-		Description: "Show a container's Docker inspect data: exit code, health, environment, mounts, network.",
+		Description: "Show a container's inspect data: exit code, health, environment, mounts, network, a pod's events.",
 	}, func(ctx context.Context, call *gate.Call, in inspectArgs) (gate.Plan, error) {
 		t, err := b.resolve(ctx, call, in.Container, policy.Request{Action: policy.ContainerInspect})
 		if err != nil {
@@ -151,7 +151,14 @@ func (b *Backend) inspectContainer() gate.Tool {
 		}
 		plan := t.plan()
 		plan.Output, plan.MaxBytes, plan.More = masking.Inspect, in.limit(call), "Pass a larger max_bytes."
-		plan.Run = func(context.Context) (gate.Result, error) { return gate.Result{Data: t.Details}, nil }
+		plan.Run = func(ctx context.Context) (gate.Result, error) {
+			describer, lazy := t.Runtime.(runtime.Describer)
+			if !lazy {
+				return gate.Result{Data: t.Details}, nil
+			}
+			details, err := describer.Describe(ctx, t.Container)
+			return gate.Result{Data: details}, err
+		}
 		return plan, nil
 	})
 }

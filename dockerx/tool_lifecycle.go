@@ -1,8 +1,11 @@
 package dockerx
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"path"
 	"time"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
@@ -42,8 +45,8 @@ func (b *Backend) lifecycleTools() []gate.Tool {
 	}
 	prepare := func(c change, done string) func(context.Context, *gate.Call, stopArgs) (gate.Plan, error) {
 		return func(ctx context.Context, call *gate.Call, in stopArgs) (gate.Plan, error) {
-			return b.planChange(ctx, call, in.Container, c, in.Timeout, func(_ context.Context, t *target) (gate.Result, error) {
-				text := fmt.Sprintf("Container '%s' %s successfully.", t.Name, done)
+			return b.planChange(ctx, call, in.Container, c, in.Timeout, func(_ context.Context, t *target, rollout string) (gate.Result, error) {
+				text := cmp.Or(rollout, fmt.Sprintf("Container '%s' %s successfully.", t.Name, done))
 				if c != changeStop {
 					text += "\n" + waitAdvice
 				}
@@ -81,8 +84,12 @@ func (b *Backend) dockerControl() gate.Tool {
 		info.DisabledBy = "docker.control_tool"
 	}
 	return gate.NewTool(info, func(ctx context.Context, call *gate.Call, in controlArgs) (gate.Plan, error) {
-		plan, err := b.planChange(ctx, call, in.Name, change(in.Action), new(controlGraceSeconds), func(ctx context.Context, t *target) (gate.Result, error) {
+		plan, err := b.planChange(ctx, call, in.Name, change(in.Action), new(controlGraceSeconds), func(ctx context.Context, t *target, rollout string) (gate.Result, error) {
 			result := controlResult{Action: in.Action, Container: t.Name, Status: "unknown"}
+			if rollout != "" {
+				result.Status = "restarting"
+				return gate.Result{Data: result, Advice: rollout}, nil
+			}
 			// The change was made, even if the container has since removed itself.
 			if now, err := t.Reinspect(ctx); err == nil {
 				result.Status = now.State
@@ -96,13 +103,19 @@ func (b *Backend) dockerControl() gate.Tool {
 	})
 }
 
+// changeReport words the result of a change. If it began a rollout, rollout says how far that has come.
+type changeReport func(ctx context.Context, t *target, rollout string) (gate.Result, error)
+
 func (b *Backend) planChange(
 	ctx context.Context, call *gate.Call, ref string, c change, graceSeconds *int,
-	report func(context.Context, *target) (gate.Result, error),
+	report changeReport,
 ) (gate.Plan, error) {
 	t, err := b.resolve(ctx, call, ref, policy.Request{Action: policy.ContainerLifecycle})
 	if err != nil {
 		return gate.Plan{}, err
+	}
+	if replacer, replaces := t.Runtime.(runtime.Replacer); replaces {
+		return planRollout(ctx, replacer, t, c, report)
 	}
 	control, err := runtime.As[runtime.Lifecycle](t.Runtime, "start, stop or restart containers")
 	if err != nil {
@@ -129,7 +142,42 @@ func (b *Backend) planChange(
 		if err != nil {
 			return gate.Result{}, fmt.Errorf("cannot %s container %s: %w", c, t.Name, refuseMount(err))
 		}
-		return report(ctx, t)
+		return report(ctx, t, "")
+	}
+	return plan, nil
+}
+
+// planRollout restarts a pod's container. That replaces every container of its
+// workload, so policy must allow the restart of each.
+func planRollout(ctx context.Context, replacer runtime.Replacer, t *target, c change, report changeReport) (gate.Plan, error) {
+	if c != changeRestart {
+		return gate.Plan{}, fmt.Errorf("%w: Kubernetes cannot %s one container; restart_container replaces the pods of its workload", errors.ErrUnsupported, c)
+	}
+	rollout, err := replacer.PlanRollout(ctx, t.Container)
+	if err != nil {
+		return gate.Plan{}, fmt.Errorf("cannot restart %s: %w", t.Ref(), err)
+	}
+	plan := t.plan()
+	for _, name := range rollout.Others {
+		request := policy.Request{Action: policy.ContainerLifecycle, Target: name}
+		if _, err := t.call.Decide(request); err != nil {
+			// The refusal is not passed on, since it names a container that may be hidden.
+			return gate.Plan{}, gate.Refuse("a restart replaces every container of "+rollout.Workload+", and policy does not allow that for all of them",
+				"The user can allow container.lifecycle for "+path.Dir(t.Name)+"/*, or run kubectl rollout restart.")
+		}
+		plan.Requests = append(plan.Requests, request)
+	}
+	plan.Preview, plan.Timeout = fmt.Sprintf("replace every pod of %s, in %s", rollout.Workload, path.Dir(path.Dir(t.Name))), lifecycleTimeout
+	plan.Run = func(ctx context.Context) (gate.Result, error) {
+		successor, err := rollout.Start(ctx)
+		if err != nil {
+			return gate.Result{}, fmt.Errorf("cannot restart %s: %w", t.Ref(), err)
+		}
+		progress := "The first new container is " + successor + "."
+		if successor == "" {
+			progress = "No new pod has appeared yet: list_containers will show it."
+		}
+		return report(ctx, t, "A rollout is replacing the pods of "+rollout.Workload+". "+progress)
 	}
 	return plan, nil
 }

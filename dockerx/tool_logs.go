@@ -3,6 +3,7 @@ package dockerx
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -31,10 +32,34 @@ type logArgs struct {
 	Tail  string `json:"tail" arg:"default=all,numeric" jsonschema:"Number of newest lines, or all"`
 	Since string `json:"since,omitempty" arg:"numeric" jsonschema:"Timestamp, or an age such as 42m"`
 	Until string `json:"until,omitempty" arg:"numeric" jsonschema:"Timestamp or age"`
+	previousArg
 	sizeArg
 	// Stream and Follow serve the CLI: the log comes whole, as a job's output.
 	Stream bool `json:"stream,omitempty" arg:"hidden"`
 	Follow bool `json:"follow,omitempty" arg:"hidden"`
+}
+
+type previousArg struct {
+	Previous bool `json:"previous,omitempty" jsonschema:"Pods: the run before the last restart"`
+}
+
+// source returns the log that the argument selects.
+func (in previousArg) source(t *target, access logAccess) (logs.Source, error) {
+	source := logSource(t, access)
+	switch {
+	case !in.Previous:
+		return source, nil
+	case !t.PreviousLog:
+		return source, invalid(errors.New("previous is only for pods: a Docker container has one log for all its runs, so use since or until"))
+	case t.Condition.FinishedAt.IsZero():
+		return source, invalid(fmt.Errorf("%s has no previous run: it has not restarted in this pod", t.Ref()))
+	}
+	open := source.Open
+	source.Open = func(ctx context.Context, q runtime.LogQuery) (runtime.Log, error) {
+		q.Previous = true
+		return open(ctx, q)
+	}
+	return source, nil
 }
 
 func (b *Backend) getLogs() gate.Tool {
@@ -50,10 +75,14 @@ func (b *Backend) getLogs() gate.Tool {
 		if err != nil {
 			return gate.Plan{}, err
 		}
+		source, err := in.source(t, access)
+		if err != nil {
+			return gate.Plan{}, err
+		}
 		plan := t.plan()
 		plan.Output = masking.Logs
 		if in.Stream || in.Follow {
-			plan.Job = streamLog(logSource(t, access), window, in.Follow, access.notice())
+			plan.Job = streamLog(source, window, in.Follow, access.notice())
 			return plan, nil
 		}
 		plan.MaxBytes = in.limit(call)
@@ -62,7 +91,7 @@ func (b *Backend) getLogs() gate.Tool {
 			if notice := access.notice(); notice != "" {
 				heading += "[" + notice + "]\n"
 			}
-			text, err := newestLines(ctx, logSource(t, access), window, heading, plan.MaxBytes)
+			text, err := newestLines(ctx, source, window, heading, plan.MaxBytes)
 			return gate.Result{Text: text}, err
 		}
 		return plan, nil
@@ -152,6 +181,7 @@ type searchArgs struct {
 	Tail         string `json:"tail" arg:"default=1000,numeric" jsonschema:"Number of newest lines to search, or all"`
 	Since        string `json:"since,omitempty" arg:"numeric" jsonschema:"Timestamp, or an age such as 42m"`
 	ContextLines int    `json:"context_lines" arg:"default=2,min=0,max=50,clamp"`
+	previousArg
 	sizeArg
 }
 
@@ -185,6 +215,10 @@ func (b *Backend) searchLogs() gate.Tool {
 		if err != nil {
 			return gate.Plan{}, err
 		}
+		source, err := in.source(t, access)
+		if err != nil {
+			return gate.Plan{}, err
+		}
 		plan := t.plan()
 		plan.Output, plan.MaxBytes = masking.Logs, in.limit(call)
 		plan.More = "Use fewer context_lines or a larger max_bytes."
@@ -192,7 +226,7 @@ func (b *Backend) searchLogs() gate.Tool {
 			plan.Timeout = searchTimeout
 		}
 		plan.Run = func(ctx context.Context) (gate.Result, error) {
-			older, err := logSource(t, access).Read(ctx, window, search.Add)
+			older, err := source.Read(ctx, window, search.Add)
 			if err != nil {
 				return gate.Result{}, err
 			}

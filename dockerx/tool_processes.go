@@ -14,7 +14,7 @@ import (
 func (b *Backend) listProcesses() gate.Tool {
 	return gate.NewTool(gate.ToolInfo{
 		Name: "list_processes", Action: policy.ContainerInspect, ReadOnly: true, Idempotent: true,
-		Description: "List a container's processes, like ps. Needs no program in it.",
+		Description: "List a container's processes, like ps.",
 	}, func(ctx context.Context, call *gate.Call, in containerArg) (gate.Plan, error) {
 		t, err := b.resolve(ctx, call, in.Container, policy.Request{Action: policy.ContainerInspect})
 		if err != nil {
@@ -35,6 +35,9 @@ func (b *Backend) listProcesses() gate.Tool {
 				return gate.Result{}, fmt.Errorf("cannot list the processes of %s: %w", t.Name, err)
 			}
 			text := fmt.Appendf(nil, "Processes of %s, with PIDs and users as the engine sees them:\n", t.Name)
+			if t.Instance != "" {
+				text = fmt.Appendf(nil, "Processes of %s:\n", t.Instance)
+			}
 			for _, row := range rows {
 				text = fmt.Appendln(text, strings.Join(row, " "))
 			}

@@ -215,7 +215,7 @@ func (b *Backend) prepareLogWait(ctx context.Context, call *gate.Call, in waitAr
 			return nil, nil // there is no log to read
 		}
 		if now.Run() != t.Run() { // it may have other mounts and secrets
-			if t, access, err = b.resolveLog(ctx, call, now.ID); err != nil {
+			if t, access, err = b.resolveLog(ctx, call, now.Key()); err != nil {
 				return nil, err
 			}
 		}

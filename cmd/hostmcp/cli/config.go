@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/hostmcp/hostmcp"
+	"github.com/hostmcp/hostmcp/dockerx/kubernetes"
 )
 
 // audience says who makes the calls, which decides the policy when there is no config.
@@ -39,7 +40,7 @@ func (a *app) trustedProject(ctx context.Context, who audience) (*hostmcp.Projec
 
 // serverOptions returns the options that every server of this program has.
 func (a *app) serverOptions() hostmcp.Options {
-	return hostmcp.Options{Plugins: a.plugins, Version: buildVersion()}
+	return hostmcp.Options{Plugins: a.plugins, Version: buildVersion(), ClusterDriver: kubernetes.Driver()}
 }
 
 // stateDir returns $HOSTMCP_HOME, or ~/.hostmcp.

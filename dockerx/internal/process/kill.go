@@ -51,9 +51,14 @@ func (p *Process) signal(first string) error {
 		if p.containerEnded(ctx) {
 			return nil // and its PIDs may be another run's by now
 		}
-		argv := []string{shellPath, "-c", killScript, "sh", pid, markVariable + "=" + p.mark, first}
-		if err = p.runKiller(ctx, runtime.Command{Argv: argv, User: user, Dir: "/"}); err == nil {
+		// A runtime may pass argv on in a variable, so the script would find itself by a whole mark.
+		argv := []string{shellPath, "-c", killScript, "sh", pid, p.mark, first}
+		failure := p.runKiller(ctx, runtime.Command{Argv: argv, User: user, Dir: "/"})
+		if failure == nil {
 			return nil
+		}
+		if err == nil || !errors.Is(failure, errors.ErrUnsupported) { // not every runtime can change the user
+			err = failure
 		}
 	}
 	return fmt.Errorf("%w: %s", ErrStillRunning, err.Error()) // not wrapped, so that a timeout is not taken for the command's own

@@ -1,7 +1,7 @@
 # Ends a command and all that it started. Exits with 0 once they are gone.
-# Arguments: its PID (or "unknown"), its mark, and the first signal to send.
+# Arguments: its PID (or "unknown"), the value of its mark, and the first signal to send.
 PATH=/usr/bin:/bin:/usr/sbin:/sbin:/usr/local/bin
-known=" $1 " mark=$2 first=$3
+known=" $1 " mark=HOSTMCP_EXEC=$2 first=$3
 
 # Sets $alive to the live processes that carry the mark, or whose parent, group
 # or session is known. A process stays known after it loses its parent.

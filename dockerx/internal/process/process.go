@@ -38,7 +38,7 @@ const (
 
 var (
 	// ErrNoShell means that the container has no /bin/sh.
-	ErrNoShell = errors.New("the container has no " + shellPath)
+	ErrNoShell = runtime.ErrNoShell
 	// ErrStillRunning means that a process could not be shown to have ended.
 	ErrStillRunning = errors.New("the command may still be running in the container")
 

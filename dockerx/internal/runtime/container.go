@@ -26,9 +26,10 @@ type Container struct {
 	Labels   map[string]string
 	Binds    []Bind
 	Env      []string
-	WorkDir  string
-	User     string
-	TTY      bool
+	// WorkDir may be empty on a [WorkDirFinder].
+	WorkDir string
+	User    string
+	TTY     bool
 	// State is "running", "paused", "exited" and so on.
 	State string
 	// Condition says how it is doing, or how it ended.
@@ -47,6 +48,7 @@ type Container struct {
 	// Covered lists the paths that a tmpfs or /dev/null is mounted over.
 	Covered []string
 	// Details is what inspect_container shows. Only the adapter knows its layout.
+	// It is nil on a [Describer].
 	Details json.RawMessage
 	// Guard is set, on a copy, by a caller who cannot trust the names of the bind sources.
 	Guard MountGuard
@@ -76,6 +78,8 @@ type Traits struct {
 	// SeekableLog is set if a tail starts at an entry, and timestamps are precise
 	// enough to resume from. Otherwise the log is always read from its start.
 	SeekableLog bool
+	// PreviousLog is set if each run has a log of its own. Otherwise one log spans all runs.
+	PreviousLog bool
 	// ArchiveRemounts is set if the [Archiver] mounts the bind sources again for
 	// each request, and so never shows what an earlier start mounted.
 	ArchiveRemounts bool

@@ -12,6 +12,8 @@ type Cluster struct {
 	// Kubeconfig may be empty. Context and Namespaces never are.
 	Kubeconfig, Context string
 	Namespaces          []string
+	// Workspace is the directory that the agent can write, or empty.
+	Workspace string
 	// Getenv reads the environment. It may be nil.
 	Getenv func(string) string
 }
@@ -19,14 +21,26 @@ type Cluster struct {
 // Driver makes the runtimes of clusters. Its field is private, so that a public
 // type can be defined as a Driver and still be opaque.
 type Driver struct {
-	open *func(Cluster) (Runtime, error)
+	functions *driverFunctions
+}
+
+type driverFunctions struct {
+	open            func(Cluster) (Runtime, error)
+	credentialFiles func(Cluster) []string
 }
 
 // NewDriver returns a Driver that calls open, which must not wait for the cluster.
-func NewDriver(open func(Cluster) (Runtime, error)) Driver { return Driver{&open} }
+func NewDriver(open func(Cluster) (Runtime, error), credentialFiles func(Cluster) []string) Driver {
+	return Driver{&driverFunctions{open, credentialFiles}}
+}
 
 // Open returns the runtime of a cluster. The zero Driver must not be used.
-func (d Driver) Open(cluster Cluster) (Runtime, error) { return (*d.open)(cluster) }
+func (d Driver) Open(cluster Cluster) (Runtime, error) { return d.functions.open(cluster) }
+
+// CredentialFiles returns the absolute paths of the files that give access to a cluster.
+func (d Driver) CredentialFiles(cluster Cluster) []string {
+	return d.functions.credentialFiles(cluster)
+}
 
 // Unavailable returns an [ErrUnavailable] that names its runtime, as in "cluster prod".
 func Unavailable(who string, cause error) error { return &unavailableError{who, cause} }

@@ -1,11 +1,12 @@
 // Package runtime is what the tools know about anything that runs containers.
 // Each kind has an adapter in a package below this one, which implements
-// [Runtime] and any of [Archiver], [Lifecycle], [StatsReader],
-// [ProcessLister] and [Connection].
+// [Runtime] and any of [Archiver], [Lifecycle], [Replacer], [StatsReader],
+// [ProcessLister], [Describer], [WorkDirFinder] and [Connection].
 // An adapter knows nothing of policy or masking.
 package runtime
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,6 +23,8 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrInvalidName means that no container of the runtime could have a name.
 	ErrInvalidName = errors.New("invalid container name")
+	// ErrNoShell means that the container has no /bin/sh.
+	ErrNoShell = errors.New("the container has no /bin/sh")
 )
 
 // Runtime is the part that every adapter implements. It is safe for concurrent use.
@@ -47,6 +50,35 @@ type Lifecycle interface {
 	Stop(ctx context.Context, c *Container, graceSeconds *int) error
 	// Restart stops the container as Stop does, and starts it.
 	Restart(ctx context.Context, c *Container, graceSeconds *int) error
+}
+
+// Replacer is a runtime that restarts a container only by replacing all of its workload.
+type Replacer interface {
+	// PlanRollout changes nothing.
+	PlanRollout(ctx context.Context, c *Container) (Rollout, error)
+}
+
+// Rollout is the replacement of every replica of a workload.
+type Rollout struct {
+	// Workload is what a person calls it, such as "Deployment api".
+	Workload string
+	// Others are the Names of the further containers that are replaced.
+	Others []string
+	// Start begins the rollout, and waits a while for the container's first
+	// successor. It returns the Instance of that, or "" if there is none yet.
+	Start func(context.Context) (successor string, err error)
+}
+
+// Describer is a runtime whose containers have no Details, because those take further requests.
+type Describer interface {
+	// Describe returns what inspect_container shows.
+	Describe(ctx context.Context, c *Container) (json.RawMessage, error)
+}
+
+// WorkDirFinder is a runtime whose containers may have no WorkDir, because it takes a process to find it.
+type WorkDirFinder interface {
+	// FindWorkDir returns the directory in which a command starts.
+	FindWorkDir(ctx context.Context, c *Container) (string, error)
 }
 
 // StatsReader is a runtime that reports resource usage.
@@ -130,6 +162,8 @@ type LogQuery struct {
 	Tail         int
 	Since, Until time.Time
 	Follow       bool
+	// Previous selects the run before the last restart. It needs [Traits.PreviousLog].
+	Previous bool
 }
 
 // Log is an open log.
@@ -150,8 +184,23 @@ type Line struct {
 	Stream Stream
 	// Stamp is an RFC 3339 timestamp, or empty.
 	Stamp, Text []byte
-	// Entries is how many entries the line was joined from.
+	// Entries is how many entries the line was joined from. If that is unknown, it errs upwards.
 	Entries int
 	// Partial is set if the line may have begun before the first entry read.
 	Partial bool
+}
+
+const (
+	// MaxLineBytes bounds a rejoined line. The rest of a longer one is dropped.
+	MaxLineBytes = 16 << 20
+	// cutMargin is how far back a cut line is trimmed, to the last space, so
+	// that no half of a secret is left at its end.
+	cutMargin = 4 << 10
+)
+
+// CutLine ends the text of a line that has reached [MaxLineBytes], in place.
+func CutLine(text []byte) []byte {
+	keep := max(0, len(text)-cutMargin)
+	keep += max(0, bytes.LastIndexAny(text[keep:], " \t"))
+	return append(text[:keep], " [line cut at 16 MiB]"...)
 }

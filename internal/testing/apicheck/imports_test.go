@@ -18,7 +18,7 @@ var floors = map[string]int{
 	"audit": 1, "masking": 1, "policy": 1,
 	"policy/gate": 2, "policy/policytest": 2,
 	"dockerx": 3, "hostexec": 3, "hostexec/sshx": 3, "hosttools": 3, "mcpserver": 3,
-	"hostmcp":         4,
+	"hostmcp": 4, "dockerx/kubernetes": 4,
 	"cmd/hostmcp/cli": 5,
 	"cmd/hostmcp":     6, "examples": 6,
 }
@@ -33,8 +33,12 @@ func floorOf(name string) int {
 // dockerAdapter is the one package that speaks to Docker.
 const dockerAdapter = "dockerx/internal/runtime/docker"
 
+// kubeAdapter is the one package that speaks to Kubernetes.
+const kubeAdapter = "dockerx/internal/runtime/kube"
+
 var (
 	docker   = []string{"github.com/docker", "github.com/moby", "github.com/containerd"}
+	kube     = []string{"k8s.io", "sigs.k8s.io"}
 	sdk      = []string{"github.com/modelcontextprotocol/go-sdk"}
 	testOnly = []string{"examples/internal/agent", "internal/testing"}
 	// wholes are the packages that join every block.
@@ -53,6 +57,10 @@ type fence struct {
 var fences = []fence{
 	{around: docker, only: []string{dockerAdapter, "internal/testing/enginetest"},
 		reason: "the Docker client stays behind one adapter, so that it can be replaced"},
+	{around: kube, only: []string{kubeAdapter},
+		reason: "Kubernetes' client stays in its own adapter"},
+	{around: kube, compiled: true, only: []string{kubeAdapter, "dockerx/kubernetes", "cmd", "examples/plugin"},
+		reason: "a program with no clusters should not have to build Kubernetes' client"},
 	{around: sdk, only: []string{"mcpserver", "cmd/hostmcp/cli/internal/remote", "examples/sdkserver", "examples/internal/agent"},
 		reason: "tools are defined apart from the protocol, so that every way in passes the same gate"},
 	{around: docker, compiled: true, only: slices.Concat(wholes, []string{"dockerx", "internal/testing/enginetest"}),
@@ -118,6 +126,8 @@ func TestImportRulesCatchABreach(t *testing.T) {
 		"apart from the proto": {ImportPath: m + "cmd/hostmcp/cli", Imports: []string{sdk[0] + "/mcp"}},
 		"build the MCP SDK":    {ImportPath: m + "policy/policytest", Deps: []string{sdk[0] + "/mcp"}},
 		"build Docker's":       {ImportPath: m + "policy/policytest", Deps: []string{"github.com/docker/docker/client"}},
+		"its own adapter":      {ImportPath: m + "dockerx/kubernetes", Imports: []string{"k8s.io/client-go/rest"}},
+		"build Kubernetes'":    {ImportPath: gotool.Module, Deps: []string{"k8s.io/client-go/rest"}},
 		"not on a lower floor": {ImportPath: m + "audit", Imports: []string{m + "internal/text/masklog"}, Deps: []string{m + "masking"}},
 		"has no floor":         {ImportPath: m + "util"},
 		"is copied":            {ImportPath: m + "examples/masker", Imports: []string{m + "internal/text/fit"}},

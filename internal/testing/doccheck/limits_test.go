@@ -25,7 +25,7 @@ import (
 // time if it is a multiple of a unit of package time.
 const limitMarker = "//doc:limit "
 
-var limitSections = []string{"Requests", "Results", "Commands and jobs", "Approvals", "Files", "Masking", "Configuration"}
+var limitSections = []string{"Requests", "Results", "Commands and jobs", "Approvals", "Files", "Masking", "Kubernetes", "Configuration"}
 
 // A limit is one row of the page.
 type limit struct{ section, what, value, beyond string }

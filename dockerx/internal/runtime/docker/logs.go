@@ -15,12 +15,6 @@ import (
 )
 
 const (
-	// maxLineBytes bounds a rejoined line. The rest of a longer one is dropped.
-	maxLineBytes = 16 << 20
-	// cutMargin is how far back a cut line is trimmed, to the last space, so
-	// that no half of a secret is left at its end.
-	cutMargin = 4 << 10
-	cutNotice = " [line cut at 16 MiB]"
 	// minSplitBytes is less than Docker splits at. An entry with no newline
 	// that is shorter than this is a last line that was never finished.
 	minSplitBytes = 4 << 10
@@ -138,7 +132,7 @@ func (s *scanner) add(line *openLine, stamp, piece []byte) {
 		}
 	}
 	line.lastEntry += len(piece)
-	line.text = append(line.text, piece[:min(len(piece), maxLineBytes-len(line.text))]...)
+	line.text = append(line.text, piece[:min(len(piece), runtime.MaxLineBytes-len(line.text))]...)
 }
 
 // leftover returns the lines that the log ended in the middle of, then the error.
@@ -157,10 +151,8 @@ func (s *scanner) finish(stream runtime.Stream) runtime.Line {
 	if s.format.Terminal {
 		line = s.rejoinTerminal(line)
 	}
-	if len(open.text) == maxLineBytes {
-		keep := max(0, len(line.Text)-cutMargin)
-		keep += max(0, bytes.LastIndexAny(line.Text[keep:], " \t"))
-		line.Text = append(line.Text[:keep], cutNotice...)
+	if len(open.text) == runtime.MaxLineBytes {
+		line.Text = runtime.CutLine(line.Text)
 	}
 	// Every entry of a line carries the time of its first.
 	line.Partial = !open.notFirst && bytes.Compare(line.Stamp, s.firstStamp) <= 0
