@@ -244,7 +244,7 @@ func TestReplicasAreToldApart(t *testing.T) {
 	_, err := dockerx.New(config)
 	contains(t, fmt.Sprint(err), "kubernetes.clusters.prod", "no driver")
 
-	config.ClusterDriver = dockerx.ClusterDriver(runtime.NewDriver(func(runtime.Cluster) (runtime.Runtime, error) { return &replicas{}, nil }))
+	config.ClusterDriver = dockerx.ClusterDriver(runtime.NewDriver(func(runtime.Cluster) (runtime.Runtime, error) { return &replicas{}, nil }, func(runtime.Cluster) []string { return nil }))
 	var log recorded
 	a := setup{policy: "security: {allowed_containers: [prod/shop/api/*]}", docker: config, runtime: &minimalRuntime{}, gate: gate.Options{Audit: &log}}.start(t)
 	for _, tool := range []string{"list_containers", "diagnose"} {

@@ -29,6 +29,7 @@ const anyPod = `
 security:
   allowed_containers: ["k/*"]
   permissions: {exec: true, lifecycle: true}
+  exec_whitelist: {"k/*": ["*"]}
   rules:
     - {effect: allow, action: "container.*", target: "k/*"}
     - {effect: allow, action: "file.*", target: "k/*"}
@@ -108,6 +109,13 @@ func proxiedAgent(t testing.TB, n *clustertest.Namespace) (*agent, *atomic.Point
 	})
 	token := n.In(t).Token(clustertest.RoleRead, clustertest.RoleExec, clustertest.RoleRestart)
 	return setup{policy: anyPod, docker: clusterConfig(t, proxy.Kubeconfig(t, "token: "+token), n.Name)}.start(t), current
+}
+
+func replaceBody(r *http.Response, change func([]byte) []byte) {
+	body, _ := io.ReadAll(r.Body) // what is left of it fails the call
+	_ = r.Body.Close()
+	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(change(body))), -1
+	r.Header.Del("Content-Length")
 }
 
 // cutAfter passes on the units of a response until one holds word. Then it sends last, and ends with err.

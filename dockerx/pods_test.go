@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -179,7 +180,7 @@ func TestPodCommandsAndFiles(t *testing.T) {
 	equal(t, a.ok("exec_command", on(n, "box", "command", "sh -c 'kill -9 $$'")), "Command: sh -c 'kill -9 $$'\nExit Code: 137\n\nOutput:\n")
 	contains(t, a.ok("exec_command", on(n, "box", "command", "pgrep -f no-such-process")), "Exit Code: 1")
 	equal(t, len(a.body("exec_command", on(n, "box", "command", "seq 100000", "max_bytes", 1<<20))), 588895)
-	contains(t, a.ok("docker_exec", on(n, "box", "command", `echo "$PWD $A ${HOSTMCP_COMMAND-none} $(cat)"`, "cwd", "/tmp", "env", args{"A": "b 'c'"}, "stdin", "typed")), "/tmp b 'c' none typed")
+	contains(t, a.ok("docker_exec", on(n, "box", "command", `sh -c 'echo "$PWD $A ${HOSTMCP_COMMAND-none} $(cat)"'`, "cwd", "/tmp", "env", args{"A": "b 'c'"}, "stdin", "typed")), "/tmp b 'c' none typed")
 	a.fails("docker_exec", on(n, "box", "command", "true", "cwd", "/none"), "/none")
 
 	// A relative path starts where the image says, for the guard as for the command.
@@ -268,27 +269,35 @@ func TestPodRestart(t *testing.T) {
 func TestPodThatIsReplacedIsNeverActedOn(t *testing.T) {
 	t.Parallel()
 	pod := ct.Pod("box", containers(ct.Container("app", "echo a line; "+idle, "workingDir: /tmp")))
-	for tool, more := range map[string][]any{"exec_command": {"command", "touch ran"}, "get_logs": nil, "get_stats": nil} {
-		t.Run(tool, func(t *testing.T) {
-			t.Parallel()
-			n := ct.New(t, pod)
-			a, proxy := proxiedAgent(t, n)
-			n.Ready("pod/box")
-			whileHeld(proxy, func(r *http.Request) bool { return strings.Contains(r.URL.Path, "/pods/box/") }, func() {
-				lacks(t, a.fails(tool, on(n, "box", more...), "has been deleted or replaced"), "a line")
-			}, func() {
-				n.Kubectl("delete", "pod/box")
-				n.Apply(pod)
-				n.Ready("pod/box")
-			})
-			equal(t, n.Kubectl("exec", "box", "--", "ls", "/tmp"), "")
-			a.ok(tool, on(n, "box", more...))
-		})
+	n := ct.New(t, pod)
+	a, proxy := proxiedAgent(t, n)
+	n.Ready("pod/box")
+	judged := n.Kubectl("get", "pod/box", "--output=json")
+	n.Kubectl("delete", "pod/box")
+	n.Apply(pod)
+	n.Ready("pod/box")
+	for tool, more := range map[string][]any{"exec_command": {"command", "touch ran"}, "get_logs": nil, "get_stats": nil, "read_file": {"path", "/etc/passwd"}} {
+		// The old pod seems to last until the very request that acts on it.
+		var acted atomic.Bool
+		proxy.Store(&meddler{response: func(r *http.Response) {
+			if !strings.HasSuffix(r.Request.URL.Path, "/pods/box") {
+				acted.Store(true)
+			} else if !acted.Load() {
+				replaceBody(r, func([]byte) []byte { return []byte(judged) })
+			}
+		}})
+		lacks(t, a.fails(tool, on(n, "box", more...), "has been deleted or replaced"), "a line")
+		equal(t, acted.Load(), true)
 	}
+	equal(t, n.Kubectl("exec", "box", "--", "ls", "/tmp"), "")
+	contains(t, a.ok("get_logs", on(n, "box")), "a line")
+}
 
+func TestPodThatIsReplacedIsNotRestarted(t *testing.T) {
+	t.Parallel()
 	workload := ct.Workload("StatefulSet", "db", 1, containers(ct.Container("db", "")))
 	for method, replaced := range map[string]string{http.MethodGet: "pod/db-0", http.MethodPatch: "statefulset/db"} {
-		t.Run("restart after a new "+replaced[:3], func(t *testing.T) {
+		t.Run(replaced, func(t *testing.T) {
 			t.Parallel()
 			n := ct.New(t, workload)
 			a, proxy := proxiedAgent(t, n)
@@ -306,7 +315,7 @@ func TestPodThatIsReplacedIsNeverActedOn(t *testing.T) {
 }
 
 // whileHeld makes a call, and holds its first request that matches until meanwhile has returned.
-func whileHeld(proxy interface{ Store(*meddler) }, matches func(*http.Request) bool, call, meanwhile func()) {
+func whileHeld(proxy *atomic.Pointer[meddler], matches func(*http.Request) bool, call, meanwhile func()) {
 	held, release, done := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	hold := sync.OnceFunc(func() {
 		close(held)
@@ -380,10 +389,8 @@ func TestPodStreamThatIsCutFails(t *testing.T) {
 	uid := []byte(n.Kubectl("get", "pod/box", "--output=jsonpath={.metadata.uid}"))
 	proxy.Store(&meddler{response: func(r *http.Response) {
 		if strings.HasSuffix(r.Request.URL.Path, "/pods/box") {
-			pod, _ := io.ReadAll(r.Body)
-			_ = r.Body.Close()
-			r.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(pod, uid, bytes.Repeat([]byte("0"), len(uid)))))
+			replaceBody(r, func(pod []byte) []byte { return bytes.ReplaceAll(pod, uid, []byte("another")) })
 		}
 	}})
-	contains(t, a.ok("docker_exec", on(n, "box", "command", `echo "[$(cat)]"`, "stdin", "typed")), "[typed]")
+	contains(t, a.ok("docker_exec", on(n, "box", "command", "wc -c", "stdin", "typed")), "5\n")
 }
