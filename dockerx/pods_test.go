@@ -180,7 +180,7 @@ func TestPodCommandsAndFiles(t *testing.T) {
 	equal(t, a.ok("exec_command", on(n, "box", "command", "sh -c 'kill -9 $$'")), "Command: sh -c 'kill -9 $$'\nExit Code: 137\n\nOutput:\n")
 	contains(t, a.ok("exec_command", on(n, "box", "command", "pgrep -f no-such-process")), "Exit Code: 1")
 	equal(t, len(a.body("exec_command", on(n, "box", "command", "seq 100000", "max_bytes", 1<<20))), 588895)
-	contains(t, a.ok("docker_exec", on(n, "box", "command", `sh -c 'echo "$PWD $A ${HOSTMCP_COMMAND-none} $(cat)"'`, "cwd", "/tmp", "env", args{"A": "b 'c'"}, "stdin", "typed")), "/tmp b 'c' none typed")
+	contains(t, a.ok("docker_exec", on(n, "box", "command", `sh -c 'echo "$PWD $CI ${HOSTMCP_COMMAND-none} $(cat)"'`, "cwd", "/tmp", "env", args{"CI": "b 'c'"}, "stdin", "typed")), "/tmp b 'c' none typed")
 	a.fails("docker_exec", on(n, "box", "command", "true", "cwd", "/none"), "/none")
 
 	// A relative path starts where the image says, for the guard as for the command.

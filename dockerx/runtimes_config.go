@@ -30,7 +30,7 @@ type Cluster struct {
 	// Kubeconfig is the file that holds the context. If empty, it is found as kubectl finds it.
 	Kubeconfig string `config:"kubeconfig"`
 	// Context is the only context that is used. It is required. With no kubeconfig,
-	// in-cluster means the ServiceAccount of the pod that the server runs in.
+	// in-cluster means the service account of the pod that the server runs in.
 	Context string `config:"context"`
 	// Namespaces are the only namespaces that are reached. One is required.
 	Namespaces []string `config:"namespaces"`
