@@ -302,7 +302,9 @@ func TestPodThatIsReplacedIsNotRestarted(t *testing.T) {
 			n := ct.New(t, workload)
 			a, proxy := proxiedAgent(t, n)
 			n.Ready("statefulset/db")
-			whileHeld(proxy, func(r *http.Request) bool { return r.Method == method && strings.HasSuffix(r.URL.Path, "/statefulsets/db") }, func() {
+			whileHeld(proxy, func(r *http.Request) bool {
+				return r.Method == method && strings.HasSuffix(r.URL.Path, "/statefulsets/db")
+			}, func() {
 				a.fails("restart_container", on(n, "db-0"), "cannot restart")
 			}, func() {
 				n.Kubectl("delete", replaced)

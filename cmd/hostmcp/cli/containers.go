@@ -118,8 +118,8 @@ func (s commandSet) statsCommand() *cobra.Command {
 
 // inspection is what the summary takes from Docker's inspect data.
 type inspection struct {
-	ID, Name string
-	State    struct {
+	ID, Name, Instance string
+	State              struct {
 		Status    string
 		ExitCode  int
 		OOMKilled bool
@@ -151,6 +151,9 @@ func (s commandSet) inspectCommand() *cobra.Command {
 				c.Name = fullname.Join(fullname.Runtime(container), bare)
 			}
 			s.printField("Name", c.Name)
+			if c.Instance != "" {
+				s.printField("Instance", c.Instance)
+			}
 			s.printField("ID", fmt.Sprintf("%.12s", c.ID))
 			s.printField("Image", c.Config.Image)
 			s.printField("State", c.state())

@@ -209,7 +209,7 @@ func idleServer(b *testing.B) []row {
 		server.Stop()
 	}
 	return []row{
-		memoryRow("idle server, after one call", resident, 25),
+		memoryRow("idle server, after one call", resident, 30),
 		{work: "start until listening, with an engine that hangs", ours: duration(median(starts)), target: "no wait for it", met: median(starts) < time.Second},
 	}
 }

@@ -24,21 +24,46 @@ const (
 	maxAnnotationBytes = 256
 )
 
-// description is what inspect_container shows. It leaves out the pod's other
-// containers, which policy may hide.
+// description is what inspect_container shows. It starts in Docker's layout, which clients
+// already read. It leaves out the pod's other containers, which policy may hide.
 type description struct {
-	Name     string                 `json:"name"`
-	Instance string                 `json:"instance"`
-	State    string                 `json:"state"`
-	Status   corev1.ContainerStatus `json:"status"`
-	Events   []event                `json:"events"`
+	ID             string `json:"Id"`
+	Name, Instance string
+	State          struct {
+		Status    string
+		StartedAt string `json:",omitempty"`
+		ExitCode  int
+		OOMKilled bool
+		Health    struct{ Status string } `json:",omitzero"`
+	}
+	RestartCount int
+	Events       []event
 	// EventsMissing says why there may be more events.
-	EventsMissing string `json:"events_missing,omitempty"`
-	// Env holds the literal values as NAME=VALUE, where masking sees each with its name.
-	// The variables that refer to something else stay in Spec.
-	Env  []string         `json:"env,omitempty"`
-	Spec corev1.Container `json:"spec"`
-	Pod  podDescription   `json:"pod"`
+	EventsMissing string `json:",omitempty"`
+	Config        struct {
+		Image string
+		// Env holds the literal values as NAME=VALUE, where masking sees each with its name.
+		// The variables that refer to something else stay in Spec.
+		Env []string
+	}
+	NetworkSettings struct {
+		Networks map[string]network `json:",omitempty"`
+		// Ports has no bindings, since no port is published on this machine.
+		Ports map[string][]struct{} `json:",omitempty"`
+	}
+	Mounts []mount
+
+	Status corev1.ContainerStatus
+	Spec   corev1.Container
+	Pod    podDescription
+}
+
+type network struct{ IPAddress string }
+
+type mount struct {
+	Type, Name, Destination string
+	SubPath                 string `json:",omitempty"`
+	RW                      bool
 }
 
 type podDescription struct {
@@ -50,7 +75,6 @@ type podDescription struct {
 	Message        string                     `json:"message,omitempty"`
 	Unmet          []corev1.PodCondition      `json:"unmetConditions,omitempty"`
 	Node           string                     `json:"node,omitempty"`
-	IP             string                     `json:"ip,omitempty"`
 	ServiceAccount string                     `json:"serviceAccount,omitempty"`
 	RestartPolicy  corev1.RestartPolicy       `json:"restartPolicy"`
 	NodeSelector   map[string]string          `json:"nodeSelector,omitempty"`
@@ -76,8 +100,22 @@ func (c *Cluster) Describe(ctx context.Context, target *runtime.Container) (json
 		return nil, err
 	}
 	d := description{
-		Name: target.Name, Instance: target.Instance, State: m.state(),
-		Status: trimStatus(m.status), Env: literalEnv(m.spec), Spec: trimSpec(m.spec), Pod: describePod(m),
+		ID: target.ID, Name: target.Name, Instance: target.Instance,
+		Status: trimStatus(m.status), Spec: trimSpec(m.spec), Pod: describePod(m),
+	}
+	condition := m.condition()
+	d.State.Status, d.State.StartedAt, d.State.Health.Status = m.state(), target.StartedAt, condition.Health
+	d.State.ExitCode, d.State.OOMKilled, d.RestartCount = condition.ExitCode, condition.OOMKilled, condition.Restarts
+	d.Config.Image, d.Config.Env = m.spec.Image, literalEnv(m.spec)
+	if ip := m.pod.Status.PodIP; ip != "" {
+		d.NetworkSettings.Networks = map[string]network{"pod": {ip}}
+	}
+	d.NetworkSettings.Ports = map[string][]struct{}{}
+	for _, port := range portsOf(m.spec) {
+		d.NetworkSettings.Ports[port] = nil
+	}
+	for _, v := range m.spec.VolumeMounts {
+		d.Mounts = append(d.Mounts, mount{Type: "volume", Name: v.Name, Destination: v.MountPath, SubPath: cmp.Or(v.SubPath, v.SubPathExpr), RW: !v.ReadOnly})
 	}
 	if d.Events, err = c.events(ctx, m); err != nil {
 		d.EventsMissing = err.Error()
@@ -98,6 +136,7 @@ func trimStatus(status corev1.ContainerStatus) corev1.ContainerStatus {
 
 func trimSpec(spec corev1.Container) corev1.Container {
 	spec = *spec.DeepCopy()
+	spec.Image, spec.Ports, spec.VolumeMounts = "", nil, nil // they are shown in Docker's layout
 	spec.TerminationMessagePath, spec.TerminationMessagePolicy = "", ""
 	spec.Env = slices.DeleteFunc(spec.Env, func(variable corev1.EnvVar) bool { return variable.ValueFrom == nil })
 	var requests []*corev1.HTTPGetAction
@@ -121,7 +160,7 @@ func describePod(m member) podDescription {
 	pod := m.pod
 	d := podDescription{
 		Created: pod.CreationTimestamp, Deleted: pod.DeletionTimestamp, Phase: pod.Status.Phase, Reason: pod.Status.Reason, Message: pod.Status.Message,
-		Node: pod.Spec.NodeName, IP: pod.Status.PodIP, ServiceAccount: pod.Spec.ServiceAccountName, RestartPolicy: pod.Spec.RestartPolicy,
+		Node: pod.Spec.NodeName, ServiceAccount: pod.Spec.ServiceAccountName, RestartPolicy: pod.Spec.RestartPolicy,
 		NodeSelector: pod.Spec.NodeSelector, Security: pod.Spec.SecurityContext, Labels: pod.Labels, Annotations: maps.Clone(pod.Annotations),
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {

@@ -57,14 +57,17 @@ func (c *Cluster) List(ctx context.Context, all bool) ([]runtime.Summary, error)
 }
 
 func (c *Cluster) summary(m member) runtime.Summary {
-	s := runtime.Summary{
+	return runtime.Summary{
 		Runtime: c, ID: m.address().id(), Name: c.name(m.pod, m.spec.Name), Instance: c.instance(m),
-		Image: m.spec.Image, State: m.state(), Status: m.statusText(), Created: m.pod.CreationTimestamp.Unix(),
+		Image: m.spec.Image, State: m.state(), Status: m.statusText(), Created: m.pod.CreationTimestamp.Unix(), Ports: portsOf(m.spec),
 	}
-	for _, port := range m.spec.Ports {
-		s.Ports = append(s.Ports, fmt.Sprintf("%d/%s", port.ContainerPort, strings.ToLower(string(cmp.Or(port.Protocol, corev1.ProtocolTCP)))))
+}
+
+func portsOf(spec corev1.Container) (ports []string) {
+	for _, port := range spec.Ports {
+		ports = append(ports, fmt.Sprintf("%d/%s", port.ContainerPort, strings.ToLower(string(cmp.Or(port.Protocol, corev1.ProtocolTCP)))))
 	}
-	return s
+	return ports
 }
 
 func (c *Cluster) eachPod(ctx context.Context, namespace string, use func(*corev1.Pod) error) error {
