@@ -30,12 +30,14 @@ const (
 	// Context is the context of every kubeconfig here.
 	Context = "test"
 
-	// The Roles that the manual ships. Every namespace has them.
+	waitLimit = "--timeout=3m"
+)
+
+// The Roles that the manual ships. Every namespace has them.
+const (
 	RoleRead    = "hostmcp-read"
 	RoleExec    = "hostmcp-exec"
 	RoleRestart = "hostmcp-restart"
-
-	waitLimit = "--timeout=3m"
 )
 
 // Admin returns the administrator's kubeconfig, and skips the test if there is no cluster.

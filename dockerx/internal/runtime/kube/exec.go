@@ -271,8 +271,9 @@ func (x *execStream) outcome() (exitCode int, _ error) {
 	if exit, ok := errors.AsType[utilexec.CodeExitError](x.err); ok && exit.Code != 0 {
 		return exit.Code, nil
 	}
+	marked := x.endings[runtime.Stdout].seen && x.endings[runtime.Stderr].seen
 	switch {
-	case errors.Is(x.err, errCut), x.err == nil && !(x.endings[runtime.Stdout].seen && x.endings[runtime.Stderr].seen):
+	case errors.Is(x.err, errCut), x.err == nil && !marked:
 		return 0, errCut
 	case x.err != nil:
 		return 0, fmt.Errorf("%w: %s", errCut, x.err.Error()) // not wrapped, since it may be io.EOF

@@ -89,7 +89,7 @@ func (l *podLog) open() error {
 	if !l.from.IsZero() {
 		r.query.Set("sinceTime", l.from.UTC().Format(time.RFC3339))
 	}
-	response, sendErr := l.cluster.send(l.ctx, r) //nolint:bodyclose // Close does it
+	response, sendErr := l.cluster.send(l.ctx, r)
 	if errors.Is(sendErr, runtime.ErrUnavailable) {
 		return sendErr
 	}
