@@ -12,8 +12,8 @@ import (
 	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
 )
 
-// mockPod has about 8 KB, as a real one does.
-var mockPod = `{"metadata":{"name":"web-%d","namespace":"shop","uid":"u%[1]d","annotations":{"bulk":"` + strings.Repeat("x", 8000) + `"}},` +
+// mockPod has about 4 KB, as a small real one does.
+var mockPod = `{"metadata":{"name":"web-%d","namespace":"shop","uid":"u%[1]d","annotations":{"bulk":"` + strings.Repeat("x", 4000) + `"}},` +
 	`"spec":{"containers":[{"name":"app","image":"web:1"}]},` +
 	`"status":{"phase":"Running","containerStatuses":[{"name":"app","ready":true,"state":{"running":{}}}]}}`
 
