@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/hostmcp/hostmcp/audit"
-	"github.com/hostmcp/hostmcp/hostexec/internal/proc"
 	"github.com/hostmcp/hostmcp/internal/command/confine"
+	"github.com/hostmcp/hostmcp/internal/command/proc"
 	"github.com/hostmcp/hostmcp/internal/command/shell"
 	"github.com/hostmcp/hostmcp/internal/config/configpath"
 	"github.com/hostmcp/hostmcp/internal/config/keyerr"

@@ -17,8 +17,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/hostmcp/hostmcp/hostexec/internal/proc"
 	"github.com/hostmcp/hostmcp/internal/command/confine"
+	"github.com/hostmcp/hostmcp/internal/command/proc"
 	"github.com/hostmcp/hostmcp/internal/files/realpath"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )

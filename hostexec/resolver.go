@@ -13,8 +13,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/hostmcp/hostmcp/hostexec/internal/proc"
 	"github.com/hostmcp/hostmcp/internal/command/guard"
+	"github.com/hostmcp/hostmcp/internal/command/proc"
 	"github.com/hostmcp/hostmcp/internal/command/programs"
 	"github.com/hostmcp/hostmcp/internal/command/shell"
 	"github.com/hostmcp/hostmcp/internal/files/realpath"
