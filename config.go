@@ -41,6 +41,8 @@ type Config struct {
 	Masking masking.Config `config:"security"`
 	// Audit says what is recorded, and where.
 	Audit audit.Config `config:"audit"`
+	// Approvals says how a person is told of a question.
+	Approvals Approvals `config:"approvals"`
 	// Server says where to listen, and whom to serve.
 	Server mcpserver.Config `config:"server"`
 	// Limits bound each call.

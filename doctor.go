@@ -109,7 +109,8 @@ func Doctor(ctx context.Context, project ProjectOptions, opts Options, report fu
 }
 
 // Exposures warns of each socket or SSH path in the config that gives the agent
-// more than it seems to. It returns none for a config that does not resolve.
+// more than it seems to, and of a notify_command that is refused or missing. It
+// returns none for a config that does not resolve.
 func (p *Project) Exposures() (found []Finding) {
 	cfg, err := p.cfg.Resolve()
 	if err != nil {
@@ -129,6 +130,7 @@ func (p *Project) Exposures() (found []Finding) {
 		keepOutside("ssh", "ssh.known_hosts", cfg.SSH.KnownHosts, "vouch for any host key")
 		keepOutside("ssh", "ssh.key_dir", cfg.SSH.KeyDir, "read and replace the keys")
 	}
+	d.checkNotifier(&cfg)
 	return found
 }
 

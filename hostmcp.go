@@ -91,6 +91,9 @@ func build(cfg Config, opts Options, trusted trustCheck) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := cfg.refusePlantedNotifier(); err != nil {
+		return nil, err
+	}
 	s := &Server{cfg: cfg, current: cfg, opts: opts}
 	s.close = sync.OnceValue(func() error {
 		var errs []error
@@ -139,7 +142,7 @@ func (s *Server) buildGate(trusted trustCheck) error {
 		sinks = append(sinks, s.opts.Audit)
 	}
 	s.gate, err = gate.New(gate.Options{
-		Policy: rules, PolicyFor: s.opts.PolicyFor, Masker: masker, Audit: sinks.orNil(), Approver: s.opts.Approver, Logger: s.logger,
+		Policy: rules, PolicyFor: s.opts.PolicyFor, Masker: masker, Audit: sinks.orNil(), Approver: s.notifyingApprover(masker), Logger: s.logger,
 		MaxResultBytes: s.cfg.Limits.MaxResultBytes, Wait: s.cfg.Limits.Wait, CallsPerSecond: s.cfg.Limits.CallsPerSecond,
 	})
 	return err

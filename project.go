@@ -30,6 +30,7 @@ type ProjectOptions struct {
 	StateDir string
 	// ForPerson says that a person makes the calls, and no agent. A project with no
 	// config file then allows every container, instead of only the workspace's own.
+	// Its server sends no notifications.
 	ForPerson bool
 	// Override changes each config before a server loads it, at the start and at
 	// every reload. Its changes need no trust. It must copy a map or slice to change it.
@@ -113,6 +114,9 @@ func (p *Project) NewServer(opts Options) (*Server, error) {
 
 // overridden returns a copy of p with [ProjectOptions.Override] applied.
 func (p Project) overridden() (_ *Project, err error) {
+	if p.opts.ForPerson { // whoever makes a call sees its question
+		p.cfg.Approvals = Approvals{}
+	}
 	if p.opts.Override != nil {
 		err = p.opts.Override(&p.cfg)
 	}

@@ -53,7 +53,7 @@ func (c *Config) locate(err error) error {
 
 // check reports the values that no server could use. It does no I/O.
 func (c *Config) check() error {
-	errs := []error{c.locate(c.Server.Validate()), c.locate(c.Audit.Validate())}
+	errs := []error{c.locate(c.Server.Validate()), c.locate(c.Audit.Validate()), c.checkApprovals()}
 	if n := c.Limits.MaxResultBytes; n != 0 && (n < minResultBytes || n > maxResultBytes) {
 		errs = append(errs, c.fault("server.max_result_bytes", "%d is out of range: use %d to %d", n, minResultBytes, maxResultBytes))
 	}

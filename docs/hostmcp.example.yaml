@@ -162,6 +162,10 @@ ssh:
     web: {host: 203.0.113.10, port: 22, user: deploy, key: ~/.ssh/web, writes: ask}
     db: {host: 10.0.0.5, user: deploy, jump: web, writes: deny}
 
+approvals:
+  notify: desktop # or none
+  notify_command: [] # such as [~/bin/tell-me], which gets each question as JSON
+
 audit:
   enabled: true
   file: ~/.hostmcp/audit.log

@@ -139,6 +139,7 @@ func (c *Call) authorize(ctx context.Context, args any) error {
 		if len(asks) == 0 {
 			return nil
 		}
+		c.learnThroughMounts() // for a notification, which is masked
 		if granted, err := c.askHuman(ctx, asks); granted || err != nil {
 			return err
 		}

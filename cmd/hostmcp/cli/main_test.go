@@ -14,5 +14,9 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
 		"hostmcp":         func() { os.Exit(cli.Main()) },
 		"hostmcp-greeter": ExampleMain,
+		// These stand in for the desktop's notifiers, so that no test shows a notification.
+		"notify-send": func() {},
+		"osascript":   func() {},
+		"powershell":  func() {},
 	})
 }

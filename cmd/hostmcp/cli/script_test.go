@@ -42,6 +42,7 @@ func isolated(home string) []string {
 		"USERPROFILE=" + home,
 		"HOSTMCP_HOME=",
 		"DOCKER_HOST=unix://" + filepath.ToSlash(filepath.Join(home, "no-engine.sock")),
+		"DBUS_SESSION_BUS_ADDRESS=disabled:",
 		"GORACE=atexit_sleep_ms=0",
 		"TZ=UTC",
 	}

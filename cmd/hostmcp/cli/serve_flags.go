@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"log/slog"
 	"maps"
 	"slices"
@@ -86,6 +87,7 @@ func (f *serveFlags) apply(cfg *hostmcp.Config) error {
 		cfg.LogLevel = min(cfg.LogLevel, slog.LevelInfo)
 	}
 	cfg.HostTools.Dev = f.dev
+	cfg.Approvals.Notify = cmp.Or(cfg.Approvals.Notify, "desktop")
 
 	rules := &cfg.Policy
 	rules.AllowedContainers = slices.Concat(rules.AllowedContainers, f.allow)

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -23,17 +24,21 @@ const (
 	maxInterpreters = 5
 )
 
+// ErrPlanted is matched by the error for a program that only the workspace supplies.
+var ErrPlanted = errors.New("the workspace could have planted it or its interpreter")
+
 // Environment is what commands inherit and where their programs are found. It
 // never lets the workspace supply a program that was asked for by name.
 type Environment struct {
 	workspace string
+	avoided   []string // the directories that the agent can write
 	path      string   // the server's own, whether or not commands inherit it
 	vars      []string // NAME=VALUE
 }
 
 // NewEnvironment keeps the variables of environ whose names pass.
 func NewEnvironment(workspace string, environ []string, pass func(name string) bool) *Environment {
-	e := &Environment{workspace: workspace}
+	e := &Environment{workspace: workspace, avoided: []string{workspace}}
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")
 		if canonical(name) == "PATH" {
@@ -106,14 +111,14 @@ func (e *Environment) LookPath(name string) (string, error) {
 		skipped = true
 	}
 	if skipped {
-		return "", fmt.Errorf("%q: %w, except where the workspace could have planted it or its interpreter; install it outside the workspace", name, exec.ErrNotFound)
+		return "", fmt.Errorf("%q: %w, except where %w; install it outside the workspace", name, exec.ErrNotFound, ErrPlanted)
 	}
 	return "", fmt.Errorf("%q: %w", name, exec.ErrNotFound)
 }
 
 // workspaceControls reports whether the workspace controls a program or its interpreter.
 func (e *Environment) workspaceControls(path string, depth int) bool {
-	if depth < 0 || realpath.Through(e.workspace, path) {
+	if depth < 0 || e.Controls(path) {
 		return true
 	}
 	words := shebang(path)
@@ -130,16 +135,30 @@ func (e *Environment) workspaceControls(path string, depth int) bool {
 	if i < 0 {
 		return false
 	}
-	interpreter := words[1+i]
-	if strings.Contains(interpreter, "/") {
-		return e.workspaceControls(interpreter, depth-1)
+	return e.controlsProgram(words[1+i], depth-1)
+}
+
+// ControlsProgram reports whether the workspace controls the program that a
+// command would run under this name, or that program's interpreter.
+func (e *Environment) ControlsProgram(name string) bool {
+	return e.controlsProgram(name, maxInterpreters)
+}
+
+func (e *Environment) controlsProgram(name string, depth int) bool {
+	if filepath.Base(name) != name {
+		return e.workspaceControls(name, depth)
 	}
 	for _, dir := range filepath.SplitList(e.searchPath(e.path)) {
-		if found, err := exec.LookPath(filepath.Join(dir, interpreter)); err == nil {
-			return e.workspaceControls(found, depth-1) // env takes the first that it finds
+		if found, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+			return e.workspaceControls(found, depth) // env and shells take the first that they find
 		}
 	}
 	return false
+}
+
+// Controls reports whether a path is relative, or leads through the workspace.
+func (e *Environment) Controls(path string) bool {
+	return !filepath.IsAbs(path) || slices.ContainsFunc(e.avoided, func(dir string) bool { return realpath.Through(dir, path) })
 }
 
 // shebang returns the words of a script's "#!" line.
@@ -166,7 +185,7 @@ func (e *Environment) searchPath(list string) string {
 
 // withoutWorkspace drops the entries of a search path that are relative or lead through the workspace.
 func (e *Environment) withoutWorkspace(list string) string {
-	dirs := slices.DeleteFunc(filepath.SplitList(list), func(dir string) bool { return realpath.Through(e.workspace, dir) })
+	dirs := slices.DeleteFunc(filepath.SplitList(list), e.Controls)
 	return strings.Join(dirs, string(filepath.ListSeparator))
 }
 

@@ -1,5 +1,5 @@
 // Package proc runs programs on the host and ends them again, together with
-// everything they started. It judges nothing: its callers go through the gate.
+// everything they started. It applies no policy: that is for its callers.
 package proc
 
 import (
@@ -37,7 +37,7 @@ var (
 	ErrSurvived = errors.New("some of the command's processes could not be killed and may still be running")
 )
 
-// Command is one program to run, with no shell and no input.
+// Command is one program to run, with no shell.
 type Command struct {
 	// Path is the program's absolute path.
 	Path string
@@ -47,6 +47,8 @@ type Command struct {
 	Dir string
 	// Env is the whole environment.
 	Env []string
+	// Stdin is the input, if there is any.
+	Stdin io.Reader
 	// Attr and Files, if set, are the [exec.Cmd]'s SysProcAttr and ExtraFiles on Unix.
 	Attr  *syscall.SysProcAttr
 	Files []*os.File
@@ -158,6 +160,7 @@ func start(c Command, stdout, stderr io.Writer) (*process, error) {
 	// A nil Env would make the command inherit our whole environment.
 	cmd := &exec.Cmd{Path: c.Path, Args: c.Argv, Dir: c.Dir, Env: append([]string{}, c.Env...), Stdout: outEnd, Stderr: errEnd}
 	cmd.SysProcAttr, cmd.ExtraFiles = c.Attr, c.Files
+	cmd.Stdin, cmd.WaitDelay = c.Stdin, outputGrace // a child may hold the input open and never read it
 	p := &process{stdout: outPipe, stderr: errPipe, exited: make(chan struct{})}
 	if p.tree, err = startTree(cmd); err != nil {
 		outPipe.close()

@@ -137,6 +137,7 @@ func TestConfigurationPageListsEveryKey(t *testing.T) {
 		{"Host", "host_access."},
 		{"Host tools", "host_access.host_tools."},
 		{"SSH", "ssh."},
+		{"Approvals", "approvals."},
 		{"Audit", "audit."},
 	}
 	rows, entries := make([]string, len(sections)), make([]string, len(sections))

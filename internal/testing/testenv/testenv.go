@@ -20,13 +20,14 @@ func Skip(t testing.TB, format string, args ...any) {
 	t.Skipf("%s; `make test` provides it", missing)
 }
 
-// Home gives the test an empty home directory, and returns it.
+// Home gives the test an empty home directory and no desktop, and returns the directory.
 func Home(t testing.TB) string {
 	t.Helper()
 	home := ShortDir(t)
 	t.Setenv("HOME", home)
 	t.Setenv("USERPROFILE", home)
 	t.Setenv("HOSTMCP_HOME", "")
+	t.Setenv("DBUS_SESSION_BUS_ADDRESS", "disabled:")
 	return home
 }
 

@@ -1,0 +1,185 @@
+package notify
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hostmcp/hostmcp/internal/command/confine"
+	"github.com/hostmcp/hostmcp/internal/command/proc"
+	"github.com/hostmcp/hostmcp/internal/command/programs"
+	"github.com/hostmcp/hostmcp/internal/command/reach"
+	"github.com/hostmcp/hostmcp/internal/command/shell"
+	"github.com/hostmcp/hostmcp/internal/config/configpath"
+)
+
+// ErrUnavailable is matched by the error for a command that is safe, but whose program is missing or cannot run.
+var ErrUnavailable = errors.New("its program cannot be run")
+
+var (
+	// separator is what may stand beside a path in a script, an option or a variable.
+	separator = regexp.MustCompile("[\\s\"'`=,;@|&<>(){}\\[\\]]|file://")
+	// ownStream matches the names of a program's own open files, which say nothing of ours.
+	ownStream = regexp.MustCompile(`^/(dev/std(in|out|err)|(dev|proc/self)/fd/\d)$`)
+)
+
+// A Host is the machine on which notifiers run. They are not confined, so nothing
+// that they run or read may come from where the agent can write.
+type Host struct {
+	// Workspace is the project's absolute path, if there is one.
+	Workspace string
+	// Writable are the other absolute paths that the agent can write.
+	Writable []string
+	// Home stands for a leading "~".
+	Home string
+	// Environ is the server's environment.
+	Environ []string
+}
+
+// Check refuses a command that the agent could plant. It also refuses a relative
+// name of a file in the workspace. That is harmless, since the command does not run
+// there, but is not what was meant.
+func (h Host) Check(argv []string) error {
+	if len(argv) == 0 {
+		return nil
+	}
+	_, err := h.judge(argv)
+	if err != nil && !errors.Is(err, ErrUnavailable) {
+		return err
+	}
+	found, _ := analyse(argv) // judge has reported a failure
+	for _, command := range found.Commands { // a name that is on PATH means that program, and any other a file
+		name := command.Words[0]
+		if _, missing := h.environment().LookPath(name.Text); missing != nil {
+			found.Files = append(found.Files, reach.Word(name))
+		} else {
+			found.Files = slices.DeleteFunc(found.Files, func(file reach.File) bool { return file.Path == name.Text })
+		}
+	}
+	for _, file := range found.Files {
+		if !file.Text && h.meansWorkspace(file.Path) {
+			return relative(file.Path)
+		}
+	}
+	return err
+}
+
+func (h Host) meansWorkspace(path string) bool {
+	if slashed := filepath.ToSlash(path); strings.HasPrefix(slashed, "./") || strings.HasPrefix(slashed, "../") {
+		return true
+	}
+	info, err := os.Lstat(filepath.Join(h.Workspace, path))
+	return h.Workspace != "" && filepath.IsLocal(path) && err == nil && !info.IsDir()
+}
+
+// judge returns the command for a configured argv, unless the agent controls a
+// program that it visibly runs or a path that it names.
+func (h Host) judge(argv []string) (proc.Command, error) {
+	argv = slices.Clone(argv)
+	for i, word := range argv {
+		argv[i] = configpath.WithHome(word, h.Home)
+	}
+	found, err := analyse(argv)
+	if err != nil {
+		return proc.Command{}, fmt.Errorf("%w: put it in a script outside the workspace", err)
+	}
+	env := h.environment()
+	for _, command := range found.Commands {
+		word := command.Words[0]
+		switch name := h.expand(word.Text); {
+		case word.Dynamic && !filepath.IsAbs(name): // what a script's own variable holds is unknown
+		case filepath.Base(name) != name && !filepath.IsAbs(name):
+			return proc.Command{}, relative(word.Text)
+		case env.ControlsProgram(name):
+			return proc.Command{}, planted("the program " + word.Text + " or its interpreter")
+		}
+	}
+	texts := slices.Clone(argv)
+	for _, file := range found.Files {
+		texts = append(texts, file.Path)
+		if file.Glob {
+			matches, _ := filepath.Glob(h.expand(file.Path)) // a bad pattern matches nothing
+			texts = append(texts, matches...)
+		}
+	}
+	for _, text := range texts {
+		if path := h.controlledPath(env, text); path != "" {
+			return proc.Command{}, planted(path)
+		}
+	}
+	return h.command(argv)
+}
+
+func analyse(argv []string) (reach.Reach, error) {
+	found, err := reach.Of([]shell.Command{{Words: shell.Literals(argv)}})
+	return found[0], err
+}
+
+// command finds a program, and gives it a directory and an environment that the agent does not control.
+func (h Host) command(argv []string) (proc.Command, error) {
+	env := h.environment()
+	path, err := env.LookPath(argv[0])
+	if errors.Is(err, proc.ErrPlanted) {
+		return proc.Command{}, planted("the program " + argv[0])
+	} else if notRun, ok := errors.AsType[*exec.Error](err); ok {
+		return proc.Command{}, fmt.Errorf("%w: %s: %w", ErrUnavailable, notRun.Name, notRun.Err)
+	} else if err != nil {
+		return proc.Command{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	// Any variable may name code to load, as BASH_ENV and NODE_OPTIONS do. PATH is already clean.
+	vars := slices.DeleteFunc(env.Vars(rootDir()), func(variable string) bool {
+		name, value, _ := strings.Cut(variable, "=")
+		return !strings.EqualFold(name, "PATH") && h.controlledPath(env, value) != ""
+	})
+	return proc.Command{Path: path, Argv: append([]string{path}, argv[1:]...), Dir: rootDir(), Env: vars}, nil
+}
+
+func (h Host) environment() *proc.Environment {
+	return proc.NewEnvironment("", h.Environ, func(string) bool { return true }).Avoiding(append([]string{h.Workspace}, h.Writable...))
+}
+
+// controlledPath returns a path in text that the agent controls, or "".
+func (h Host) controlledPath(env *proc.Environment, text string) string {
+	candidates := []string{text}
+	for _, operand := range programs.AnyPaths([]string{"", text}) {
+		candidates = append(candidates, operand.Path)
+	}
+	for _, field := range separator.Split(h.expand(text), -1) {
+		candidates = append(append(candidates, field), filepath.SplitList(field)...)
+	}
+	for _, path := range candidates {
+		if path = h.expand(path); path == "" || ownStream.MatchString(path) {
+			continue
+		}
+		if !filepath.IsAbs(path) {
+			path = rootDir() + path
+		}
+		if env.Controls(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+// expand replaces "~" and the server's variables, as a shell in the command would.
+func (h Host) expand(text string) string {
+	return os.Expand(configpath.WithHome(text, h.Home), func(name string) string { return confine.Lookup(h.Environ, name) })
+}
+
+// rootDir is the working directory of every notifier, because interpreters load code from theirs.
+func rootDir() string {
+	return filepath.VolumeName(os.Getenv("SystemRoot")) + string(filepath.Separator)
+}
+
+func planted(what string) error {
+	return fmt.Errorf("the agent could replace %s, which is in, or is reached through, the workspace or host_access.confine.writable: keep it elsewhere, as in ~/bin", what)
+}
+
+func relative(path string) error {
+	return fmt.Errorf("%s is relative to the workspace, where the agent could replace it: keep it elsewhere, as in ~/bin, and give its full path", path)
+}

@@ -1,0 +1,124 @@
+package notify
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hostmcp/hostmcp/internal/text/fit"
+	"github.com/hostmcp/hostmcp/internal/text/termsafe"
+	"github.com/hostmcp/hostmcp/masking"
+	"github.com/hostmcp/hostmcp/policy"
+	"github.com/hostmcp/hostmcp/policy/gate"
+)
+
+const (
+	messageVersion = 1
+	//doc:limit Approvals | Each string in the JSON for `notify_command` | It is cut, and ends with `…`
+	maxFieldBytes = 1024
+	//doc:limit Approvals | Requests in the JSON for `notify_command` | The rest are left out
+	maxRequests = 8
+	// maxNameBytes and maxSummaryBytes keep a notification to what a desktop shows whole.
+	maxNameBytes    = 40
+	maxSummaryBytes = 160
+)
+
+// A message is what notify_command reads. docs/notifications.md promises its
+// format. Every string is masked, escaped and short, and only Text has several lines.
+type message struct {
+	Version  int       `json:"v"`
+	ID       string    `json:"id"`
+	Project  string    `json:"project"`
+	Caller   string    `json:"caller"`
+	Tool     string    `json:"tool"`
+	Requests []request `json:"requests"`
+	Reason   string    `json:"reason,omitempty"`
+	Expires  time.Time `json:"expires"`
+	More     int       `json:"more"`
+	Title    string    `json:"title"`
+	Text     string    `json:"text"`
+}
+
+type request struct {
+	Action  string `json:"action"`
+	Target  string `json:"target,omitempty"`
+	Command string `json:"command,omitempty"`
+	Path    string `json:"path,omitempty"`
+}
+
+// message describes q, which also stands for more questions. It leaves out the
+// arguments and the preview, which can hold whole files.
+func (o Options) message(q gate.Question, more int) message {
+	masker := o.Masker.WithLearned()
+	field := func(text string) string { return shorten(termsafe.Line(masker.String(text)), maxFieldBytes) }
+	m := message{
+		Version: messageVersion, ID: q.ID, Project: field(o.Host.Workspace), Caller: field(q.Caller), Tool: field(q.Tool),
+		Requests: []request{}, Reason: field(q.Reason), Expires: q.Expires.UTC().Truncate(time.Second), More: more,
+	}
+	private := o.PrivateCommand(q)
+	for _, req := range q.Requests[:min(len(q.Requests), maxRequests)] {
+		m.Requests = append(m.Requests, request{
+			Action: field(string(req.Action)), Target: field(req.Target), Command: field(commandLine(req, masker, private)), Path: field(req.Path),
+		})
+	}
+	m.Title, m.Text = m.title(), m.text()
+	return m
+}
+
+// commandLine masks a command's words before it joins them, because quoting changes how a secret is spelled.
+func commandLine(req policy.Request, masker *masking.Masker, private bool) string {
+	words := slices.Clone(req.Command)
+	if private {
+		words = words[:min(len(words), 1)]
+	} else if req.Script != "" {
+		return req.Script
+	}
+	for i, word := range words {
+		words[i] = masker.String(word)
+	}
+	// As a JSON list, the word after a flag such as --password is masked whole.
+	list, _ := json.Marshal(words) // strings always encode
+	list, err := masker.JSON(list)
+	if err != nil || json.Unmarshal(list, &words) != nil {
+		return masker.Marker()
+	}
+	return termsafe.Argv(words)
+}
+
+// title holds none of the agent's text.
+func (m message) title() string {
+	if m.Project == "" {
+		return "hostmcp: approval needed"
+	}
+	return "hostmcp: approval needed in " + shorten(filepath.Base(m.Project), maxNameBytes)
+}
+
+// text begins with our own words, so that the agent's can neither pass for an
+// option nor push the way to answer out of sight.
+func (m message) text() string {
+	what := m.Tool
+	if len(m.Requests) > 0 {
+		req := m.Requests[0]
+		if req.Target != "" {
+			what += " on " + shorten(req.Target, maxNameBytes)
+		}
+		what = strings.TrimSuffix(what+": "+cmp.Or(req.Command, req.Path), ": ")
+	}
+	waiting := m.ID
+	if m.More > 0 {
+		waiting += fmt.Sprintf(" and %d more", m.More)
+	}
+	return fmt.Sprintf("Run `hostmcp approvals --watch` to answer %s.\n%s asks for %s", waiting, shorten(m.Caller, maxNameBytes), shorten(what, maxSummaryBytes))
+}
+
+func shorten(text string, limit int) string {
+	const ellipsis = "…"
+	if len(text) <= limit {
+		return text
+	}
+	return fit.Start(text, limit-len(ellipsis)) + ellipsis
+}
