@@ -126,7 +126,7 @@ func TestBadNotificationSettingsNameTheirLine(t *testing.T) {
 		"approvals: {notify: loud}":                      "desktop or none",
 		"approvals: {notify_command: ['']}":              "first word",
 		"approvals: {notify_command: [sh, ./notify.sh]}": "./notify.sh",
-		"approvals: {notify_command: [sh, ~/out/tell]}\nhost_access: {confine: {writable: [~/out]}}":                    "/out/tell",
+		"approvals: {notify_command: [sh, ~/out/tell]}\nhost_access: {confine: {writable: [~/out]}}":                     "/out/tell",
 		"approvals: {notify_command: [" + workspace + "/x]}\nhost_access: {workspace_root: " + testenv.ShortDir(t) + "}": workspace + "/x",
 	} {
 		cfg, err := parse(workspace, yaml)

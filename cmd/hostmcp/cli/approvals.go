@@ -57,7 +57,11 @@ func (a *app) approvalsCommand() *cobra.Command {
 			return a.listApprovals(ctx, servers, *asJSON)
 		}
 		a.notef("Waiting for calls that need approval. Ctrl-C stops.")
-		control.Prompt{Source: servers, Lines: a.lines(ctx), Out: a.stdout, By: person()}.Run(ctx)
+		var source control.Source = servers
+		if isTerminal(a.stdout) {
+			source = control.WithBell(servers, a.stdout)
+		}
+		control.Prompt{Source: source, Lines: a.lines(ctx), Out: a.stdout, By: person()}.Run(ctx)
 		if ctx.Err() == nil {
 			a.notef("The input has ended. With no terminal, use `hostmcp approvals` and `hostmcp approve ID`.")
 		}

@@ -181,7 +181,7 @@ func openDesk(stateDir string) (*control.Desk, error) {
 func (s *serving) prompt(ctx context.Context) {
 	for ctx.Err() == nil && isTerminal(s.stdin) {
 		if s.prompts() {
-			control.Prompt{Source: s.desk, Lines: s.lines(ctx), Out: s.stderr, By: person()}.Run(ctx)
+			control.Prompt{Source: control.WithBell(s.desk, s.stderr), Lines: s.lines(ctx), Out: s.stderr, By: person()}.Run(ctx)
 		}
 		select {
 		case <-ctx.Done():

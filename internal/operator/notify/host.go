@@ -52,7 +52,7 @@ func (h Host) Check(argv []string) error {
 	if err != nil && !errors.Is(err, ErrUnavailable) {
 		return err
 	}
-	found, _ := analyse(argv) // judge has reported a failure
+	found, _ := analyse(argv)                // judge has reported a failure
 	for _, command := range found.Commands { // a name that is on PATH means that program, and any other a file
 		name := command.Words[0]
 		if _, missing := h.environment().LookPath(name.Text); missing != nil {
