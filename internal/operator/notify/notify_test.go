@@ -39,7 +39,7 @@ func options() Options {
 func question(argv ...string) gate.Question {
 	return gate.Question{
 		ID: "k3v7q2ma", Caller: "local", Tool: "exec_host_command", Reason: "it lists the disks",
-		Requests: []policy.Request{{Action: "host.exec", Command: argv}}, Expires: time.Date(2026, 5, 4, 9, 40, 0, 1, time.UTC),
+		Requests: []policy.Request{{Action: "host.exec", Target: "host", Command: argv}}, Expires: time.Date(2026, 5, 4, 9, 40, 0, 1, time.UTC),
 	}
 }
 
@@ -54,9 +54,9 @@ func encode(t *testing.T, m message) string {
 
 func TestTheFormatIsAsPromised(t *testing.T) {
 	want := `{"v":1,"id":"k3v7q2ma","project":"/src/shop","caller":"local","tool":"exec_host_command",` +
-		`"requests":[{"action":"host.exec","command":"df -h"}],"reason":"it lists the disks",` +
+		`"requests":[{"action":"host.exec","target":"host","command":"df -h"}],"reason":"it lists the disks",` +
 		`"expires":"2026-05-04T09:40:00Z","more":0,"title":"hostmcp: approval needed in shop",` +
-		"\"text\":\"Run `hostmcp approvals --watch` to answer k3v7q2ma.\\nlocal asks for exec_host_command: df -h\"}"
+		"\"text\":\"Run `hostmcp approvals --watch` to answer k3v7q2ma.\\nlocal asks for exec_host_command on host: df -h\"}"
 	if got := encode(t, options().message(question("df", "-h"), 0)); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
