@@ -1,10 +1,13 @@
 package dockerx
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/files/glob"
 	"github.com/hostmcp/hostmcp/policy"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
@@ -56,7 +59,49 @@ type allowedCommands struct {
 	DangerousEnabled    bool                `json:"dangerous_mode_enabled,omitempty"`
 	Dangerous           []string            `json:"dangerous_commands,omitzero"`
 	DangerousContainers map[string][]string `json:"dangerous_containers,omitzero"`
+	Rules               []commandRule       `json:"rules,omitempty"`
 	Note                string              `json:"note"`
+}
+
+// A commandRule is an entry of security.rules that bears on commands in containers.
+type commandRule struct {
+	Effect     string   `json:"effect"`
+	Containers []string `json:"containers"`
+	Commands   []string `json:"commands"`
+	Paths      []string `json:"paths,omitempty"`
+	Reason     string   `json:"reason,omitempty"`
+}
+
+// commandRules returns the rules that judge this caller's commands in one
+// container, or with "" in any. Those that win come first.
+func commandRules(call *gate.Call, container string) (shown []commandRule) {
+	config := call.Policy().Config()
+	rules := slices.Clone(config.Rules)
+	if len(config.ProtectedContainers) > 0 {
+		rules = append(rules, policy.Rule{Effect: policy.Deny, Targets: config.ProtectedContainers, Reason: "the container is protected"})
+	}
+	slices.SortStableFunc(rules, func(a, b policy.Rule) int { return cmp.Compare(a.Effect, b.Effect) })
+	for _, rule := range rules {
+		// A rule that restricts reading a path also restricts the commands that name it.
+		restrictsPaths := rule.Effect != policy.Allow && len(rule.Paths) > 0 && covers(rule.Actions, policy.FileRead)
+		if (covers(rule.Actions, policy.ContainerExec) || restrictsPaths) &&
+			covers(rule.Callers, cmp.Or(call.Caller().Name, policy.LocalCaller)) && (container == "" || covers(rule.Targets, container)) {
+			shown = append(shown, commandRule{rule.Effect.String(), listOrAll(rule.Targets), listOrAll(rule.Commands), rule.Paths, rule.Reason})
+		}
+	}
+	return shown
+}
+
+// covers reports whether a rule's field matches name. An empty field matches every name.
+func covers[S ~string](field []S, name S) bool {
+	return len(field) == 0 || slices.ContainsFunc(field, func(pattern S) bool { return glob.Name(pattern).Match(string(name)) })
+}
+
+func listOrAll(field []string) []string {
+	if len(field) == 0 {
+		return []string{"*"}
+	}
+	return field
 }
 
 func (b *Backend) getAllowedCommands() gate.Tool {
@@ -67,7 +112,7 @@ func (b *Backend) getAllowedCommands() gate.Tool {
 		config := call.Policy().Config()
 		out := allowedCommands{DangerousEnabled: config.Dangerous.Enabled, Note: commandsNote(call.Policy())}
 		if in.Container == "" {
-			out.Containers = mapOrEmpty(config.ExecWhitelist)
+			out.Containers, out.Rules = mapOrEmpty(config.ExecWhitelist), commandRules(call, "")
 			if out.DangerousEnabled {
 				out.DangerousContainers = mapOrEmpty(config.Dangerous.Commands)
 			}
@@ -78,7 +123,7 @@ func (b *Backend) getAllowedCommands() gate.Tool {
 			return gate.Plan{}, err
 		}
 		whitelist, dangerous := call.Policy().Commands(subject.Target)
-		out.Container, out.Allowed = subject.Target, listOrEmpty(whitelist)
+		out.Container, out.Allowed, out.Rules = subject.Target, listOrEmpty(whitelist), commandRules(call, subject.Target)
 		if out.DangerousEnabled {
 			out.Dangerous = listOrEmpty(dangerous)
 		}
@@ -101,7 +146,7 @@ func commandsNote(rules *policy.Evaluator) string {
 		note += " The dangerous programs take arguments of your choice, with dangerously=true."
 	}
 	if len(config.Rules) > 0 {
-		note += " The rules in get_security_policy apply as well."
+		note += " The rules apply as well, to listed commands too: deny refuses, and ask waits for a human's approval."
 	}
 	return note
 }

@@ -45,7 +45,13 @@ type allowedCommands struct {
 	Dangerous           []string            `json:"dangerous_commands"`
 	Containers          map[string][]string `json:"containers"`
 	DangerousContainers map[string][]string `json:"dangerous_containers"`
+	Rules               []commandRule       `json:"rules"`
 	Note                string              `json:"note"`
+}
+
+type commandRule struct {
+	Effect                      string
+	Containers, Commands, Paths []string
 }
 
 func (s commandSet) commandsCommand() *cobra.Command {
@@ -62,7 +68,7 @@ func (s commandSet) commandsCommand() *cobra.Command {
 			}
 			defer s.notef("%s", c.Note)
 			return s.printTable([]string{"CONTAINER", "LIST", "COMMAND"},
-				append(commandRows("whitelist", c.Containers), commandRows("dangerous", c.DangerousContainers)...))
+				slices.Concat(commandRows("whitelist", c.Containers), commandRows("dangerous", c.DangerousContainers), ruleRows(c.Rules)))
 		})
 	})
 }
@@ -71,6 +77,18 @@ func commandRows(list string, commands map[string][]string) (rows [][]string) {
 	for _, container := range slices.Sorted(maps.Keys(commands)) {
 		for _, command := range commands[container] {
 			rows = append(rows, []string{container, list, command})
+		}
+	}
+	return rows
+}
+
+func ruleRows(rules []commandRule) (rows [][]string) {
+	for _, rule := range rules {
+		for _, command := range rule.Commands {
+			if len(rule.Paths) > 0 {
+				command += " (on " + strings.Join(rule.Paths, ", ") + ")"
+			}
+			rows = append(rows, []string{strings.Join(rule.Containers, ", "), rule.Effect, command})
 		}
 	}
 	return rows
