@@ -12,8 +12,6 @@
 package hosttools
 
 import (
-	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,6 +20,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hostmcp/hostmcp/internal/config/configpath"
 	"github.com/hostmcp/hostmcp/internal/files/realpath"
 	"github.com/hostmcp/hostmcp/internal/files/regular"
 	"github.com/hostmcp/hostmcp/internal/text/termsafe"
@@ -53,7 +52,7 @@ func NewApprover(config Config) (*Approver, error) {
 	if info, err := os.Stat(config.Workspace); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("the workspace %s is not a directory", config.Workspace)
 	}
-	a := &Approver{config: config, projectID: projectID(config.Workspace)}
+	a := &Approver{config: config, projectID: configpath.ProjectID(config.Workspace)}
 	for _, dir := range a.approvedDirs() {
 		if realpath.Through(config.Workspace, dir) {
 			return nil, fmt.Errorf("the approved directory %s is inside the workspace or reached through it, so the agent could approve its own scripts: "+
@@ -71,17 +70,6 @@ func (a *Approver) Dir() string { return filepath.Join(a.config.ApprovedDir, a.p
 
 // StagingDirs returns the directories where scripts wait for approval.
 func (a *Approver) StagingDirs() []string { return slices.Clone(a.config.StagingDirs) }
-
-func projectID(workspace string) string {
-	name := strings.Map(func(r rune) rune {
-		if isPlain(r) {
-			return r
-		}
-		return -1
-	}, filepath.Base(workspace))
-	hash := sha256.Sum256([]byte(workspace))
-	return fmt.Sprintf("%s-%x", cmp.Or(name, "project"), hash[:4])
-}
 
 func isPlain(r rune) bool {
 	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '_' || r == '-'

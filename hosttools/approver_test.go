@@ -19,6 +19,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/hostmcp/hostmcp/hostexec"
+	"github.com/hostmcp/hostmcp/internal/config/configpath"
 )
 
 func TestMain(m *testing.M) {
@@ -94,7 +95,7 @@ func (p project) wantStates(want string) {
 
 func TestProjectID(t *testing.T) {
 	for workspace, want := range map[string]string{"/srv/my-app": "my-app-ebe021bb", "/srv/My App.v2": "MyAppv2-3d8632fb", "/srv/日本": "project-"} {
-		if got := projectID(workspace); !strings.HasPrefix(got, want) {
+		if got := configpath.ProjectID(workspace); !strings.HasPrefix(got, want) {
 			t.Errorf("%s: %s, want %s", workspace, got, want)
 		}
 	}

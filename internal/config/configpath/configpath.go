@@ -3,6 +3,7 @@ package configpath
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/hostmcp/hostmcp/internal/config/configfile"
 	"github.com/hostmcp/hostmcp/internal/files/realpath"
 	"github.com/hostmcp/hostmcp/internal/operator/phrase"
+	"github.com/hostmcp/hostmcp/internal/text/lazyregexp"
 )
 
 // Read reads one byte past the limit on a file's size, so that the parser refuses it.
@@ -86,6 +88,15 @@ func ProjectOf(path string) string {
 		return filepath.Clean(project + string(filepath.Separator))
 	}
 	return ""
+}
+
+var notPlain = lazyregexp.New(`[^A-Za-z0-9_-]`)
+
+// ProjectID names a workspace by its last element and a hash of its path. Approved
+// scripts are stored under it, so it must not change.
+func ProjectID(workspace string) string {
+	hash := sha256.Sum256([]byte(workspace))
+	return fmt.Sprintf("%s-%x", cmp.Or(notPlain().ReplaceAllString(filepath.Base(workspace), ""), "project"), hash[:4])
 }
 
 // BesideSocket says what else a mount of the socket's directory would expose, if anything.
