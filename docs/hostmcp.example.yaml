@@ -7,7 +7,7 @@ version: 1
 server:
   host: 127.0.0.1
   port: 18080
-  socket: ~/.hostmcp/socket/hostmcp.sock # a sandbox mounts the directory
+  socket: ~/.hostmcp/sockets/myapp/hostmcp.sock # a sandbox mounts the directory
   bridge: false # Linux: also listen on docker0
   allowed_hosts: [devbox.example.com]
   allowed_origins: ["https://inspector.example.com"]

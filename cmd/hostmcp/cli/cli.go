@@ -60,7 +60,7 @@ func (a *app) rootCommand() *cobra.Command {
 
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.where.Config, "config", "", "the config `FILE` (default WORKSPACE/.sandbox/config/hostmcp.yaml)")
-	flags.StringVar(&a.where.Workspace, "workspace", "", "the project's `DIR`, which the agent can write to (default .)")
+	flags.StringVar(&a.where.Workspace, "workspace", "", "the project's `DIR`, which the agent can write to (default: the nearest with a config, or .)")
 	flags.StringVar(&a.where.WorkspaceRoot, "workspace-root", "", "use `DIR` as the workspace, without looking for a config in it")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
 	_ = root.MarkPersistentFlagDirname("workspace")
@@ -80,6 +80,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.tokenCommand(),
 		a.connectCommand(),
 		a.doctorCommand(),
+		a.serviceCommand(),
 		a.skillCommand(),
 	)
 	add("oversee", "Oversee the agent:",

@@ -3,29 +3,19 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"gopkg.in/yaml.v3"
 
 	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/remote"
-	"github.com/hostmcp/hostmcp/internal/config/configpath"
-	"github.com/hostmcp/hostmcp/mcpserver"
 )
 
 const (
 	clientName           = "hostmcp-go-client"
 	defaultClientTimeout = 30 * time.Second
 	maxClientTimeout     = 24 * time.Hour
-	// sandboxWorkspace is where a sandbox usually has the project.
-	sandboxWorkspace = "/workspace"
 )
 
 // client holds the flags that say how to reach a server.
@@ -38,7 +28,7 @@ type client struct {
 
 func (c *client) addFlags(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
-	flags.StringVar(&c.url, "url", "", "the server's `URL`: http://HOST:PORT or unix:///PATH (default $HOSTMCP_SERVER_URL, or host.docker.internal)")
+	flags.StringVar(&c.url, "url", "", "the server's `URL`: http://HOST:PORT or unix:///PATH (default $HOSTMCP_SERVER_URL, or this project's server)")
 	flags.StringVar(&c.token, "token", "", "the bearer `TOKEN` (default $HOSTMCP_TOKEN, which other users cannot see)")
 	flags.StringVarP(&c.suffix, "client-suffix", "s", "", "add `TEXT` to this client's name in the server's log (default $HOSTMCP_CLIENT_SUFFIX)")
 	flags.StringVar(&c.timeout, "timeout", "", "`SECONDS` to wait for the server to answer; a command may run longer (default $HOSTMCP_TIMEOUT, or 30)")
@@ -71,14 +61,12 @@ func (c *client) givenURL() (url, source string) {
 func (c *client) givenTimeout() string { return cmp.Or(c.timeout, os.Getenv("HOSTMCP_TIMEOUT")) }
 
 // endpoint takes each setting from its flag, else its variable, else its default.
-func (c *client) endpoint() (remote.Endpoint, error) {
+func (c *client) endpoint(ctx context.Context) (_ remote.Endpoint, err error) {
 	url, source := c.givenURL()
 	if url == "" {
-		port, err := c.configuredPort()
-		if err != nil {
-			return remote.Endpoint{}, usageError{err}
+		if url, err = c.defaultURL(ctx); err != nil {
+			return remote.Endpoint{}, err
 		}
-		url = "http://host.docker.internal:" + strconv.Itoa(port)
 	}
 	endpoint, err := remote.ParseEndpoint(url)
 	if err != nil {
@@ -107,25 +95,6 @@ func parseTimeout(text string) (time.Duration, error) {
 	return timeout, nil
 }
 
-// configuredPort reads server.port alone: the rest of the config matters only
-// to the host, and may be for a newer version.
-func (c *client) configuredPort() (int, error) {
-	var config struct{ Server struct{ Port int } }
-	workspace := cmp.Or(c.where.Workspace, os.Getenv("WORKSPACE"), sandboxWorkspace)
-	path := cmp.Or(c.where.Config, filepath.Join(workspace, configpath.Default))
-	data, err := configpath.Read(path)
-	if err == nil {
-		err = yaml.Unmarshal(data, &config)
-	}
-	if port := config.Server.Port; err == nil && (port < 0 || port > 65535) {
-		err = fmt.Errorf("%d is not a port", port)
-	}
-	if err != nil && (c.where.Config != "" || !errors.Is(err, fs.ErrNotExist)) {
-		return 0, fmt.Errorf("cannot take server.port from %s: %w\nMend that file, or give --url", path, err)
-	}
-	return cmp.Or(config.Server.Port, mcpserver.DefaultConfig().Port), nil
-}
-
 func (c *client) connect(ctx context.Context, endpoint remote.Endpoint) (*remote.Session, error) {
 	name := clientName
 	if suffix := cmp.Or(c.suffix, os.Getenv("HOSTMCP_CLIENT_SUFFIX")); suffix != "" {
@@ -136,7 +105,7 @@ func (c *client) connect(ctx context.Context, endpoint remote.Endpoint) (*remote
 
 // dial finds the server and connects to it.
 func (c *client) dial(ctx context.Context) (remoteTools, error) {
-	endpoint, err := c.endpoint()
+	endpoint, err := c.endpoint(ctx)
 	if err != nil {
 		return remoteTools{}, err
 	}
@@ -167,7 +136,7 @@ It outlives a restart of the server: a call waits up to --timeout for it to come
 		Example: "  claude mcp add hostmcp -- hostmcp client stdio --url unix:///run/hostmcp/hostmcp.sock",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			endpoint, err := c.endpoint()
+			endpoint, err := c.endpoint(cmd.Context())
 			if err != nil {
 				return err
 			}

@@ -22,6 +22,7 @@ import (
 )
 
 func TestServerURLOrder(t *testing.T) {
+	t.Setenv("HOSTMCP_HOME", t.TempDir())
 	workspaceWith := func(config string) (dir, file string) {
 		dir = t.TempDir()
 		file = filepath.Join(dir, configpath.Default)
@@ -49,10 +50,26 @@ func TestServerURLOrder(t *testing.T) {
 	} {
 		t.Setenv("HOSTMCP_SERVER_URL", c.variable)
 		t.Setenv("WORKSPACE", c.workspace)
-		got, err := (&client{app: &app{where: c.where}, url: c.flag}).endpoint()
+		got, err := (&client{app: &app{where: c.where}, url: c.flag}).endpoint(t.Context())
 		if _, usage := errors.AsType[usageError](err); usage != (c.want == "") || err == nil && got.String() != c.want {
 			t.Errorf("%+v: got %s, %v", c, got, err)
 		}
+	}
+}
+
+func TestSandboxFindsAProjectMountedElsewhere(t *testing.T) {
+	if fileExists(filepath.Join(sandboxWorkspace, configpath.Default)) {
+		t.Skip("this machine has a project in " + sandboxWorkspace)
+	}
+	dir := t.TempDir()
+	file := filepath.Join(dir, configpath.Default)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte("server: {port: 1003}"), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir(filepath.Dir(file))
+	t.Setenv("WORKSPACE", "")
+	if port, err := (&client{app: &app{}}).configuredPort(); port != 1003 || err != nil {
+		t.Errorf("got %d, %v", port, err)
 	}
 }
 
@@ -60,16 +77,16 @@ func TestFlagsBeatVariables(t *testing.T) {
 	t.Setenv("HOSTMCP_TOKEN", "from-variable\n")
 	t.Setenv("HOSTMCP_TIMEOUT", "90")
 	c := &client{app: &app{}, url: "http://a"}
-	if got, err := c.endpoint(); err != nil || got.Token != "from-variable" || got.Timeout != 90*time.Second {
+	if got, err := c.endpoint(t.Context()); err != nil || got.Token != "from-variable" || got.Timeout != 90*time.Second {
 		t.Errorf("from variables: %+v, %v", got, err)
 	}
 	c.token, c.timeout = "from-flag", "2m"
-	if got, err := c.endpoint(); err != nil || got.Token != "from-flag" || got.Timeout != 2*time.Minute {
+	if got, err := c.endpoint(t.Context()); err != nil || got.Token != "from-flag" || got.Timeout != 2*time.Minute {
 		t.Errorf("from flags: %+v, %v", got, err)
 	}
 	for _, bad := range []client{{timeout: "0"}, {timeout: "-1"}, {timeout: "9999999"}, {token: "a\r\nX-Header: b"}} {
 		bad.app, bad.url = c.app, c.url
-		if _, err := bad.endpoint(); err == nil {
+		if _, err := bad.endpoint(t.Context()); err == nil {
 			t.Errorf("%+v was accepted", bad)
 		}
 	}
@@ -101,7 +118,7 @@ func TestDoctorGuessesItsPlace(t *testing.T) {
 func TestDoctorOnAnUnknownName(t *testing.T) {
 	var out strings.Builder
 	d := &doctor{client: &client{app: &app{stdout: &out}, url: "http://host.docker.internal:18080"}}
-	endpoint, err := d.endpoint()
+	endpoint, err := d.endpoint(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,9 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"os"
+	"path/filepath"
 
 	"github.com/hostmcp/hostmcp"
+	"github.com/hostmcp/hostmcp/internal/config/configpath"
 )
 
 // audience says who makes the calls, which decides the policy when there is no config.
@@ -14,8 +18,38 @@ const (
 	forPerson audience = true  // every container, and no workspace
 )
 
+// configAbove returns the config that a command with no flags finds above the
+// current directory, or "" if that has its own or there is none.
+func (a *app) configAbove() string {
+	registry, hasState := userRegistry()
+	dir, err := os.Getwd()
+	if a.where != (configpath.Location{}) || !hasState || err != nil {
+		return ""
+	}
+	own := filepath.Join(dir, configpath.Default)
+	if _, err := os.Lstat(own); err == nil {
+		return ""
+	}
+	if path := registry.ConfigFor(dir); path != own {
+		return path
+	}
+	return ""
+}
+
+// location returns the flags, with any config above the current directory as if by --config.
+// That keeps the file's own workspace, and does not exempt it from trust.
+func (a *app) location() configpath.Location {
+	where := a.where
+	where.Config = cmp.Or(where.Config, a.configAbove())
+	return where
+}
+
 func (a *app) projectOptions(who audience) hostmcp.ProjectOptions {
-	opts := hostmcp.ProjectOptions{Config: a.where.Config, Workspace: a.where.Workspace, WorkspaceRoot: a.where.WorkspaceRoot, ForPerson: bool(who)}
+	return optionsAt(a.location(), who)
+}
+
+func optionsAt(where configpath.Location, who audience) hostmcp.ProjectOptions {
+	opts := hostmcp.ProjectOptions{Config: where.Config, Workspace: where.Workspace, WorkspaceRoot: where.WorkspaceRoot, ForPerson: bool(who)}
 	if who == forPerson {
 		opts.Override = func(cfg *hostmcp.Config) error { cfg.Limits.MaxResultBytes = wholeBytes; return nil }
 	}

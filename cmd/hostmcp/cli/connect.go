@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/hostmcp/hostmcp"
 	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/connect"
+	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/projects"
 	"github.com/hostmcp/hostmcp/internal/config/configpath"
 	"github.com/hostmcp/hostmcp/internal/files/realpath"
 	"github.com/hostmcp/hostmcp/internal/text/termsafe"
@@ -33,7 +35,7 @@ host entry or token that its sandbox needs. It edits no client's settings.`,
 	local := cmd.Flags().Bool("local", false, "the agent runs on this machine, not in a container")
 	quiet := cmd.Flags().BoolP("quiet", "q", false, "print only the command or JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		setup, err := a.connectSetup(cmd.Context())
+		setup, err := a.connectSetup(cmd.Context(), connect.Dials(args[0]))
 		if err != nil {
 			return err
 		}
@@ -52,7 +54,7 @@ host entry or token that its sandbox needs. It edits no client's settings.`,
 	return cmd
 }
 
-func (a *app) connectSetup(ctx context.Context) (connect.Setup, error) {
+func (a *app) connectSetup(ctx context.Context, dials bool) (connect.Setup, error) {
 	p, err := a.openProject(forAgent)
 	if err != nil {
 		return connect.Setup{}, err
@@ -70,6 +72,12 @@ func (a *app) connectSetup(ctx context.Context) (connect.Setup, error) {
 	for _, e := range p.Exposures() {
 		a.warnf("%s", e)
 	}
+	neighbours := findNeighbours(ctx, registryOf(&cfg))
+	if dials {
+		if err := a.claimAddress(ctx, neighbours, &cfg); err != nil {
+			return connect.Setup{}, err
+		}
+	}
 	if cfg.Server.Port == 0 && cfg.Server.Socket == "" {
 		a.warnf("server.port is 0, so each start picks another: set a fixed one")
 	}
@@ -77,22 +85,48 @@ func (a *app) connectSetup(ctx context.Context) (connect.Setup, error) {
 	if err != nil {
 		return connect.Setup{}, fmt.Errorf("find this program: %w", err)
 	}
+	known, _ := neighbours.All() // claimAddress has reported any fault that matters
 	setup := connect.Setup{
+		OwnSocket:     neighbours.Socket(cfg.Policy.Workspace),
+		OtherProjects: slices.ContainsFunc(known, func(p projects.Project) bool { return !projects.Same(p.Workspace, cfg.Policy.Workspace) }),
+
 		OS: runtime.GOOS, Host: strings.Trim(cfg.Server.Host, "[]"), Port: cfg.Server.Port,
 		Socket: cfg.Server.Socket, SocketHasCompany: configpath.BesideSocket(cfg.Server.Socket, cfg.StateDir) != "", Bridge: cfg.Server.Bridge, Auth: cfg.Server.Auth,
-		Start: a.where.Command("serve"),
-		Serve: append([]string{program, "serve", "--stdio"}, flagsFromAnywhere(a.where, p)...), Env: map[string]string{},
+		Start: a.location().Command("serve"),
+		Serve: append([]string{program, "serve", "--stdio"}, flagsFromAnywhere(a.location(), p)...), Env: environmentToCarry(&cfg),
 	}
-	// A desktop program does not inherit the shell's variables.
+	return setup, nil
+}
+
+// claimAddress settles the port in cfg, and refuses an address at which an agent
+// would reach another project's server.
+func (a *app) claimAddress(ctx context.Context, n neighbours, cfg *hostmcp.Config) error {
+	if err := n.useOwnPort(ctx, cfg, n.Reserve); err != nil {
+		return err
+	}
+	a.noteOwnPort(cfg)
+	clash, found := n.clash(addressOf(cfg))
+	if clash.Status == hostmcp.GradeFail {
+		return errors.New(clash.String())
+	} else if found {
+		a.warnf("%s", clash)
+	}
+	return nil
+}
+
+// environmentToCarry returns the variables that a server needs when something other
+// than this shell starts it.
+func environmentToCarry(cfg *hostmcp.Config) map[string]string {
+	env := map[string]string{}
 	if os.Getenv("HOSTMCP_HOME") != "" {
-		setup.Env["HOSTMCP_HOME"] = cfg.StateDir
+		env["HOSTMCP_HOME"] = cfg.StateDir
 	}
 	for _, name := range []string{"DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_CERT_PATH", "DOCKER_TLS", "DOCKER_TLS_VERIFY"} {
 		if value := os.Getenv(name); value != "" {
-			setup.Env[name] = value
+			env[name] = value
 		}
 	}
-	return setup, nil
+	return env
 }
 
 // flagsFromAnywhere returns the flags that choose p whatever the current directory.

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hostmcp/hostmcp"
+	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/projects"
 	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/remote"
 	"github.com/hostmcp/hostmcp/internal/config/configpath"
 	"github.com/hostmcp/hostmcp/internal/operator/phrase"
@@ -47,10 +48,10 @@ the server. The exit status is 1 if a check fails.`,
 			host, server = !*sandbox, *sandbox
 		}
 		if host {
-			hostmcp.Doctor(cmd.Context(), a.projectOptions(forAgent), a.serverOptions(), d.add)
+			d.checkHost(cmd.Context())
 		}
 		if server {
-			endpoint, err := d.endpoint()
+			endpoint, err := d.endpoint(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -62,16 +63,57 @@ the server. The exit status is 1 if a check fails.`,
 }
 
 // guessPlace says whether to check the host, and whether to check the connection to a server.
-// A container that has an engine of its own counts as a host.
 func (d *doctor) guessPlace(exists func(path string) bool) (host, server bool) {
 	if d.where != (configpath.Location{}) {
 		return true, d.url != ""
 	}
 	url, _ := d.givenURL()
+	server = url != "" || inSandbox(exists)
+	return !server, server
+}
+
+// inSandbox guesses. A container that has an engine of its own counts as a host.
+func inSandbox(exists func(path string) bool) bool {
 	contained := exists("/.dockerenv") || exists("/run/.containerenv")
 	engine := os.Getenv("DOCKER_HOST") != "" || exists("/var/run/docker.sock")
-	server = url != "" || contained && !engine
-	return !server, server
+	return contained && !engine
+}
+
+// checkHost runs the library's checks, and adds whose server has the project's address.
+func (d *doctor) checkHost(ctx context.Context) {
+	var n neighbours
+	var own projects.Project
+	opts := d.projectOptions(forAgent)
+	opts.Override = func(cfg *hostmcp.Config) error {
+		n = findNeighbours(ctx, registryOf(cfg))
+		err := n.useOwnPort(ctx, cfg, n.Port)
+		own = addressOf(cfg)
+		return err
+	}
+	hostmcp.Doctor(ctx, opts, d.serverOptions(), func(f hostmcp.Finding) {
+		if f.Check == "port" {
+			d.addPort(f, n, own)
+		} else {
+			d.add(f)
+		}
+	})
+}
+
+// addPort corrects the finding that some server answers, if that is not the project's own.
+func (d *doctor) addPort(f hostmcp.Finding, n neighbours, own projects.Project) {
+	clash, clashes := n.clash(own)
+	_, identified := n.holder(own)
+	switch answers := f.Status == hostmcp.GradeOK; {
+	case answers && clash.Status == hostmcp.GradeFail:
+	case answers && !identified:
+		d.warn(f.Check, f.Detail+", but it may be another project's: it is not among those of "+n.State.Path(),
+			"If you did not start it for this project, stop it or change server.port.")
+	default:
+		d.add(f)
+	}
+	if clashes {
+		d.add(clash)
+	}
 }
 
 func fileExists(path string) bool {

@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"embed"
 	"errors"
 	"fmt"
@@ -17,9 +18,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hostmcp/hostmcp"
+	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/compose"
 	"github.com/hostmcp/hostmcp/internal/command/confine"
 	"github.com/hostmcp/hostmcp/internal/config/configpath"
 	"github.com/hostmcp/hostmcp/internal/files/atomicfile"
+	"github.com/hostmcp/hostmcp/mcpserver"
 )
 
 //go:embed presets
@@ -31,17 +34,18 @@ type preset struct {
 	port int
 	// auth is set if its tools need a token over HTTP.
 	auth bool
-	// firstEdit is what a person must fill in.
+	// firstEdit is what a person must fill in, if that is not the containers.
 	firstEdit string
+	// containers are the project's own, if any were found.
+	containers []compose.Container
 	// unconfinable says why this machine cannot confine host commands, or is nil.
 	unconfinable error
 }
 
 func presets() []preset {
-	const containers = "name your containers in security.allowed_containers"
 	return []preset{
-		{name: "sandbox", port: 18080, firstEdit: containers},
-		{name: "docker-agent", port: 18080, auth: true, firstEdit: containers},
+		{name: "sandbox", port: 18080},
+		{name: "docker-agent", port: 18080, auth: true},
 		{name: "host-bridge", port: 17834, auth: true, firstEdit: "list your programs in host_access.profile.allow"},
 		{name: "ssh-ops", port: 8765, auth: true, firstEdit: "list your hosts in ssh.hosts"},
 	}
@@ -70,7 +74,7 @@ Presets:
 	}
 	flags := cmd.Flags()
 	name := flags.String("preset", names[0], "start from `NAME`: "+strings.Join(names, ", "))
-	port := flags.Int("port", 0, "the `PORT` to serve on (default 18080; host-bridge 17834; ssh-ops 8765)")
+	port := flags.Int("port", 0, "the `PORT` to serve on (default: the first free one from 18080; host-bridge 17834; ssh-ops 8765)")
 	token := flags.Bool("token", false, "require a token, and print a new one alone on stdout")
 	force := flags.Bool("force", false, "replace an existing config, keeping it as FILE.bak")
 	completeFlag(cmd, "preset", names...)
@@ -83,19 +87,34 @@ Presets:
 			return usagef("--port %d: use 1 to %d", *port, maxPort)
 		}
 		chosen := presets()[i]
-		chosen.port, chosen.auth = cmp.Or(*port, chosen.port), chosen.auth || *token
+		chosen.auth = chosen.auth || *token
 		chosen.unconfinable = confine.Probe(cmd.Context())
-		return a.initialize(chosen, *token, *force)
+		return a.initialize(cmd.Context(), chosen, *port, *token, *force)
 	}
 	return cmd
 }
 
-func (a *app) initialize(p preset, withToken, force bool) error {
-	data, err := a.draftConfig(p)
+func (a *app) initialize(ctx context.Context, p preset, port int, withToken, force bool) error {
+	if above := a.configAbove(); above != "" {
+		a.notef("This directory is inside the project of %s. The new config takes its place here and below.", above)
+	}
+	// A first draft says which workspace is meant, and whether it may be one.
+	project, _, err := a.draftProject(p)
 	if err != nil {
 		return err
 	}
-	project, err := asUsage(hostmcp.ParseProject(a.projectOptions(forAgent), data))
+	if _, err := os.Lstat(project.Path()); err == nil && !force {
+		return errExists(project.Path())
+	}
+	cfg := project.Config()
+	if p.port, err = portFor(ctx, &cfg, port); err != nil {
+		return err
+	}
+	if port == 0 && p.port != cfg.Server.Port {
+		a.notef("This project's port is %d, not the usual %d, so that it can be served beside others.", p.port, cfg.Server.Port)
+	}
+	p.containers = a.ownContainers(ctx, &cfg)
+	project, data, err := a.draftProject(p)
 	if err != nil {
 		return err
 	}
@@ -109,6 +128,10 @@ func (a *app) initialize(p preset, withToken, force bool) error {
 	if err := project.CheckTrust(); err != nil && !errors.Is(err, hostmcp.ErrUntrusted) {
 		a.warnf("serve will not start until this is mended: %v", err)
 	}
+	cfg = project.Config()
+	if clash, found := findNeighbours(ctx, registryOf(&cfg)).clash(addressOf(&cfg)); found {
+		a.warnf("%s", clash)
+	}
 	if p.unconfinable != nil {
 		a.notef("host_access.confine.enabled is false, because %v.", p.unconfinable)
 	}
@@ -117,7 +140,7 @@ func (a *app) initialize(p preset, withToken, force bool) error {
 		tell = a.notef
 	}
 	tell("Wrote and trusted %s. Next:", path)
-	tell("  1. Edit it: %s.", p.firstEdit)
+	tell("  1. Edit it: %s.", p.firstStep())
 	tell("  2. Run `%s`, which shows your edit and asks you to trust it.", a.where.Command("serve"))
 	if withToken {
 		return a.createToken(unusedTokenName())
@@ -127,29 +150,58 @@ func (a *app) initialize(p preset, withToken, force bool) error {
 	return nil
 }
 
+func errExists(path string) error {
+	return fmt.Errorf("%s already exists: edit it, or replace it with --force", path)
+}
+
+// portFor returns the port that was asked for, or else reserves one from the draft's up.
+func portFor(ctx context.Context, draft *hostmcp.Config, asked int) (int, error) {
+	registry, workspace, usual := registryOf(draft), draft.Policy.Workspace, draft.Server.Port
+	switch {
+	case asked != 0:
+		return asked, nil
+	case usual == mcpserver.DefaultConfig().Port: // its agent may know the port from a run with no config
+		return registry.Reserve(ctx, workspace, usual)
+	}
+	return registry.State.ReservePort(workspace, func() (int, error) { return registry.FreePort(ctx, workspace, usual) })
+}
+
+func (a *app) draftProject(p preset) (*hostmcp.Project, []byte, error) {
+	data, err := a.draftConfig(p)
+	if err != nil {
+		return nil, nil, err
+	}
+	project, err := asUsage(hostmcp.ParseProject(optionsAt(a.where, forAgent), data))
+	return project, data, err
+}
+
 // draftConfig fills in a preset, and creates the workspace if it is missing.
 func (a *app) draftConfig(p preset) ([]byte, error) {
 	path, err := a.where.Path()
 	if err != nil {
 		return nil, err
 	}
-	dir, err := stateDir()
+	var user hostmcp.Config
+	if err := user.UseEnvironment(); err != nil {
+		return nil, usageError{err}
+	}
+	workspace, err := filepath.Abs(cmp.Or(a.where.WorkspaceRoot, a.where.Workspace, configpath.ProjectOf(path)))
 	if err != nil {
 		return nil, err
 	}
 	auditFile, root := "~/.hostmcp/audit.log", "."
 	if os.Getenv("HOSTMCP_HOME") != "" {
-		auditFile = strconv.Quote(filepath.Join(dir, "audit.log"))
+		auditFile = strconv.Quote(filepath.Join(user.StateDir, "audit.log"))
 	}
 	if a.where.Config != "" || a.where.WorkspaceRoot != "" {
-		workspace, err := filepath.Abs(cmp.Or(a.where.WorkspaceRoot, a.where.Workspace, configpath.ProjectOf(path)))
-		if err != nil {
-			return nil, err
-		}
 		root = strconv.Quote(workspace)
 	}
-	text, err := p.text(strings.NewReplacer("{{Port}}", strconv.Itoa(p.port), "{{Auth}}", strconv.FormatBool(p.auth),
-		"{{Confine}}", strconv.FormatBool(p.unconfinable == nil), "{{AuditFile}}", auditFile, "{{Workspace}}", root, "{{Environment}}", strings.Join(usualVariables(), ", ")))
+	socket := registryOf(&user).Socket(workspace)
+	if !strings.HasPrefix(socket, "~/.hostmcp/") {
+		socket = strconv.Quote(socket)
+	}
+	text, err := p.text(strings.NewReplacer(append(p.containerValues(), "{{Port}}", strconv.Itoa(p.port), "{{Socket}}", socket, "{{Auth}}", strconv.FormatBool(p.auth),
+		"{{Confine}}", strconv.FormatBool(p.unconfinable == nil), "{{AuditFile}}", auditFile, "{{Workspace}}", root, "{{Environment}}", strings.Join(usualVariables(), ", "))...))
 	if err == nil && a.where.Workspace != "" {
 		err = os.MkdirAll(a.where.Workspace, 0o755)
 	}
@@ -198,7 +250,7 @@ func (a *app) writeConfig(path string, data []byte, force bool) error {
 	_, err = root.Lstat(name)
 	exists := !errors.Is(err, fs.ErrNotExist)
 	if exists && !force {
-		return fmt.Errorf("%s already exists: edit it, or replace it with --force", path)
+		return errExists(path)
 	}
 
 	draft, err := atomicfile.Create(root, name, 0o644) // a sandbox reads the port from it, perhaps as another user

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -102,11 +103,8 @@ func (a *app) serve(ctx context.Context, flags *serveFlags) (err error) {
 
 	var listeners []net.Listener
 	if !flags.stdio {
-		listeners, err = s.server.Listen(ctx)
-		if _, refusedBySystem := errors.AsType[*net.OpError](err); refusedBySystem {
+		if listeners, err = s.listen(ctx); err != nil {
 			return err
-		} else if err != nil {
-			return usageError{err}
 		}
 	}
 	s.attachDesk(listeners)
@@ -130,6 +128,10 @@ func (a *app) serve(ctx context.Context, flags *serveFlags) (err error) {
 // projectToServe returns the trusted project, once any review of scripts is
 // over, and its config with the flags applied.
 func (a *app) projectToServe(ctx context.Context, flags *serveFlags) (p *hostmcp.Project, cfg hostmcp.Config, err error) {
+	if above := a.configAbove(); above != "" {
+		a.warnf("serve does not use %s, which is above this directory. To serve that project, run `%s`", above, a.location().Command("serve"))
+		a.where.WorkspaceRoot = "." // so that the commands in later messages do not use it either
+	}
 	if p, err = asUsage(a.openToServe(flags)); err == nil {
 		cfg = p.Config()
 		err = flags.apply(&cfg) // to refuse a bad flag before anything is asked
@@ -140,11 +142,37 @@ func (a *app) projectToServe(ctx context.Context, flags *serveFlags) (p *hostmcp
 	if err == nil && flags.sync {
 		err = a.syncScripts(ctx, p, false)
 	}
+	if err == nil && !p.HasFile() && !flags.stdio && !flags.given("port") {
+		flags.reservedPort, err = registryOf(&cfg).Reserve(ctx, cfg.Policy.Workspace, cfg.Server.Port)
+		cfg.Server.Port = flags.reservedPort
+	}
 	return p, cfg, err
 }
 
+// listen opens the listeners, and names any other server or project that has their address.
+func (s *serving) listen(ctx context.Context) ([]net.Listener, error) {
+	own := addressOf(&s.cfg)
+	listeners, err := s.server.Listen(ctx)
+	if err == nil {
+		if clash, found := (neighbours{Registry: registryOf(&s.cfg)}).clash(own); found {
+			s.warn(clash.String())
+		}
+		if s.flags.reservedPort != 0 {
+			s.noteOwnPort(&s.cfg)
+		}
+		return listeners, nil
+	}
+	if _, refusedBySystem := errors.AsType[*net.OpError](err); !refusedBySystem {
+		err = usageError{err}
+	}
+	if holder, found := findNeighbours(ctx, registryOf(&s.cfg)).holder(own); found {
+		err = fmt.Errorf("%s is held by %s: %w", own.Shares(holder.Project), holder, err)
+	}
+	return nil, err
+}
+
 func (a *app) openToServe(flags *serveFlags) (*hostmcp.Project, error) {
-	opts := a.projectOptions(forAgent)
+	opts := optionsAt(a.where, forAgent)
 	opts.Override = flags.apply
 	return hostmcp.OpenProject(opts)
 }

@@ -18,9 +18,9 @@ func (s *serving) attachDesk(listeners []net.Listener) {
 	if s.desk == nil {
 		return
 	}
-	info := control.Info{Project: s.server.Gate().Policy().Config().Workspace, AuditFile: s.auditFile(), PID: os.Getpid()}
+	info := control.Info{Project: s.server.Gate().Policy().Config().Workspace, Config: s.project.Path(), AuditFile: s.auditFile(), PID: os.Getpid()}
 	if urls := endpoints(listeners); len(urls) > 0 {
-		info.Address = urls[0]
+		info.Address, info.Socket = urls[0], addressOf(&s.cfg).Socket
 	}
 	s.desk.Attach(control.Server{
 		Info: info, Gate: s.server.Gate(), Always: s.alwaysChange,

@@ -26,6 +26,8 @@ type serveFlags struct {
 	stdio bool
 	host  string
 	port  int
+	// reservedPort is the project's own port for as long as it has no config, or 0.
+	reservedPort int
 
 	allow, allowExec, dangerously   []string
 	dangerouslyAll, hostDangerously bool
@@ -42,7 +44,7 @@ func addServeFlags(cmd *cobra.Command) *serveFlags {
 	f := &serveFlags{given: flags.Changed}
 	flags.BoolVar(&f.stdio, "stdio", false, "serve one client on stdin and stdout, instead of listening")
 	flags.StringVar(&f.host, "host", "", "listen on this `ADDRESS`; any but loopback needs server.auth (default 127.0.0.1)")
-	flags.IntVar(&f.port, "port", 0, "listen on this `PORT`; 0 picks a free one (default 18080)")
+	flags.IntVar(&f.port, "port", 0, "listen on this `PORT`; 0 picks a free one (default: the project's own, from 18080 up)")
 	flags.StringArrayVar(&f.allow, "allow", nil, "also allow the containers that match `GLOB` (repeatable)")
 	flags.StringArrayVar(&f.allowExec, "allow-exec", nil, "also allow `CONTAINER:COMMAND` (repeatable)")
 	flags.StringSliceVar(&f.dangerously, "dangerously", nil, "allow "+strings.Join(readingPrograms(), ", ")+" in these `CONTAINERS` alone, with dangerously=true")
@@ -71,6 +73,9 @@ func readingPrograms() []string {
 func (f *serveFlags) apply(cfg *hostmcp.Config) error {
 	if f.given("host") {
 		cfg.Server.Host = f.host
+	}
+	if f.reservedPort != 0 && cfg.File == "" {
+		cfg.Server.Port = f.reservedPort
 	}
 	if f.given("port") {
 		if f.port < 0 || f.port > maxPort {

@@ -10,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hostmcp/hostmcp"
+	"github.com/hostmcp/hostmcp/internal/config/configpath"
 	"github.com/hostmcp/hostmcp/internal/operator/phrase"
+	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 )
 
 var errDeclined = errors.New("not trusted: nothing has changed")
@@ -30,7 +32,7 @@ func (a *app) askTrust(ctx context.Context, out io.Writer, p *hostmcp.Project, y
 	if err != nil {
 		return err
 	}
-	text := paintReview(out, review.String())
+	text := paintReview(out, review.String()+nestingWarning(p))
 	if _, err := io.WriteString(out, text); err != nil {
 		return fmt.Errorf("show the config: %w", err) // what was not shown must not be trusted
 	}
@@ -44,6 +46,19 @@ func (a *app) askTrust(ctx context.Context, out io.Writer, p *hostmcp.Project, y
 		return errDeclined
 	}
 	return review.Trust()
+}
+
+// nestingWarning tells of a new config inside another project, where it may have been planted.
+func nestingWarning(p *hostmcp.Project) string {
+	cfg := p.Config()
+	registry, dir := registryOf(&cfg), configpath.ProjectOf(p.Path())
+	if dir == "" || !p.HasFile() || registry.State.Knows(p.Path()) {
+		return ""
+	}
+	if outer := registry.Around(dir); outer != "" {
+		return termsafe.Line("Warning: this config is inside the project "+outer+", whose agent may have written it") + "\n"
+	}
+	return ""
 }
 
 // paintReview colours a review's headings, warnings and changed lines.
@@ -89,6 +104,16 @@ func (a *app) trust(ctx context.Context, yes bool) error {
 	if err != nil {
 		return err
 	}
+	if err := a.trustProject(ctx, p, yes); err != nil {
+		return err
+	}
+	if p.HasFile() {
+		a.warnIfUnservable(ctx, p)
+	}
+	return nil
+}
+
+func (a *app) trustProject(ctx context.Context, p *hostmcp.Project, yes bool) error {
 	switch err := p.CheckTrust(); {
 	case errors.Is(err, hostmcp.ErrUntrusted):
 		err = a.askTrust(ctx, a.stdout, p, yes)

@@ -23,20 +23,23 @@ const (
 for a run with no terminal, set GEMINI_CLI_TRUST_WORKSPACE=true`
 	codexCaveat = `codex exec cannot ask you, so it refuses the tools that are not read-only. To leave those to
 hostmcp's policy, give it: -c mcp_servers.` + serverName + `.default_tools_approval_mode=approve`
+	sharedSettings = `This client has one list of servers for all your projects. If another project is in it as
+` + serverName + `, give this one a different name, or that project's agent will reach this server.`
 )
 
 type client struct {
 	where        string // a format that takes the place
 	entry        func(route) string
 	asksForToken bool
+	perUser      bool   // its entry applies in every project
 	caveat       string // what else the client needs before it calls a tool
 }
 
 func clients() map[string]client {
 	return map[string]client{
 		"claude": {where: "Run this %s:", entry: claude},
-		"gemini": {where: "Run this %s:", entry: gemini, caveat: geminiCaveat},
-		"codex":  {where: "Run this %s:", entry: codex, caveat: codexCaveat},
+		"gemini": {where: "Run this %s:", entry: gemini, perUser: true, caveat: geminiCaveat},
+		"codex":  {where: "Run this %s:", entry: codex, perUser: true, caveat: codexCaveat},
 		"cursor": {where: "Merge this into .cursor/mcp.json, or ~/.cursor/mcp.json %s:", entry: cursor},
 		"vscode": {where: "Merge this into the project's .vscode/mcp.json %s:", entry: vscode, asksForToken: true},
 	}
@@ -155,8 +158,12 @@ func desktopGuide(s Setup) Guide {
 		file = `%APPDATA%\Claude\claude_desktop_config.json`
 	}
 	entry := server{Command: s.Serve[0], Args: s.Serve[1:], Env: s.Env}
+	before := []string{"Claude Desktop starts the server itself, with no terminal to ask on. After each change\nto a config in the workspace, run: hostmcp trust"}
+	if s.OtherProjects {
+		before = append(before, sharedSettings)
+	}
 	return Guide{
-		Before: []string{"Claude Desktop starts the server itself, with no terminal to ask on. After each change\nto a config in the workspace, run: hostmcp trust"},
+		Before: before,
 		Where:  "Merge this into " + file + ",\nand restart Claude Desktop:",
 		Entry:  settings{MCPServers: map[string]server{serverName: entry}}.String(),
 	}

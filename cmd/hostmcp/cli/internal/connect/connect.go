@@ -35,6 +35,10 @@ type Setup struct {
 	Bridge, Auth bool
 	// SocketHasCompany says that the socket's directory holds more, and must not be mounted.
 	SocketHasCompany bool
+	// OwnSocket is the socket to suggest, which no other project has.
+	OwnSocket string
+	// OtherProjects says that the user has more projects than this one.
+	OtherProjects bool
 	// Start is the shell command that starts the server.
 	Start string
 	// Serve is the command that serves this config over stdio, and Env what it needs.
@@ -71,6 +75,12 @@ type route struct {
 	token   bool
 }
 
+// Dials reports whether name is a client that connects to a port or socket, instead of starting the server.
+func Dials(name string) bool {
+	_, ok := clients()[name]
+	return ok
+}
+
 // Steps returns the guide for one of [Clients].
 func Steps(name string, s Setup) (Guide, error) {
 	if name == desktop {
@@ -94,6 +104,9 @@ func Steps(name string, s Setup) (Guide, error) {
 	}
 	if c.caveat != "" {
 		before = append(before, c.caveat)
+	}
+	if c.perUser && s.Local && s.OtherProjects {
+		before = append(before, sharedSettings)
 	}
 	return Guide{Before: before, Where: fmt.Sprintf(c.where, place), Entry: c.entry(r)}, nil
 }
@@ -120,7 +133,7 @@ func (s Setup) route() (route, []string) {
 		first = `On Linux a container cannot reach the host's 127.0.0.1, which is all that this config
 listens on. Unless you use Docker Desktop, set server.socket or server.bridge, and run this again:
   server:
-    socket: ~/.hostmcp/socket/hostmcp.sock   # the sandbox then needs no network
+    socket: ` + s.OwnSocket + `   # the sandbox then needs no network
     # or bridge: true, with auth: {enabled: true}
 For a client outside a container, use --local. Then start the server: ` + s.Start
 	}

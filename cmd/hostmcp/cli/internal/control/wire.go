@@ -36,11 +36,15 @@ var (
 type Info struct {
 	// Project is the server's workspace, and is empty if it has none.
 	Project string `json:"project,omitempty"`
+	// Config is the path of its config, whether or not there is such a file.
+	Config string `json:"config,omitempty"`
 	// AuditFile is empty if audit is off.
 	AuditFile string `json:"audit_file,omitempty"`
 	// Address is the URL of the server's first MCP endpoint, and is empty for stdio.
 	Address string `json:"address,omitempty"`
-	PID     int    `json:"pid,omitempty"`
+	// Socket is the path of the Unix socket that it serves MCP on too, if any.
+	Socket string `json:"socket,omitempty"`
+	PID    int    `json:"pid,omitempty"`
 }
 
 // Status is a server at one moment.
