@@ -93,9 +93,21 @@ func (dir Directory) CancelJob(ctx context.Context, id, by string) error {
 	return dir.tell(ctx, request{CancelJob: id, Answer: gate.Answer{By: by}}, ErrNoJob)
 }
 
-// Accept is [Desk.Accept] on whichever server offers the change.
+// Accept is [Desk.Accept] on one server that offers the change. The servers of
+// one project all offer it, and would get in each other's way.
 func (dir Directory) Accept(ctx context.Context, id, by string) error {
-	return dir.tell(ctx, request{Accept: id, Answer: gate.Answer{By: by}}, ErrChanged)
+	question, _, _ := strings.Cut(id, afterQuestion)
+	offering, err := dir.askUntil(ctx, request{Always: question, Changes: true}, ErrChanged, func(r reply) bool {
+		return slices.ContainsFunc(r.Changes, func(c Change) bool { return c.ID == id })
+	})
+	if err != nil {
+		return err
+	}
+	r, err := ask(ctx, offering.socket, request{Accept: id, Answer: gate.Answer{By: by}})
+	if err != nil {
+		return err
+	}
+	return r.result(ErrChanged)
 }
 
 // Always is [Desk.Always] on whichever server holds the question.
@@ -110,10 +122,10 @@ func (dir Directory) Always(ctx context.Context, id string) (Change, error) {
 // tell sends a request about an ID, and returns absent if no server holds that ID.
 func (dir Directory) tell(ctx context.Context, req request, absent error) error {
 	r, err := dir.askUntil(ctx, req, absent, func(r reply) bool { return r.Held })
-	if err == nil && r.Error != "" {
-		err = errors.New(r.Error)
+	if err != nil {
+		return err
 	}
-	return err
+	return r.result(absent)
 }
 
 // askUntil returns the first reply that is wanted, without waiting for the others.
@@ -150,7 +162,6 @@ func (dir Directory) replies(ctx context.Context, req request) iter.Seq2[reply, 
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		type exchanged struct {
-			path  string
 			reply reply
 			err   error
 		}
@@ -159,17 +170,18 @@ func (dir Directory) replies(ctx context.Context, req request) iter.Seq2[reply, 
 			go func() {
 				path := filepath.Join(string(dir), entry.Name())
 				r, err := ask(ctx, path, req)
-				results <- exchanged{path, r, err}
+				r.socket = path
+				results <- exchanged{r, err}
 			}()
 		}
 		for range entries {
 			got := <-results
 			if abandoned(got.err) {
-				removeIfStale(got.path)
+				removeIfStale(got.reply.socket)
 				continue
 			}
 			if got.err != nil {
-				got.err = fmt.Errorf("the server at %s: %w", got.path, got.err)
+				got.err = fmt.Errorf("the server at %s: %w", got.reply.socket, got.err)
 			}
 			if !yield(got.reply, got.err) {
 				return

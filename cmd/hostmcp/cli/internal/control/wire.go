@@ -77,6 +77,19 @@ type reply struct {
 	// Held says that this server holds the ID in the request. It has done as asked, unless Error is set.
 	Held  bool   `json:"answered,omitempty"`
 	Error string `json:"error,omitempty"`
+
+	socket string // where it came from
+}
+
+// result returns the error that a request about an ID met, or absent if the server does not hold that ID.
+func (r reply) result(absent error) error {
+	switch {
+	case !r.Held:
+		return absent
+	case r.Error != "":
+		return errors.New(r.Error)
+	}
+	return nil
 }
 
 func checkAnswer(answer gate.Answer) error {
