@@ -7,25 +7,30 @@ import (
 	"github.com/hostmcp/hostmcp/audit"
 )
 
-// auditSinks hands each event to every sink, and adds a security_policy event
-// for each call that asks about the policy.
-type auditSinks []audit.Sink
+// auditSinks names the project in each event and hands it to every sink. It adds
+// a security_policy event for each call that asks about the policy.
+type auditSinks struct {
+	project string
+	sinks   []audit.Sink
+}
 
-func (sinks auditSinks) orNil() audit.Sink {
+// joinSinks returns nil if there are no sinks.
+func joinSinks(project string, sinks []audit.Sink) audit.Sink {
 	if len(sinks) == 0 {
 		return nil
 	}
-	return sinks
+	return auditSinks{project, sinks}
 }
 
-func (sinks auditSinks) Record(ctx context.Context, e audit.Event) error {
+func (all auditSinks) Record(ctx context.Context, e audit.Event) error {
+	e.Project = all.project
 	var errs []error
-	for _, sink := range sinks {
+	for _, sink := range all.sinks {
 		errs = append(errs, sink.Record(ctx, e))
 	}
 	if e.Type == audit.ToolCall && (e.Tool == "get_security_policy" || e.Tool == "get_allowed_commands" || e.Tool == "get_blocked_paths") {
 		e.Type = audit.SecurityPolicy
-		errs = append(errs, sinks.Record(ctx, e))
+		errs = append(errs, all.Record(ctx, e))
 	}
 	return errors.Join(errs...)
 }

@@ -65,6 +65,8 @@ type Config struct {
 	plugins map[string]configfile.Section
 	// namesWorkspace says that the file sets its workspace, and does not leave it to the current directory.
 	namesWorkspace bool
+	// startDir stands for the project in audit records if there is no workspace.
+	startDir string
 }
 
 // Limits bound each call. A zero field takes its value from [DefaultConfig].

@@ -15,6 +15,7 @@
 package hostmcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -131,7 +132,7 @@ func (s *Server) buildGate(trusted trustCheck) error {
 		return err
 	}
 	s.logger = masklog.New(s.opts.Logger, masker)
-	var sinks auditSinks
+	var sinks []audit.Sink
 	if s.cfg.Audit.Enabled {
 		if s.auditLog, err = audit.Open(s.cfg.Audit); err != nil {
 			return err
@@ -142,7 +143,8 @@ func (s *Server) buildGate(trusted trustCheck) error {
 		sinks = append(sinks, s.opts.Audit)
 	}
 	s.gate, err = gate.New(gate.Options{
-		Policy: rules, PolicyFor: s.opts.PolicyFor, Masker: masker, Audit: sinks.orNil(), Approver: s.notifyingApprover(masker), Logger: s.logger,
+		Policy: rules, PolicyFor: s.opts.PolicyFor, Masker: masker, Approver: s.notifyingApprover(masker), Logger: s.logger,
+		Audit:          joinSinks(cmp.Or(s.cfg.Policy.Workspace, s.cfg.startDir), sinks),
 		MaxResultBytes: s.cfg.Limits.MaxResultBytes, Wait: s.cfg.Limits.Wait, CallsPerSecond: s.cfg.Limits.CallsPerSecond,
 	})
 	return err

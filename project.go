@@ -170,6 +170,7 @@ func (o ProjectOptions) parse(file snapshot) (*Project, error) {
 	} else if !usesWorkspace && realpath.Through(rules.Workspace, cfg.StateDir) && (o.ForPerson || o.Config != "" && !cfg.namesWorkspace) {
 		rules.Workspace = "" // so that commands work from the home directory
 	}
+	cfg.startDir, _ = os.Getwd() // without it, such records only lack their project
 	return &Project{opts: o, file: file, cfg: cfg, state: state.At(cfg.StateDir), exempt: !file.absent && o.exempts(file.path, &cfg)}, nil
 }
 

@@ -51,7 +51,7 @@ func (e Event) abridged() Event {
 	} {
 		*s = Abridge(*s)
 	}
-	for _, s := range []*string{&e.Target, &e.Error, &d.Path, &d.Rule} {
+	for _, s := range []*string{&e.Target, &e.Project, &e.Error, &d.Path, &d.Rule} {
 		*s = abridge(*s, maxTextChars)
 	}
 	d.Command = abridge(d.Command, maxCommandChars)

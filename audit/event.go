@@ -60,7 +60,7 @@ type Event struct {
 	Container string        `json:"container,omitempty"`
 	Target    string        `json:"target,omitempty"` // what was acted on, if not a container: a host, script or program
 	Result    Result        `json:"result,omitempty"`
-	Project   string        `json:"project,omitempty"`     // the workspace of the server that recorded it
+	Project   string        `json:"project,omitempty"`     // the absolute path of the recording server's workspace
 	Caller    string        `json:"caller,omitempty"`      // who asked, as authenticated
 	Client    string        `json:"client_name,omitempty"` // the name the client gave itself; proves nothing
 	Session   string        `json:"session_id,omitempty"`
