@@ -57,6 +57,44 @@ type copying struct {
 
 	bytes                   int64
 	leftOut, failed, masked pathList
+	changed                 changeList
+}
+
+// maxChangeListBytes keeps a changeList within what the audit log stores whole.
+const maxChangeListBytes = 12 << 10
+
+// A changeList names, for the audit record, what a copy has changed so far.
+type changeList struct {
+	lines []string
+	bytes int
+	more  int
+}
+
+func (l *changeList) add(verb, path string) {
+	line := verb + " " + showName(path)
+	l.bytes += len(line) + 1
+	if l.bytes > maxChangeListBytes {
+		l.more++
+		return
+	}
+	l.lines = append(l.lines, line)
+}
+
+func (l *changeList) notes() map[string]string {
+	lines := l.lines
+	if l.more > 0 {
+		lines = append(slices.Clip(lines), fmt.Sprintf("<%d more>", l.more))
+	}
+	return map[string]string{"files": strings.Join(lines, "\n")}
+}
+
+// link makes a symlink with create, if that is admitted.
+func (c *copying) link(link, target string, create func() error) error {
+	if err := c.judge.review.Perform(review.SymlinkEffect(link, target), create); err != nil {
+		return err
+	}
+	c.changed.add("write", link)
+	return nil
 }
 
 func (b *Backend) prepareCopy(ctx context.Context, call *gate.Call, in copyArgs, action policy.Action) (*copying, error) {
@@ -89,14 +127,15 @@ func (c *copying) plan(ctx context.Context, source, dest string, run func(contex
 	plan := c.target.plan()
 	plan.Timeout, plan.Preview = milliseconds(c.TimeoutMS), fmt.Sprintf("On the host: %q\n", c.local)
 	plan.Run = func(ctx context.Context) (gate.Result, error) {
+		c.changed = changeList{}
 		if err := run(ctx); errors.Is(err, gate.ErrDenied) {
-			return gate.Result{}, err
+			return gate.Result{Notes: c.changed.notes()}, err
 		} else if err != nil {
-			return gate.Result{}, fmt.Errorf("cannot copy %s to %s: %w", source, dest, err)
+			return gate.Result{Notes: c.changed.notes()}, fmt.Errorf("cannot copy %s to %s: %w", source, dest, err)
 		}
 		text := fmt.Sprintf("Copied %s → %s (%d bytes)", source, dest, c.bytes) +
 			c.masked.show("Secrets were masked in") + c.leftOut.show("Left out") + c.failed.show("Failed")
-		return gate.Result{Text: text, IsError: c.failed.count > 0}, nil
+		return gate.Result{Text: text, IsError: c.failed.count > 0, Notes: c.changed.notes()}, nil
 	}
 	plan, err := c.judge.review.Rehearse(ctx, plan)
 	if skipped := c.leftOut.count + c.failed.count; skipped > 0 {

@@ -119,7 +119,7 @@ func (c *copyOut) admit(node containerfs.Node) error {
 func (c *copyOut) copy(ctx context.Context, item containerfs.Item) error {
 	switch dest := c.hostPath(item.Node); item.Type {
 	case containerfs.Dir:
-		return c.judge.review.Perform(review.Effect{Kind: review.KindDirectory, Path: dest}, func() error { return c.host.Mkdir(dest) })
+		return c.copyDir(dest)
 	case containerfs.File:
 		if err := c.reviewFile(item, dest); err != nil || c.judge.review.Rehearsing() {
 			return err
@@ -131,6 +131,15 @@ func (c *copyOut) copy(ctx context.Context, item containerfs.Item) error {
 		return omitSpecial
 	}
 	return item.Problem()
+}
+
+func (c *copyOut) copyDir(dest string) error {
+	_, absent := c.host.Lstat(dest)
+	err := c.judge.review.Perform(review.Effect{Kind: review.KindDirectory, Path: dest}, func() error { return c.host.Mkdir(dest) })
+	if err == nil && absent != nil {
+		c.changed.add("mkdir", dest)
+	}
+	return err
 }
 
 // copyLink makes only a link that leads to where the copy itself could write.
@@ -150,7 +159,7 @@ func (c *copyOut) copyLink(item containerfs.Item) error {
 		return err
 	}
 	target := filepath.FromSlash(item.LinkTarget)
-	return c.judge.review.Perform(review.SymlinkEffect(link, target), func() error { return c.host.Symlink(target, link) })
+	return c.link(link, target, func() error { return c.host.Symlink(target, link) })
 }
 
 // reviewFile admits the copy of a file to dest. One that is replaced keeps its mode.
@@ -195,6 +204,7 @@ func (c *copyOut) copyFile(ctx context.Context, item containerfs.Item, dest stri
 		return err
 	}
 	c.bytes += size
+	c.changed.add("write", dest)
 	if tally.Hides() {
 		c.masked.add(cmp.Or(below(c.root, item.Path), path.Base(item.Path)), nil)
 	}

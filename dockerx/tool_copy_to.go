@@ -147,6 +147,9 @@ func (c *copyIn) copy(ctx context.Context, name string) ([]string, error) {
 	if err := c.judge.review.Perform(made, func() error { return c.dest.MakeDirs(ctx, node.Path) }); err != nil {
 		return nil, err
 	}
+	if node.Type == containerfs.Missing {
+		c.changed.add("mkdir", node.Path)
+	}
 	return names, nil
 }
 
@@ -181,7 +184,7 @@ func (c *copyIn) copyLink(ctx context.Context, name, source string) error {
 	if c.judge.blocks(path.Join(link, anyName)) {
 		return omitStandIn
 	}
-	return c.judge.review.Perform(review.SymlinkEffect(link, target), func() error { return c.dest.Link(ctx, target, link) })
+	return c.link(link, target, func() error { return c.dest.Link(ctx, target, link) })
 }
 
 func (c *copyIn) copyFile(ctx context.Context, source string, node containerfs.Node) error {
@@ -221,6 +224,7 @@ func (c *copyIn) copyFile(ctx context.Context, source string, node containerfs.N
 		return err
 	}
 	c.bytes += info.Size()
+	c.changed.add("write", node.Path)
 	return nil
 }
 

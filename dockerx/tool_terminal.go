@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/terminal"
@@ -94,8 +95,13 @@ func (b *Backend) exchange(ctx context.Context, session *terminal.Session, input
 
 func renderTerminal(session *terminal.Session, out terminal.Output, hint string) gate.Result {
 	status := "status=running" + hint + "\n"
+	notes := terminalNotes(session)
 	if out.Exited {
 		status = fmt.Sprintf("status=exited (code %d)\n", out.ExitCode)
+		notes["state"] = string(gate.JobFailed)
+	}
+	if out.Exited && out.Err == nil {
+		notes["state"], notes["exit_code"] = string(gate.JobCompleted), strconv.Itoa(out.ExitCode)
 	}
 	if out.Err != nil {
 		status += "[" + out.Err.Error() + "]\n"
@@ -103,7 +109,12 @@ func renderTerminal(session *terminal.Session, out terminal.Output, hint string)
 	if out.Lost > 0 {
 		status += fmt.Sprintf("[%d bytes of earlier output were dropped: only the newest %d MiB are kept.]\n", out.Lost, terminal.MaxOutputBytes>>20)
 	}
-	return gate.Result{Text: status + out.Text, Notes: map[string]string{"session_id": session.ID, "container": session.Request.Target}}
+	return gate.Result{Text: status + out.Text, Notes: notes}
+}
+
+// terminalNotes tie a call's audit record to the call that opened the terminal.
+func terminalNotes(session *terminal.Session) map[string]string {
+	return map[string]string{"session_id": session.ID, "container": session.Request.Target}
 }
 
 type inputArgs struct {
@@ -154,12 +165,14 @@ func (b *Backend) interactiveClose() gate.Tool {
 		Name: "docker_interactive_close", Action: policy.ContainerExec, Destructive: true, Idempotent: true,
 		Description: "Kill an interactive session's program, and all that it started.",
 	}, func(_ context.Context, call *gate.Call, in sessionArg) (gate.Plan, error) {
-		return ownPlan(func(ctx context.Context) (string, error) {
+		return gate.Plan{OwnState: true, Run: func(ctx context.Context) (gate.Result, error) {
 			if session, err := b.terminals.Find(call.Caller().Name, in.SessionID); err == nil {
-				return "Closed session " + session.ID + ".", b.terminals.Close(ctx, session)
+				notes := terminalNotes(session)
+				notes["state"] = string(gate.JobCancelled)
+				return gate.Result{Text: "Closed session " + session.ID + ".", Notes: notes}, b.terminals.Close(ctx, session)
 			}
-			return "No such session: it may already have ended.", nil
-		}), nil
+			return gate.Result{Text: "No such session: it may already have ended."}, nil
+		}}, nil
 	})
 }
 
