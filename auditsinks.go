@@ -1,6 +1,7 @@
 package hostmcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -13,6 +14,9 @@ type auditSinks struct {
 	project string
 	sinks   []audit.Sink
 }
+
+// project returns what the audit records of a resolved config name as their project.
+func (c *Config) project() string { return cmp.Or(c.Policy.Workspace, c.startDir) }
 
 // joinSinks returns nil if there are no sinks.
 func joinSinks(project string, sinks []audit.Sink) audit.Sink {

@@ -335,4 +335,8 @@ func (d doctor) checkAudit(cfg audit.Config) {
 		return
 	}
 	d.okf("audit", "%s is writable, and its chain of %s holds", cfg.File, phrase.Count(report.Records, "record"))
+	if cfg.Keep > 0 && !cfg.SkipRotationOnStart {
+		d.warn("audit", fmt.Sprintf("the log is rotated at each start, which drops history: a record is gone after %s", phrase.Count(cfg.Keep+1, "restart")),
+			"Set audit.rotation.on_start to false, to rotate by size only.")
+	}
 }

@@ -15,7 +15,6 @@
 package hostmcp
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -144,7 +143,7 @@ func (s *Server) buildGate(trusted trustCheck) error {
 	}
 	s.gate, err = gate.New(gate.Options{
 		Policy: rules, PolicyFor: s.opts.PolicyFor, Masker: masker, Approver: s.notifyingApprover(masker), Logger: s.logger,
-		Audit:          joinSinks(cmp.Or(s.cfg.Policy.Workspace, s.cfg.startDir), sinks),
+		Audit:          joinSinks(s.cfg.project(), sinks),
 		MaxResultBytes: s.cfg.Limits.MaxResultBytes, Wait: s.cfg.Limits.Wait, CallsPerSecond: s.cfg.Limits.CallsPerSecond,
 	})
 	return err

@@ -177,6 +177,7 @@ func (o ProjectOptions) parse(file snapshot) (*Project, error) {
 // useBuiltInPolicy sets what applies to a project that has no config file.
 func (c *Config) useBuiltInPolicy(forPerson bool) (err error) {
 	c.Audit.Enabled, c.Audit.File = true, filepath.Join(c.StateDir, "audit.log")
+	c.Audit.SkipRotationOnStart = true
 	if forPerson {
 		c.Policy.AllowedContainers = []string{"*"}
 		return nil

@@ -69,7 +69,7 @@ func (s *Server) Listen(ctx context.Context) ([]net.Listener, error) {
 
 // Serve serves HTTP on the listeners, or with none on those of [Server.Listen].
 // When ctx ends, it gives the calls under way 2 seconds and returns nil.
-// It first begins a new audit file, unless another process has the log open.
+// It first calls [audit.File.RotateOnStart].
 func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
 	err := s.cfg.checkAuth(components())
 	if err == nil && len(listeners) == 0 {
@@ -82,7 +82,7 @@ func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
 		return err
 	}
 	if s.auditLog != nil {
-		if _, err := s.auditLog.RotateIfAlone(); err != nil {
+		if _, err := s.auditLog.RotateOnStart(s.cfg.project()); err != nil {
 			s.logger.Warn("the audit log was not rotated", "error", err)
 		}
 	}

@@ -21,7 +21,18 @@ const (
 	maxArgumentsBytes = 32 << 10
 	maxArgumentsDepth = 32
 	maxItems          = 64 // actions, and notes
+	maxListBytes      = 16 << 10
 )
+
+// The notes that have a meaning for this package.
+const (
+	noteContainers = "containers" // names, with spaces between them
+	noteFiles      = "files"      // lines, each a verb and a path
+	noteTerminal   = "session_id"
+)
+
+// moreFormat stands for the items that are left out of a list.
+const moreFormat = "<%d more>"
 
 // redacted replaces the value of an environment variable.
 const redacted = "***"
@@ -65,7 +76,7 @@ func abridgeActions(actions []string) []string {
 	var kept []string
 	for i, action := range actions {
 		if i == maxItems {
-			return append(kept, fmt.Sprintf("<%d more>", len(actions)-i))
+			return append(kept, fmt.Sprintf(moreFormat, len(actions)-i))
 		}
 		kept = append(kept, Abridge(action))
 	}
@@ -79,12 +90,32 @@ func abridgeNotes(notes map[string]string) map[string]string {
 	kept := map[string]string{}
 	for i, key := range slices.Sorted(maps.Keys(notes)) {
 		if i == maxItems {
-			kept[fmt.Sprintf("<%d more>", len(notes)-i)] = ""
+			kept[fmt.Sprintf(moreFormat, len(notes)-i)] = ""
 			break
 		}
-		kept[Abridge(key)] = Abridge(notes[key])
+		kept[Abridge(key)] = abridgeNote(key, notes[key])
 	}
 	return kept
+}
+
+func abridgeNote(key, note string) string {
+	switch key {
+	case noteContainers:
+		return abridgeList(note, " ")
+	case noteFiles:
+		return abridgeList(note, "\n")
+	default:
+		return Abridge(note)
+	}
+}
+
+// abridgeList keeps the first items whole and counts the others, so that a reader can still use them.
+func abridgeList(list, separator string) string {
+	if len(list) <= maxListBytes {
+		return list
+	}
+	end := strings.LastIndex(list[:maxListBytes], separator) + 1
+	return list[:end] + fmt.Sprintf(moreFormat, strings.Count(list[end:], separator)+1)
 }
 
 // abridgeArguments returns valid JSON on one line, whatever it is given.

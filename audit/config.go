@@ -21,6 +21,8 @@ type Config struct {
 	Keep int `config:"rotation.keep"`
 	// MaxBytes is the size at which the log is rotated. With 0, size does not count.
 	MaxBytes int64 `config:"rotation.max_bytes"`
+	// Whether an HTTP server also rotates the log when it starts, so that a few restarts discard all history.
+	SkipRotationOnStart bool `config:"!rotation.on_start"`
 	// Whether the starts and ends of calls and jobs are recorded.
 	SkipToolCalls bool `config:"!events.tool_calls"`
 	// Whether refusals and failed authentication are recorded.

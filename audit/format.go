@@ -110,6 +110,8 @@ type Record struct {
 	Seq uint64
 	// JSON is the record's line, without the newline.
 	JSON json.RawMessage
+
+	session string // the ID of its [Session]
 }
 
 func parseRecord(line []byte) (Record, error) {

@@ -8,7 +8,9 @@ import (
 	"io/fs"
 	"iter"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -26,16 +28,31 @@ type Filter struct {
 	Caller string
 	Tool   string
 	Result Result
+	// Container is a container's name. It matches each container of a call on several.
+	Container string
+	// Project is a workspace's absolute path, or the last element of that.
+	Project string
+	// Session is the ID of a [Session], or the session_id of a record.
+	Session string
 	// Last limits the records already in the log to this many of the newest matches.
 	Last int
 }
 
-func (f Filter) matches(e Event) bool {
+func (f Filter) matches(e Record) bool {
 	return (f.Since.IsZero() || !e.Time.Before(f.Since)) &&
 		(f.Until.IsZero() || e.Time.Before(f.Until)) &&
 		(f.Caller == "" || f.Caller == e.Caller) &&
 		(f.Tool == "" || f.Tool == e.Tool) &&
-		(f.Result == "" || f.Result == e.Result)
+		(f.Result == "" || f.Result == e.Result) &&
+		(f.Container == "" || e.involves(f.Container)) &&
+		(f.Project == "" || e.Project != "" && (f.Project == e.Project || f.Project == filepath.Base(e.Project))) &&
+		(f.Session == "" || f.Session == e.Session || f.Session == e.session)
+}
+
+// involves also looks at the notes, where a call on several containers, or on a terminal, names them.
+func (e Event) involves(container string) bool {
+	notes := e.Details.Notes
+	return container == e.Container || container == notes["container"] || slices.Contains(strings.Fields(notes[noteContainers]), container)
 }
 
 // Read yields the matching records of the log at path and its rotated files,
@@ -45,7 +62,7 @@ func (f Filter) matches(e Event) bool {
 // Records hold text that an agent chose. Escape it before showing it.
 func Read(path string, filter Filter) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		r := reader{path: path, filter: filter, yield: yield}
+		r := reader{path: path, filter: filter, runs: runs{}, yield: yield}
 		r.report(r.backlog())
 	}
 }
@@ -55,7 +72,7 @@ func Read(path string, filter Filter) iter.Seq2[Record, error] {
 // Follow waits for it.
 func Follow(ctx context.Context, path string, filter Filter) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		r := reader{path: path, filter: filter, yield: func(record Record, err error) bool {
+		r := reader{path: path, filter: filter, runs: runs{}, yield: func(record Record, err error) bool {
 			return ctx.Err() == nil && yield(record, err)
 		}}
 		r.report(r.follow(ctx))
@@ -68,6 +85,7 @@ var errStopped = errors.New("stopped")
 type reader struct {
 	path   string
 	filter Filter
+	runs   runs
 	yield  func(Record, error) bool
 
 	// These say where reading stopped. Rotation renames files and reuses inodes, so a
@@ -166,7 +184,11 @@ func (r *reader) readPart(p part, offset int64, emit func(Record) bool) (int64, 
 			}
 		case err != nil:
 			return 0, fmt.Errorf("%s: %w", p.file.Name(), err)
-		case r.filter.matches(record.Event):
+		default:
+			record.session = r.runs.sessionOf(record)
+			if !r.filter.matches(record) {
+				break
+			}
 			if more := emit(record); !more {
 				return 0, errStopped
 			}

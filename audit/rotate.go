@@ -18,11 +18,41 @@ import (
 // server starts. Short-lived processes should not call it, or they would rotate
 // the history away. After an error the log stays usable.
 func (f *File) RotateIfAlone() (done bool, err error) {
+	return f.rotateIfAlone(func() (bool, error) { return true, nil })
+}
+
+// RotateOnStart is [File.RotateIfAlone] for a server of the given project. It does
+// nothing if the config sets SkipRotationOnStart, or if rotating would discard a
+// record of another project, whose own config may rotate by size only.
+func (f *File) RotateOnStart(project string) (done bool, err error) {
+	if f.config.SkipRotationOnStart {
+		return false, nil
+	}
+	return f.rotateIfAlone(func() (bool, error) {
+		losing, err := f.projectsAtRisk()
+		return !slices.ContainsFunc(losing, func(other string) bool { return other != project }), err
+	})
+}
+
+// projectsAtRisk returns the projects in the files that a rotation would discard.
+func (f *File) projectsAtRisk() ([]string, error) {
+	all, err := openParts(f.path)
+	if err != nil {
+		return nil, err
+	}
+	defer all.close()
+	return all[:max(len(all)-f.config.Keep, 0)].projects()
+}
+
+func (f *File) rotateIfAlone(allowed func() (bool, error)) (done bool, err error) {
 	err = f.withLock(func(t *tail) error {
 		if !f.canRotate(t) {
 			return nil
 		}
 		if alone, err := f.checkAlone(); !alone || err != nil {
+			return err
+		}
+		if ok, err := allowed(); !ok || err != nil {
 			return err
 		}
 		err := f.rotate(t)

@@ -151,3 +151,29 @@ func TestAnyHistoryVerifies(t *testing.T) {
 		}
 	})
 }
+
+func TestRotateOnStartDiscardsOnlyItsOwnHistory(t *testing.T) {
+	for name, c := range map[string]struct {
+		config  audit.Config
+		earlier string // the project of the first record
+		want    int    // records left of seven
+	}{
+		"its own":            {audit.Config{Keep: 3}, "/a", 4},
+		"an older release's": {audit.Config{Keep: 3}, "", 4},
+		"another project's":  {audit.Config{Keep: 3}, "/b", 7},
+		"by size only":       {audit.Config{Keep: 3, SkipRotationOnStart: true}, "/a", 7},
+	} {
+		c.config.File = logPath(t)
+		f := open(t, c.config)
+		must(t, f.Record(t.Context(), audit.Event{Type: audit.ToolCall, Tool: "t", Project: c.earlier}))
+		for range 6 {
+			_, err := f.RotateOnStart("/a")
+			must(t, err)
+			must(t, f.Record(t.Context(), audit.Event{Type: audit.ToolCall, Tool: "t", Project: "/a"}))
+		}
+		verify(t, c.config.File)
+		if got := len(read(t, c.config.File, audit.Filter{Tool: "t"})); got != c.want {
+			t.Errorf("%s: %d records are left, want %d", name, got, c.want)
+		}
+	}
+}

@@ -172,6 +172,7 @@ audit:
   rotation:
     keep: 3
     max_bytes: 10485760
+    on_start: false
   events:
     tool_calls: true
     access_denied: true

@@ -5,9 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"io/fs"
 	"iter"
 	"slices"
 	"strconv"
@@ -21,83 +19,18 @@ import (
 	"github.com/hostmcp/hostmcp/internal/text/termsafe"
 )
 
-const defaultTailRecords = 20
+const (
+	defaultTailRecords = 20
+	recordsAsJSON      = "print the records as stored, one JSON object a line"
+)
 
 func (a *app) auditCommand() *cobra.Command {
 	return group("audit", "Read the audit log, or check it for tampering", `
+  hostmcp audit summary
   hostmcp audit tail -f
   hostmcp audit show --result denied --since 24h
   hostmcp audit verify`,
-		a.auditShowCommand(), a.auditTailCommand(), a.auditVerifyCommand())
-}
-
-// auditFile returns the log that args name, or else the configured one. That
-// takes trust, or an edited config could point to a forged log.
-func (a *app) auditFile(ctx context.Context, args []string) (string, error) {
-	if len(args) > 0 {
-		return args[0], nil
-	}
-	p, err := a.trustedProject(ctx, forPerson)
-	if err != nil {
-		return "", err
-	}
-	if p.Config().Audit.File == "" {
-		return "", usagef("%s keeps no audit log: set audit.enabled and audit.file, or name a FILE", p.Path())
-	}
-	cfg, err := p.Config().Resolve()
-	return cfg.Audit.File, err
-}
-
-// auditQuery holds the flags that show and tail share.
-type auditQuery struct {
-	since, until, caller, tool, result string
-	asJSON                             *bool
-}
-
-func (q *auditQuery) addFlags(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.StringVar(&q.since, "since", "", "from this `TIME`: 90m, 7d, 2026-01-31, \"2026-01-31 14:00\" or RFC 3339")
-	flags.StringVar(&q.until, "until", "", "before this `TIME`")
-	flags.StringVar(&q.caller, "caller", "", "of this caller: a token's `NAME`, or local")
-	flags.StringVar(&q.tool, "tool", "", "of the tool with this `NAME`")
-	flags.StringVar(&q.result, "result", "", "with this `RESULT`: success, denied or error")
-	q.asJSON = flags.Bool("json", false, "print the records as stored, one JSON object a line")
-	completeFlag(cmd, "result", string(audit.Success), string(audit.Denied), string(audit.Failed))
-}
-
-func (q *auditQuery) filter(now time.Time) (filter audit.Filter, err error) {
-	filter = audit.Filter{Caller: q.caller, Tool: q.tool, Result: audit.Result(q.result)}
-	if !slices.Contains([]audit.Result{"", audit.Success, audit.Denied, audit.Failed}, filter.Result) {
-		return filter, usagef("--result %q: choose success, denied or error", q.result)
-	}
-	if filter.Since, err = parseTime(q.since, now); err != nil {
-		return filter, usagef("--since: %w", err)
-	}
-	if filter.Until, err = parseTime(q.until, now); err != nil {
-		return filter, usagef("--until: %w", err)
-	}
-	return filter, nil
-}
-
-// parseTime reads a time, or an age counted back from now. "" is the zero time.
-func parseTime(text string, now time.Time) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
-	}
-	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
-		return now.Add(-age), nil
-	}
-	if number, inDays := strings.CutSuffix(text, "d"); inDays {
-		if days, err := strconv.ParseUint(number, 10, 16); err == nil {
-			return now.AddDate(0, 0, -int(days)), nil
-		}
-	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, "2006-01-02 15:04", time.DateOnly} {
-		if at, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
-			return at, nil
-		}
-	}
-	return time.Time{}, fmt.Errorf("%q is not a time: write an age such as 90m or 7d, or a date such as 2026-01-31 or 2026-01-31T14:00:00Z", text)
+		a.auditSummaryCommand(), a.auditSessionsCommand(), a.auditShowCommand(), a.auditTailCommand(), a.auditVerifyCommand())
 }
 
 func (a *app) auditShowCommand() *cobra.Command {
@@ -110,17 +43,13 @@ func (a *app) auditShowCommand() *cobra.Command {
 		Args: takes(0, 1),
 	}
 	var query auditQuery
-	query.addFlags(cmd)
+	query.addFlags(cmd, recordsAsJSON)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		filter, err := query.filter(time.Now())
+		log, err := query.open(cmd.Context(), a, args, false)
 		if err != nil {
 			return err
 		}
-		file, err := a.auditFile(cmd.Context(), args)
-		if err != nil {
-			return err
-		}
-		return a.printRecords(cmd.Context(), audit.Read(file, filter), *query.asJSON)
+		return a.printRecords(cmd.Context(), log, audit.Read(log.file, log.filter), *query.asJSON)
 	}
 	return cmd
 }
@@ -135,43 +64,45 @@ func (a *app) auditTailCommand() *cobra.Command {
 		Args: takes(0, 1),
 	}
 	var query auditQuery
-	query.addFlags(cmd)
+	query.addFlags(cmd, recordsAsJSON)
 	last := cmd.Flags().IntP("lines", "n", defaultTailRecords, "print the newest `N` records")
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing records as they are written, until Ctrl-C")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, now := cmd.Context(), time.Now()
-		filter, err := query.filter(now)
-		if err != nil {
-			return err
-		}
-		if filter.Last = *last; *last < 0 {
+		if *last < 0 {
 			return usagef("-n cannot be negative")
-		} else if *last == 0 {
-			filter.Since = now // a Last of 0 would mean all
 		}
-		file, err := a.auditFile(ctx, args)
+		log, err := query.open(ctx, a, args, *follow)
 		if err != nil {
 			return err
+		}
+		if log.filter.Last = *last; *last == 0 {
+			log.filter.Since = now // a Last of 0 would mean all
 		}
 		if *follow {
-			return a.printRecords(ctx, audit.Follow(ctx, file, filter), *query.asJSON)
+			return a.printRecords(ctx, log, audit.Follow(ctx, log.file, log.filter), *query.asJSON)
 		}
-		return a.printRecords(ctx, audit.Read(file, filter), *query.asJSON)
+		return a.printRecords(ctx, log, audit.Read(log.file, log.filter), *query.asJSON)
 	}
 	return cmd
 }
 
-func (a *app) printRecords(ctx context.Context, records iter.Seq2[audit.Record, error], asJSON bool) error {
+func (a *app) printRecords(ctx context.Context, log auditLog, records iter.Seq2[audit.Record, error], asJSON bool) error {
 	for record, err := range records {
-		if errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("%w; nothing has been recorded there yet: check audit.enabled, or name the log as FILE", err)
-		} else if err = cmp.Or(err, ctx.Err()); err != nil {
-			return err
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return explainMissingLog(err)
+		}
+		if record.Project != "" && len(log.projects) < 2 && !slices.Contains(log.projects, record.Project) {
+			log.projects = append(log.projects, record.Project) // it has joined a log that is being followed
+		}
+		project := ""
+		if len(log.projects) > 1 && log.filter.Project == "" {
+			project = log.projectLabel(record.Project)
 		}
 		if asJSON {
 			_, err = fmt.Fprintf(a.stdout, "%s\n", escapeJSON(record.JSON))
 		} else {
-			_, err = fmt.Fprintln(a.stdout, a.describeRecord(record))
+			_, err = fmt.Fprintln(a.stdout, a.describeRecord(record, project))
 		}
 		if err != nil {
 			return err
@@ -182,7 +113,7 @@ func (a *app) printRecords(ctx context.Context, records iter.Seq2[audit.Record, 
 
 // describeRecord gives a record one line. Its columns have fixed widths, since
 // a log that is followed has no last row to measure.
-func (a *app) describeRecord(r audit.Record) string {
+func (a *app) describeRecord(r audit.Record, project string) string {
 	result := fmt.Sprintf("%-7s", termsafe.Line(cmp.Or(string(r.Result), "-")))
 	switch r.Result {
 	case audit.Denied:
@@ -195,15 +126,16 @@ func (a *app) describeRecord(r audit.Record) string {
 	if r.Details.ExitCode != nil {
 		exitCode = strconv.Itoa(*r.Details.ExitCode)
 	}
-	client, confined := "", ""
+	client, session, confined := "", "", ""
 	if r.Details.Confined {
 		confined = "yes"
 	}
 	if r.Tool == "" {
-		client = r.Client
+		client, session = r.Client, r.Session
 	}
 	for _, field := range [][2]string{
-		{"container", r.Container}, {"target", r.Target}, {"client", client}, {"command", r.Details.Command}, {"path", r.Details.Path},
+		{"project", project}, {"container", r.Container}, {"target", r.Target}, {"client", client}, {"session", session},
+		{"command", r.Details.Command}, {"path", r.Details.Path},
 		{"approval", r.Details.ApprovalID}, {"job", r.Details.ExecutionID}, {"confined", confined},
 		{"state", r.Details.State}, {"exit", exitCode}, {"error", r.Error},
 	} {
@@ -244,11 +176,11 @@ head hash on another machine, and give it to --head later.`,
 		if sum, err := hex.DecodeString(*head); cmd.Flags().Changed("head") && (err != nil || len(sum) != sha256.Size) {
 			return usagef("--head %.80q: give the 64 hex digits that an earlier run printed", *head)
 		}
-		file, err := a.auditFile(cmd.Context(), args)
+		log, err := a.findAuditLog(cmd.Context(), args)
 		if err != nil {
 			return err
 		}
-		return a.verifyLog(file, *head, *asJSON)
+		return a.verifyLog(log.file, *head, *asJSON)
 	}
 	return cmd
 }

@@ -35,8 +35,8 @@ func sampleLog(t *testing.T) string {
 	for i, e := range []audit.Event{
 		{Type: audit.ToolCall, Tool: "get_logs", Caller: "ci", Result: audit.Success},
 		{Type: audit.AccessDenied, Tool: "exec_command", Caller: "ci", Result: audit.Denied, Error: "no\n\x1b[2J\u009b\u202e"},
-		{Type: audit.ToolStart, Tool: "exec_command", Caller: "local", Details: audit.Details{Command: "npm test"}},
-		{Type: audit.ToolCall, Tool: "exec_command", Caller: "local", Result: audit.Failed},
+		{Type: audit.ToolStart, Tool: "exec_command", Caller: "local", CallID: "x", Details: audit.Details{Command: "npm test"}},
+		{Type: audit.ToolCall, Tool: "exec_command", Caller: "local", CallID: "x", Details: audit.Details{Command: "npm test"}, Result: audit.Failed},
 		{Type: audit.ToolCall, Tool: "get_logs", Caller: "local", Result: audit.Success},
 	} {
 		e.Time, e.Container = time.Now().Add(time.Duration(i-5)*time.Hour), fmt.Sprint("c", i)
@@ -54,6 +54,8 @@ func TestAuditFilters(t *testing.T) {
 		"show --json":                      "c0 c1 c2 c3 c4",
 		"show --caller ci":                 "c0 c1",
 		"show --tool get_logs --since 2d":  "c0 c4",
+		"show --container c2":              "c2",
+		"tail --session run-2":             "c1",
 		"show --result error":              "c3",
 		"show --since 210m --until 90m":    "c2 c3",
 		"show --until 2001-01-01":          "",
@@ -141,5 +143,31 @@ func TestAuditVerifyFindsTampering(t *testing.T) {
 		verify(edited, statusFailure, here)
 		verify(swapped, statusFailure, here)
 		verify(slices.Delete(slices.Clone(lines), i, i+1), statusFailure, `"ok": false`, "--json")
+	}
+}
+
+func TestAuditSummaryOfALogWithNoProjectsOrSessions(t *testing.T) {
+	path := sampleLog(t)
+	for args, want := range map[string]string{
+		"summary":                  `(?s)^Session: +run-5,.*Project: +not recorded.* 1 call\n`,
+		"summary --since 1d":       `(?s)^Project: +any.* 4 calls\n.*failed +exec_command +c2 +npm test\n.*refused +exec_command +c1 +\[no\\n`,
+		"summary --container c1":   `^Session: +run-2, of a client with no name as ci`,
+		"summary --json --tool no": `(?s)"calls": 0,.*"list": \[\]`,
+		"sessions --caller ci":     `(?s)\nrun-1 .*\nrun-2 [^\n]*\n$`,
+	} {
+		status, out := runInProcess(t.Context(), append(strings.Fields("audit "+args), path)...)
+		if status != 0 || !regexp.MustCompile(want).MatchString(out) || strings.ContainsAny(out, "\x1b\u009b\u202e") {
+			t.Errorf("audit %s: status %d, want %s in:\n%s", args, status, want, out)
+		}
+	}
+}
+
+func TestTwoProjectsOfOneName(t *testing.T) {
+	log := auditLog{projects: []string{"/a/shop", "/b/shop", "/b/blog"}}
+	if _, err := findProject("shop", log.projects, false); err == nil || !strings.Contains(err.Error(), "/a/shop, /b/shop") {
+		t.Errorf("got %v, want both paths", err)
+	}
+	if got := log.projectLabel("/a/shop") + " " + log.projectLabel("/b/blog"); got != "/a/shop blog" {
+		t.Errorf("got the labels %s", got)
 	}
 }
