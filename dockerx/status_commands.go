@@ -74,6 +74,15 @@ func commandsThatRunCode(rules *policy.Evaluator, request policy.Request) (found
 			}
 		}
 	}
+	tryScripts := func(request policy.Request, texts []string) {
+		for _, request.Script = range texts {
+			script, err := shell.Parse(request.Script)
+			if err == nil && rules.Evaluate(request).Effect == policy.Allow &&
+				slices.ContainsFunc(script.Commands, func(c shell.Command) bool { return mayRunCode(c.Argv()) }) {
+				found = append(found, strconv.Quote(request.Script))
+			}
+		}
+	}
 	whitelist, dangerous := rules.Commands(request.Target)
 	try(request, append([]string{"*"}, whitelist...)...)
 	for _, rule := range rules.Config().Rules {
@@ -81,7 +90,9 @@ func commandsThatRunCode(rules *policy.Evaluator, request policy.Request) (found
 		if len(rule.Callers) > 0 {
 			asCaller.Caller = rule.Callers[0]
 		}
-		if rule.Effect == policy.Allow {
+		if rule.Exact {
+			tryScripts(asCaller, rule.Commands)
+		} else if rule.Effect == policy.Allow {
 			try(asCaller, append([]string{"*"}, rule.Commands...)...)
 		}
 	}

@@ -101,6 +101,17 @@ func (in agentExecArgs) environment() (names, env []string, err error) {
 	return names, env, nil
 }
 
+// extras returns the call's [policy.Request.Extras].
+func (in agentExecArgs) extras() (extras []string) {
+	if in.Stdin != nil {
+		extras = append(extras, "stdin")
+	}
+	if in.Cwd != "" {
+		extras = append(extras, "a working directory")
+	}
+	return extras
+}
+
 func (b *Backend) dockerExec() gate.Tool {
 	return agentTool(b, gate.ToolInfo{
 		Name: "docker_exec", Action: policy.ContainerExec, Destructive: true, StartsJobs: true,
@@ -110,7 +121,7 @@ func (b *Backend) dockerExec() gate.Tool {
 		if err != nil {
 			return gate.Plan{}, err
 		}
-		x, err := b.resolveScript(ctx, call, in.Container, policy.Request{Script: in.Command, Dir: in.Cwd, Env: names})
+		x, err := b.resolveScript(ctx, call, in.Container, policy.Request{Script: in.Command, Dir: in.Cwd, Env: names, Extras: in.extras()})
 		if err != nil {
 			return gate.Plan{}, err
 		}

@@ -113,6 +113,13 @@ func (c *compiler) securityRule(key string, w Rule) {
 	if w.Effect < Deny || w.Effect > Allow {
 		c.fail(r.source, "the effect is none of allow, ask and deny")
 	}
+	add := c.addToField
+	if w.Exact {
+		r.exact, add = &exactFields{}, c.addToExactField
+		if w.Effect != Allow {
+			c.fail(c.field(key, "exact"), "only an allow rule can be exact, since another spelling would evade any other: remove exact")
+		}
+	}
 	for _, field := range w.fields() {
 		at := c.field(key, field.name)
 		if field.entries != nil && len(field.entries) == 0 {
@@ -120,9 +127,9 @@ func (c *compiler) securityRule(key string, w Rule) {
 		}
 		for i, entry := range field.entries {
 			if item := c.source(itemKey(at.Key, i)); item.Line > 0 {
-				c.addToField(r, item, field.name, entry)
+				add(r, item, field.name, entry)
 			} else {
-				c.addToField(r, at, field.name, entry)
+				add(r, at, field.name, entry)
 			}
 		}
 	}

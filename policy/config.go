@@ -139,6 +139,9 @@ type Rule struct {
 	Paths []string `config:"path"`
 	// Callers are globs of who asks: a token's name, or "local".
 	Callers []string `config:"client"`
+	// Exact makes an allow rule's target, command and path literal text, which the whole call must equal.
+	// The call may then add no terminal, input, variables, working directory or SSH login.
+	Exact bool `config:"exact"`
 	// Reason is shown to the caller and to the human who is asked.
 	Reason string `config:"reason"`
 }

@@ -19,6 +19,7 @@ type judgement struct {
 	executable string // of a profile entry
 	sshKey     string // of the host in ssh.hosts
 	pathCount  int
+	key        *exactKey // nil until an exact rule needs it
 
 	explaining bool
 	matched    []*compiledRule
@@ -225,7 +226,9 @@ func (j *judgement) applicable(action Action, words []shell.Word, path string) [
 		}
 		rules = j.e.rules.candidates(s)
 	}
-	return slices.DeleteFunc(rules, func(r *compiledRule) bool { return !r.applies(j.req.Caller, action, j.req.Target) })
+	return slices.DeleteFunc(rules, func(r *compiledRule) bool {
+		return !r.applies(j.req.Caller, action, j.req.Target) || r.exact != nil && !j.isExactly(r.exact, action)
+	})
 }
 
 // stronger returns the rule whose effect wins, or the earlier one in a tie. Either may be nil.

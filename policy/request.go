@@ -67,6 +67,10 @@ type Request struct {
 	// Project is the directory of the target container's Compose project, if any.
 	Project string `json:"-"`
 
+	// Extras names what else the caller chose for a command, such as "stdin". No
+	// rule can describe those, so a request with any never matches [Rule.Exact].
+	Extras []string `json:"extras,omitempty"`
+
 	// Dangerous is set when the caller asks for dangerous mode.
 	Dangerous bool `json:"dangerous,omitempty"`
 	// Interactive is set when the caller will be able to type into the command.

@@ -18,13 +18,22 @@ func (e *Evaluator) review() []Warning {
 		if r.kind == switchRule || r.kind == containerRule {
 			continue
 		}
-		if why := e.neverMatches(r); why != "" {
-			warnings = append(warnings, Warning{Source: r.source, Message: "this can never take effect: " + why})
-		} else if why := e.overreach(r); why != "" {
-			warnings = append(warnings, Warning{Source: r.source, Message: why})
+		if message := e.reviewRule(r); message != "" {
+			warnings = append(warnings, Warning{Source: r.source, Message: message})
 		}
 	}
 	return warnings
+}
+
+// reviewRule returns the warning about r, or "".
+func (e *Evaluator) reviewRule(r *compiledRule) string {
+	switch why := e.neverMatches(r); {
+	case why != "":
+		return "this can never take effect: " + why
+	case r.exact != nil:
+		return e.reviewExact(r)
+	}
+	return e.overreach(r)
 }
 
 // possibleActions returns the built-in actions that r can match. plugin is set if it may

@@ -30,6 +30,7 @@ type compiledRule struct {
 	actions, targets, clients []glob.Name
 	commands                  []commandPattern
 	paths                     []*pathGlob
+	exact                     *exactFields // nil unless the rule is exact
 }
 
 // applies reports whether r is about this caller, action and target.
@@ -76,6 +77,9 @@ func (r *compiledRule) info() RuleInfo {
 			parts = append(parts, field.name+"="+strings.Join(field.entries, ", "))
 		}
 	}
+	if r.exact != nil {
+		parts = append(parts, "(exact)")
+	}
 	if parts == nil {
 		parts = []string{"everything"}
 	}
@@ -83,6 +87,9 @@ func (r *compiledRule) info() RuleInfo {
 }
 
 func (r *compiledRule) pathTexts() (texts []string) {
+	if r.exact != nil {
+		return r.exact.paths
+	}
 	for _, g := range r.paths {
 		texts = append(texts, g.text)
 	}
@@ -90,6 +97,9 @@ func (r *compiledRule) pathTexts() (texts []string) {
 }
 
 func (r *compiledRule) commandTexts() (texts []string) {
+	if r.exact != nil {
+		return r.exact.commands
+	}
 	for _, p := range r.commands {
 		texts = append(texts, p.String())
 	}

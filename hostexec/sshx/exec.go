@@ -60,6 +60,9 @@ func (b *Backend) prepareExec(ctx context.Context, call *gate.Call, in execArgs)
 		Action: policy.SSHExec, Target: canonicalHost(call.Policy(), in.Host),
 		Script: in.Command, Dir: "~", Confirmed: in.Confirmed,
 	}
+	if host, _ := call.Policy().SSHHost(req.Target); in.choosesLogin(host) {
+		req.Extras = []string{"a login that the caller chose"}
+	}
 	decision, refusal := call.Decide(req)
 	first := req
 	hasPassword := in.Password != "" || in.JumpPassword != ""
@@ -88,6 +91,7 @@ func (b *Backend) prepareExec(ctx context.Context, call *gate.Call, in execArgs)
 	return x.review.AddTo(gate.Plan{
 		Requests: []policy.Request{req},
 		Preview:  "As " + hc.loginChain() + ", run:\n" + script.Text,
+		Plain:    true,
 		Job:      &gate.Job{Start: x.start, Render: x.render, JobArgs: in.JobArgs},
 		Timeout:  in.timeout(),
 		Output:   masking.Exec,

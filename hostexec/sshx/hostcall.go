@@ -31,6 +31,12 @@ type connectionArgs struct {
 
 func (a connectionArgs) timeout() time.Duration { return time.Duration(a.Timeout) * time.Second }
 
+// choosesLogin reports whether the call names an account, credential or route of its own for host.
+func (a connectionArgs) choosesLogin(host policy.SSHHost) bool {
+	return a.User != "" && a.User != host.User || a.JumpPort != 0 && a.JumpPort != defaultPort ||
+		a.Key+a.Password+a.JumpHost+a.JumpUser+a.JumpKey+a.JumpPassword != ""
+}
+
 // connectionResult is the part of a result that says how the host was reached.
 type connectionResult struct {
 	Host       string        `json:"host"`

@@ -23,6 +23,8 @@ type Plan struct {
 	// Binding is any further fact, such as a container's ID, whose change voids a grant.
 	// Grants are always bound to the caller, the tool, its arguments, Requests and Preview.
 	Binding string
+	// Plain says that Requests hold all that a human needs to know, so that a rule may stand in for an approval.
+	Plain bool
 
 	// Run does the work. It must return soon after ctx ends.
 	Run func(ctx context.Context) (Result, error)
