@@ -26,7 +26,8 @@ const (
 // A watcher keeps a server's policy in step with what is trusted.
 type watcher struct {
 	server  *Server
-	running sync.Mutex // held by Watch, and guards inForce
+	running sync.Mutex // held by Watch
+	mu      sync.Mutex // guards inForce, and is held for the whole of a reload
 	inForce *Project
 }
 
@@ -56,10 +57,12 @@ func (s *Server) Watch(ctx context.Context, reload <-chan struct{}) error {
 				reload = nil // it was closed
 			}
 		}
+		w.mu.Lock()
 		start := time.Now()
 		w.report(&fileProblem, "not reloaded, so the old policy stays in force", w.followFile(asked))
 		w.report(&importProblem, "the imported rules stay in force", w.followImports())
 		poll := time.Since(start)
+		w.mu.Unlock()
 		interval = min(max(intervalFactor*min(poll, lastPoll), minInterval), maxInterval) // one slow poll, such as a reload, does not count
 		lastPoll = poll
 	}

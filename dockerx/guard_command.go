@@ -54,7 +54,7 @@ func (b *Backend) planExecution(ctx context.Context, x *execution, preview strin
 		x.review = &guard.Review{}
 	}
 	plan = x.plan()
-	plan.Preview = preview
+	plan.Preview, plan.Plain = preview, preview == ""
 	return x.review.AddTo(plan), err
 }
 

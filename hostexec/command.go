@@ -81,5 +81,5 @@ func (e *Executor) reviewCommand(ctx context.Context, call *gate.Call, req polic
 	if err != nil {
 		return gate.Plan{}, err
 	}
-	return review.AddTo(gate.Plan{Requests: []policy.Request{req}, Output: masking.Exec}), nil
+	return review.AddTo(gate.Plan{Requests: []policy.Request{req}, Plain: true, Output: masking.Exec}), nil
 }

@@ -58,6 +58,8 @@ type Question struct {
 	Requests []policy.Request `json:"requests"`
 	// Preview is [Plan.Preview].
 	Preview string `json:"preview,omitempty"`
+	// Plain is [Plan.Plain].
+	Plain bool `json:"plain,omitempty"`
 	// Rule and Reason come from the first decision whose effect is ask.
 	Rule   policy.Source `json:"rule"`
 	Reason string        `json:"reason,omitempty"`
@@ -236,7 +238,7 @@ func (c *Call) postQuestion(ctx context.Context, q *question, decision policy.De
 	g, event := c.gate, c.event(audit.Approval)
 	asked := Question{
 		ID: q.id, Caller: c.caller.Name, Client: c.caller.Client, Tool: c.tool.info.Name,
-		Arguments: c.redactedArgs(), Requests: c.plan.Requests, Preview: c.plan.Preview,
+		Arguments: c.redactedArgs(), Requests: c.plan.Requests, Preview: c.plan.Preview, Plain: c.plan.Plain,
 		Rule: decision.Rule, Reason: decision.Reason, Expires: time.Now().Add(questionTTL),
 	}
 	g.work.Go(func() {

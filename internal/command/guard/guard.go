@@ -68,6 +68,7 @@ func (r *Review) AddTo(plan gate.Plan) gate.Plan {
 		return plan
 	}
 	plan.Requests = append(plan.Requests, r.asks...)
+	plan.Plain = plan.Plain && len(r.links) == 0
 	if len(r.links) > 0 && plan.Preview != "" {
 		plan.Preview = strings.TrimSuffix(plan.Preview, "\n") + "\n"
 	}

@@ -5,7 +5,6 @@ package atomicfile
 
 import (
 	"crypto/rand"
-	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -40,7 +39,14 @@ func Create(dir *os.Root, name string, mode fs.FileMode) (*Draft, error) {
 
 // Commit puts the file in its place, once its content is on the disk.
 func (d *Draft) Commit() error {
-	if err := errors.Join(d.Sync(), d.Close()); err != nil {
+	if err := d.Sync(); err != nil {
+		return err
+	}
+	return d.rename()
+}
+
+func (d *Draft) rename() error {
+	if err := d.Close(); err != nil {
 		return err
 	}
 	err := d.dir.Rename(d.temp, d.name)

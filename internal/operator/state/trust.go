@@ -2,6 +2,8 @@ package state
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -127,6 +129,28 @@ func (d Dir) Trust(s Snapshot) error {
 			return err
 		}
 		return d.store(s.recordName(), s.over(old))
+	})
+}
+
+// Amend moves the trust in s to new content, which write puts in its file. It calls
+// write only if s is [Trusted], so it accepts no other change and no lost rule.
+func (d Dir) Amend(s Snapshot, content []byte, write func() error) error {
+	return d.locked(func() error {
+		old, err := d.loadTrust(s)
+		if err != nil {
+			return err
+		}
+		if verdict, _, err := d.judge(s); err != nil || verdict.Status != Trusted {
+			return cmp.Or(err, errors.New("the config or its imported deny rules have changed meanwhile, so nothing was written: try again"))
+		}
+		if err := write(); err != nil {
+			return err
+		}
+		s.Config = content
+		if err := d.store(s.recordName(), s.over(old)); err != nil {
+			return fmt.Errorf("it was written, but is not trusted yet: %w", err)
+		}
+		return nil
 	})
 }
 
