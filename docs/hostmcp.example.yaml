@@ -66,6 +66,7 @@ security:
       action: [file.write, file.delete]
       path: /app/migrations
       client: "ci-*"
+    - {effect: allow, exact: true, action: container.exec, target: shop-api, command: "npm run lint | tail -5"}
 
   tests:
     - {action: container.exec, target: shop-api, command: npm run migrate, expect: ask}

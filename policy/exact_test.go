@@ -73,11 +73,11 @@ func TestAnExactRuleAllowsOnlyTheWholeCall(t *testing.T) {
 
 func TestAFaultyExactRuleIsReported(t *testing.T) {
 	for rule, want := range map[string]string{
-		`effect: deny, command: ls`:                                        "only an allow rule",
-		`effect: allow, action: host.log, target: host, path: a.log`:       "not absolute",
+		`effect: deny, command: ls`:                                            "only an allow rule",
+		`effect: allow, action: host.log, target: host, path: a.log`:           "not absolute",
 		`effect: allow, target: app-api, command: "ls $(pwd)"`:                 "not known beforehand",
 		`effect: allow, target: app-api, command: "ls '"`:                      "cannot parse",
-		`effect: allow, action: container.exec, command: ls`:               "names its target",
+		`effect: allow, action: container.exec, command: ls`:                   "names its target",
 		`effect: allow, action: container.exec, target: app-api`:               "command or path",
 		`effect: allow, action: container.exec, target: app-api, command: env`: "prints environment",
 	} {

@@ -29,8 +29,13 @@ func (s *serving) attachDesk(listeners []net.Listener) {
 }
 
 // alwaysChange returns the edit of the config that allows a question's call from now on.
-func (s *serving) alwaysChange(gate.Question) control.Offer {
-	return control.Offer{Kind: control.RuleChange, Title: s.project.Path(), Problem: errors.New("no rule can be added")}
+func (s *serving) alwaysChange(q gate.Question) control.Offer {
+	edit, err := s.server.Always(q)
+	offer := control.Offer{Kind: control.RuleChange, Title: s.project.Path(), Problem: err}
+	if err == nil {
+		offer.Text, offer.Apply = edit.String(), edit.Apply
+	}
+	return offer
 }
 
 // configChanges returns what `hostmcp trust` would show, if anything.
