@@ -31,6 +31,7 @@ func TestCheckCommands(t *testing.T) {
 		{`exec_whitelist: {"*": [npm test, "make *", "npm *", ./ls, "find *", "awk *", timeout 5 pytest, "git *"]}`, `"./ls", "awk *", "find *", "git *", "make *", "npm *", "npm test", "timeout 5 pytest"`},
 		{`exec_whitelist: {"*": ["cat *", "grep *", "ps *", "tail -n *", /bin/ls, git status, find . -name x, timeout 5 ls, "rm /tmp/*"], other: [make]}`, ""},
 		{`rules: [{effect: allow, action: container.exec, client: "ci-*", command: [go test ./...]}, {effect: allow, target: other, command: make}]`, `"go test ./..."`},
+		{`rules: [{effect: allow, exact: true, action: container.exec, target: [` + prefix + `-open, ` + prefix + `-file], command: ["ls | make", "ls | wc"]}]`, `"ls | make"`},
 		{`exec_dangerously: {enabled: true, commands: {"*": [node, cat]}}`, `"node *"`},
 		{`mode: permissive`, `"*"`},
 		{npm + `, rules: [{effect: ask, command: "npm *"}]`, ""},

@@ -184,11 +184,12 @@ func indexOfKey(mapping *yaml.Node, key string) int {
 
 func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }
 
-// inBlock adds to the block that takes the lines from start to end: after its last line
-// that is not a comment, or else first, since a block of text may end in such lines.
+// inBlock adds to the block that takes the lines from start to end: after its last
+// entry and the comments indented under that, or else first, since the last entry may be
+// text whose meaning depends on how it ends.
 func (e *editor) inBlock(start, end, indent int, keys []string) []string {
 	for ; end > start+1; end-- {
-		if line := strings.TrimSpace(e.lines[end-1]); line != "" && line[0] != '#' {
+		if line := strings.TrimSpace(e.lines[end-1]); line != "" && (line[0] != '#' || indentOf(e.lines[end-1]) > indent) {
 			break
 		}
 	}
