@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/hostmcp/hostmcp/internal/config/configfile"
@@ -60,38 +59,42 @@ func (s *Server) Always(q gate.Question) (*Edit, error) {
 }
 
 // ruleFor is [policy.Evaluator.RuleFor] for a rule that is to be written to the config.
-func ruleFor(rules *policy.Evaluator, masker *masking.Masker, req policy.Request) (addition, policy.Rule, error) {
-	rule, err := rules.RuleFor(req)
+// It also returns the policy test that expects req to be allowed.
+func ruleFor(rules *policy.Evaluator, masker *masking.Masker, req policy.Request) (rule, test addition, err error) {
+	r, err := rules.RuleFor(req)
 	if err != nil {
-		return addition{}, rule, err
+		return rule, test, err
 	}
 	// Quoting changes how a secret is spelled, so the request's own words count too.
-	for _, text := range slices.Concat(rule.Callers, rule.Targets, rule.Commands, rule.Paths, req.Command, []string{req.Script}) {
+	for _, text := range slices.Concat(r.Callers, r.Targets, r.Commands, r.Paths, req.Command, []string{req.Script}) {
 		if !utf8.ValidString(text) {
-			return addition{}, rule, errors.New("the request is not valid UTF-8, as a config must be")
+			return rule, test, errors.New("the request is not valid UTF-8, as a config must be")
 		}
 		if masker.String(text) != text {
-			return addition{}, rule, errors.New("the request seems to hold a secret, which a rule would put in the config file")
+			return rule, test, errors.New("the request seems to hold a secret, which a rule would put in the config file")
 		}
 	}
-	entry := "{effect: allow, exact: true, " + requestFields(rule, "command") + "}"
-	if len(entry) > maxRuleBytes {
-		return addition{}, rule, fmt.Errorf("the rule would be longer than %d bytes: put the command in a script", maxRuleBytes)
+	target, path := field("target", r.Targets...), field("path", r.Paths...)
+	rule = addition{"security.rules", "{effect: allow, exact: true" + field("action", string(r.Actions[0])) +
+		target + field("command", r.Commands...) + path + field("client", r.Callers...) + "}"}
+	if len(rule.entry) > maxRuleBytes {
+		return rule, test, fmt.Errorf("the rule would be longer than %d bytes: put the command in a script", maxRuleBytes)
 	}
-	return addition{"security.rules", entry}, rule, nil
+	command := field("command", r.Commands...)
+	if req.Script != "" && req.Action != policy.SSHExec {
+		command = field("script", r.Commands...)
+	}
+	if req.Action == policy.ContainerExec && req.Dir != "/" {
+		command += field("dir", req.Dir)
+	}
+	test = addition{"security.tests", "{expect: allow" + field("action", string(req.Action)) + target + command + path + field("client", req.Caller) + "}"}
+	return rule, test, nil
 }
 
-// requestFields returns the YAML for what a rule from [policy.Evaluator.RuleFor] names.
-func requestFields(rule policy.Rule, commandKey string) string {
-	fields := []string{"action: " + configfile.Quote(string(rule.Actions[0]))}
-	add := func(key string, values []string) {
-		for _, value := range values {
-			fields = append(fields, key+": "+configfile.Quote(value))
-		}
+// field returns a further field of a YAML mapping, or "" if there is no value.
+func field(key string, value ...string) string {
+	if len(value) == 0 || value[0] == "" {
+		return ""
 	}
-	add("target", rule.Targets)
-	add(commandKey, rule.Commands)
-	add("path", rule.Paths)
-	add("client", rule.Callers)
-	return strings.Join(fields, ", ")
+	return ", " + key + ": " + configfile.Quote(value[0])
 }

@@ -252,3 +252,24 @@ func TestAlwaysKeepsOverridesOutOfTheFile(t *testing.T) {
 	_, err := g.Always(gate.Question{Plain: true, Requests: []policy.Request{{Action: policy.ContainerExec, Target: "extra", Command: []string{"ls"}}}})
 	wantError(t, err, "without this server's flags")
 }
+
+func TestOfEditsThatRaceOneWins(t *testing.T) {
+	g := newGrowing(t, hostmcp.ProjectOptions{Workspace: newWorkspace(t)}, growingConfig)
+	other, err := g.project().NewServer(hostmcp.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer other.Close()
+	second, err := other.Always(g.ask("echo b"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	results := make(chan error)
+	for _, edit := range []*hostmcp.Edit{g.edit("echo a"), second} {
+		go func() { results <- edit.Apply() }()
+	}
+	a, b := <-results, <-results
+	if (a == nil) == (b == nil) || strings.Count(g.content(), "exact") != 1 || g.project().CheckTrust() != nil {
+		t.Errorf("%v, %v\n%s", a, b, g.content())
+	}
+}

@@ -19,6 +19,7 @@ const (
 	maxTextChars      = 4096 // errors, paths and rules
 	maxCommandChars   = 16384
 	maxArgumentsBytes = 32 << 10
+	maxRequestBytes   = 8 << 10
 	maxArgumentsDepth = 32
 	maxItems          = 64 // actions, and notes
 	maxListBytes      = 16 << 10
@@ -67,6 +68,9 @@ func (e Event) abridged() Event {
 	}
 	d.Command = abridge(d.Command, maxCommandChars)
 	d.Arguments = abridgeArguments(d.Arguments)
+	if len(d.Request) > maxRequestBytes || !json.Valid(d.Request) {
+		d.Request = nil // a part of a request would pass for another request
+	}
 	d.Actions = abridgeActions(d.Actions)
 	d.Notes = abridgeNotes(d.Notes)
 	return e

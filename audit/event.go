@@ -77,6 +77,7 @@ type Details struct {
 	Command     string            `json:"command,omitempty"`   // the command as judged and run
 	Path        string            `json:"path,omitempty"`
 	Actions     []string          `json:"actions,omitempty"` // the policy actions that the call needed
+	Request     json.RawMessage   `json:"request,omitempty"` // the policy.Request that was refused or asked about, whole or not at all
 	Rule        string            `json:"rule,omitempty"`    // the rule that decided
 	ExecutionID string            `json:"execution_id,omitempty"`
 	Confined    bool              `json:"confined,omitempty"` // the kernel confined the command

@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"log/slog"
 	"slices"
 	"time"
@@ -28,7 +29,26 @@ func (c *Call) event(kind audit.Type) audit.Event {
 	for _, req := range c.plan.Requests {
 		c.addRequest(&e, req)
 	}
+	if kind == audit.Approval && c.plan.Plain && len(c.plan.Requests) == 1 {
+		e.Details.Request = c.wholeRequest(c.plan.Requests[0])
+	}
 	return e
+}
+
+// wholeRequest encodes req for the audit log, from which a rule may later be made for
+// it. It returns nil if any of req is private or would be masked.
+func (c *Call) wholeRequest(req policy.Request) json.RawMessage {
+	if c.gate.opts.Audit == nil || c.tool.info.PrivateCommand || req.Action == "" {
+		return nil
+	}
+	// A secret may be known only by the word before it, as in "--password hunter2".
+	for _, text := range slices.Concat(req.Command, req.Env, []string{termsafe.Argv(req.Command), req.Script, req.Target, req.Path, req.Dir}) {
+		if c.gate.opts.Masker.String(text) != text {
+			return nil
+		}
+	}
+	encoded, _ := fit.Marshal(req) // it holds only strings and booleans
+	return encoded
 }
 
 func (c *Call) addRequest(e *audit.Event, req policy.Request) {
@@ -73,6 +93,9 @@ func (c *Call) recordEnd(ctx context.Context, result Result, failure *Error) {
 			e.Details.Path = blocked.Path
 		}
 		c.addRequest(&e, failure.Request)
+		if d := failure.Decision; d.Blocked == nil && failure.ApprovalID == "" && (d.Effect == policy.Deny || c.plan.Plain) {
+			e.Details.Request = c.wholeRequest(failure.Request)
+		}
 		if c.tool.info.PrivateCommand {
 			e.Error = ErrDenied.Error() // the reason may quote the command
 		}
@@ -127,6 +150,9 @@ func (g *Gate) maskEvent(e audit.Event) audit.Event {
 		if d.Arguments, err = masker.JSON(d.Arguments); err != nil {
 			d.Arguments = nil
 		}
+	}
+	if request := string(d.Request); masker.String(request) != request {
+		d.Request = nil
 	}
 	if notes := d.Notes; notes != nil {
 		d.Notes = make(map[string]string, len(notes))

@@ -5,6 +5,8 @@ package cli
 import (
 	"strings"
 	"testing"
+
+	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 )
 
 const unlistedAsks = `
@@ -49,4 +51,30 @@ func TestApproveAlways(t *testing.T) {
 	notOffered("note risky", "a rule asks")
 	p.write(".sandbox/config/hostmcp.yaml", unlistedAsks+"    - {effect: allow}\n")
 	notOffered("note ab", "has changed since it was trusted")
+}
+
+func TestPolicySuggestWritesOnlyWhatIsConfirmed(t *testing.T) {
+	p := newProject(t)
+	p.trust(strings.Replace(unlistedAsks, "unlisted: ask", "unlisted: deny", 1) + "\n")
+	_, url := p.serve()
+	agent := p.connect(url, "")
+	for _, command := range []string{"note a", "note a", "note b"} {
+		agent.wantRefusal(t, command, "not whitelisted")
+	}
+	if out := p.run("policy", "suggest", "--since", "1h"); !strings.Contains(out, "Refused 2 times") || !strings.Contains(out, "command: note b") {
+		t.Errorf("got:\n%s", out)
+	}
+	if out := p.run("policy", "suggest", "--write"); !strings.Contains(out, "Nothing has changed") {
+		t.Errorf("with no answers:\n%s", out)
+	}
+	write := p.command("policy", "suggest", "--write")
+	write.Stdin = strings.NewReader("n\ny\n")
+	if out, err := write.CombinedOutput(); err != nil || !strings.Contains(string(out), "Added and trusted 1 rule") {
+		t.Fatalf("%v:\n%s", err, out)
+	}
+	testenv.Eventually(t, "the reload", func() bool { _, err := agent.exec("note b"); return err == nil })
+	agent.wantRefusal(t, "note a", "not whitelisted")
+	if out := p.run("policy", "test"); !strings.Contains(out, "1 test passed") {
+		t.Errorf("got:\n%s", out)
+	}
 }

@@ -14,10 +14,10 @@ import (
 )
 
 func (a *app) policyCommand() *cobra.Command {
-	return group("policy", "Test the policy, or ask why it decides as it does", `
+	return group("policy", "Test the policy, ask why it decides as it does, or grow it", `
   hostmcp policy test
   hostmcp policy explain container.exec myapp-api --command 'npm test'`,
-		a.policyTestCommand(), a.policyExplainCommand())
+		a.policyTestCommand(), a.policyExplainCommand(), a.policySuggestCommand())
 }
 
 // policyUnderTest compiles the policy as serve would, but hands its tests back
