@@ -70,6 +70,7 @@ type commandRule struct {
 	Commands   []string `json:"commands"`
 	Paths      []string `json:"paths,omitempty"`
 	Reason     string   `json:"reason,omitempty"`
+	Exact      bool     `json:"exact,omitempty"`
 }
 
 // commandRules returns the rules that judge this caller's commands in one
@@ -86,7 +87,7 @@ func commandRules(call *gate.Call, container string) (shown []commandRule) {
 		restrictsPaths := rule.Effect != policy.Allow && len(rule.Paths) > 0 && covers(rule.Actions, policy.FileRead)
 		if (covers(rule.Actions, policy.ContainerExec) || restrictsPaths) &&
 			covers(rule.Callers, cmp.Or(call.Caller().Name, policy.LocalCaller)) && (container == "" || covers(rule.Targets, container)) {
-			shown = append(shown, commandRule{rule.Effect.String(), listOrAll(rule.Targets), listOrAll(rule.Commands), rule.Paths, rule.Reason})
+			shown = append(shown, commandRule{rule.Effect.String(), listOrAll(rule.Targets), listOrAll(rule.Commands), rule.Paths, rule.Reason, rule.Exact})
 		}
 	}
 	return shown
