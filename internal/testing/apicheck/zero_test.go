@@ -26,6 +26,7 @@ import (
 // zeros are the exported types that have methods, but for the handles.
 var zeros = []any{
 	hostmcp.Config{}, hostmcp.PluginEnv{}, hostmcp.Project{}, hostmcp.Review{}, hostmcp.Tokens{}, hostmcp.Finding{},
+	hostmcp.Edit{}, hostmcp.Suggestion{},
 	audit.ChainError{}, audit.Config{}, audit.File{}, audit.Position{},
 	gate.Error{}, gate.Tool{},
 	hostexec.EnvMode(""), hostexec.Executor{}, hosttools.Approver{}, hosttools.Change{},
