@@ -136,6 +136,24 @@ func TestAProgramThatInsistsOnATerminal(t *testing.T) {
 	})
 }
 
+func TestThePersonSeesAndStopsCommandsAndTerminals(t *testing.T) {
+	t.Parallel()
+	w := newWorker(t, setup{policy: allowed + "  rules: [{effect: allow, command: ['sleep *']}]\n"}, enginetest.Options{})
+	w.ok("docker_exec", w.on("command", "sleep 991", "background", true))
+	session := handle(t, w.ok("docker_interactive_exec", w.on("command", "sleep 992", "quiet_ms", 100)), "session_id")
+	jobs := w.gate.Jobs()
+	if len(jobs) != 2 || jobs[0].Command != "sleep 991" || jobs[1].ID != session || jobs[1].Target != w.c.Name || jobs[1].Command != "sleep 992" {
+		t.Fatalf("got %+v", jobs)
+	}
+	for _, job := range jobs {
+		w.gate.CancelJob(job.ID, "root")
+	}
+	testenv.Eventually(t, "both to end", func() bool { return len(w.gate.Jobs()) == 0 })
+	contains(t, w.ok("host_exec_status", args{"execution_id": jobs[0].ID}), "cancelled by the person on the host")
+	contains(t, w.ok("docker_interactive_input", args{"session_id": session}), "status=exited", "cancelled by the person on the host")
+	lacks(t, w.ok("list_processes", w.on()), "sleep 991", "sleep 992")
+}
+
 func TestSessionsBelongToTheirCallerAndEnd(t *testing.T) {
 	t.Parallel()
 	log, secret := &records{}, testenv.Secret()

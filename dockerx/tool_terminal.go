@@ -2,6 +2,7 @@ package dockerx
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -60,6 +61,7 @@ func (b *Backend) interactiveExec() gate.Tool {
 			if err != nil {
 				return gate.Result{}, err
 			}
+			call.Supervise(ctx, session.ID, session.Done(), session.Kill)
 			out, err := b.exchange(ctx, session, "", in.quietArg)
 			if err != nil {
 				b.terminals.Remove(session) // its id has reached nobody
@@ -102,6 +104,9 @@ func renderTerminal(session *terminal.Session, out terminal.Output, hint string)
 	}
 	if out.Exited && out.Err == nil {
 		notes["state"], notes["exit_code"] = string(gate.JobCompleted), strconv.Itoa(out.ExitCode)
+	}
+	if errors.Is(out.Err, context.Canceled) {
+		notes["state"] = string(gate.JobCancelled)
 	}
 	if out.Err != nil {
 		status += "[" + out.Err.Error() + "]\n"

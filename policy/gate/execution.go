@@ -23,8 +23,7 @@ type Execution struct {
 	stop      context.CancelCauseFunc
 	unread    *time.Timer // of a streamed job
 	table     *jobs
-	kept      bool                    // guarded by table.mu
-	info      atomic.Pointer[JobInfo] // set once the work has started, and not masked yet
+	kept      bool // guarded by table.mu
 
 	stdoutBytes, stderrBytes atomic.Int64
 

@@ -69,6 +69,7 @@ type Gate struct {
 	admission admission
 	approvals approvals
 	jobs      jobs
+	running   runningJobs
 	learner   *learn.Learner
 
 	work  *lifetime.Group // calls, jobs and open questions

@@ -117,10 +117,7 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 	}
 
 	event := c.event(audit.JobEnd)
-	e.info.Store(&JobInfo{
-		ID: e.id, Caller: e.owner, Tool: event.Tool, Started: e.started,
-		Target: cmp.Or(event.Container, event.Target), Command: event.Details.Command,
-	})
+	unlist := g.running.add(e.id, e.started, event, stop)
 	g.work.Go(func() {
 		code := -1
 		err := g.catchPanic(func() (err error) {
@@ -128,14 +125,13 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 			return err
 		})
 		end := outcomeOf(code, err, context.Cause(jobCtx))
-		if cause, ok := errors.AsType[hostCancel](end.err); ok {
-			event.Details.Notes = map[string]string{"cancelled_by": cause.by}
-		}
+		event.Details.Notes = cancelNotes(end.err)
 		end = e.recordEnd(jobCtx, g, event, end)
 		if end.err != nil {
 			end.err = &Error{text: e.masker.String(end.err.Error()), cause: end.err}
 		}
 		finish(end)
+		unlist()
 	})
 	return e, nil
 }

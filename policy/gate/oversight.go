@@ -1,9 +1,12 @@
 package gate
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/hostmcp/hostmcp/audit"
@@ -70,10 +73,10 @@ func (a *approvals) granted() (all []*question) {
 	return all
 }
 
-// JobInfo describes a running [Job]. It is masked, but holds the caller's text:
-// escape it for display.
+// JobInfo describes a running [Job], or work under [Call.Supervise]. It is masked,
+// but holds the caller's text: escape it for display.
 type JobInfo struct {
-	// ID is the job's execution_id.
+	// ID is what the caller knows it by: an execution_id, or a terminal's session_id.
 	ID string `json:"id"`
 	// Caller owns the job, and started it with Tool.
 	Caller string `json:"caller"`
@@ -88,8 +91,8 @@ type JobInfo struct {
 // Jobs returns the running jobs of every caller, oldest first.
 func (g *Gate) Jobs() []JobInfo {
 	var all []JobInfo
-	for _, e := range g.jobs.running() {
-		info := *e.info.Load()
+	for _, job := range g.running.list() {
+		info := job.JobInfo
 		info.Target, info.Command = g.opts.Masker.String(info.Target), g.opts.Masker.String(info.Command)
 		all = append(all, info)
 	}
@@ -100,19 +103,71 @@ func (g *Gate) Jobs() []JobInfo {
 // The job is listed until its work is gone. Its caller learns that the person on
 // the host cancelled it, and by names that person for the audit log.
 func (g *Gate) CancelJob(id, by string) bool {
-	for _, e := range g.jobs.running() {
-		if e.id == id {
-			e.stop(hostCancel{by})
+	for _, job := range g.running.list() {
+		if job.ID == id {
+			job.stop(hostCancel{by})
 			return true
 		}
 	}
 	return false
 }
 
-func (t *jobs) running() []*Execution {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(t.all), func(e *Execution) bool { return e.ended() || e.info.Load() == nil })
+// Supervise makes work that outlives the call and is no [Job], such as a terminal,
+// one of [Gate.Jobs] until done is closed. If the work is cancelled there, its caller
+// is revoked or the gate closes, stop is called with the cause, and that is recorded.
+// Call it from [Plan.Run].
+func (c *Call) Supervise(ctx context.Context, id string, done <-chan struct{}, stop func(cause error)) {
+	ctx, cancel := c.backgroundContext(ctx)
+	event, started := c.event(audit.JobEnd), time.Now()
+	unlist := c.gate.running.add(id, started, event, cancel)
+	c.gate.work.Go(func() {
+		defer cancel(nil)
+		defer unlist()
+		select {
+		case <-done:
+			return
+		case <-ctx.Done():
+		}
+		cause := context.Cause(ctx)
+		stop(cause)
+		<-done
+		event.Duration, event.Result, event.Error = time.Since(started), audit.Failed, cause.Error()
+		event.Details.State, event.Details.Notes = string(JobCancelled), cancelNotes(cause)
+		_ = c.gate.Record(ctx, event) // the work is gone, and Record has warned
+	})
+}
+
+// runningJobs are the jobs that the person on the host can see and stop, oldest first.
+type runningJobs struct {
+	mu  sync.Mutex
+	all []*runningJob
+}
+
+type runningJob struct {
+	JobInfo // not masked yet
+	stop    context.CancelCauseFunc
+}
+
+// add lists the job that event describes.
+func (r *runningJobs) add(id string, started time.Time, event audit.Event, stop context.CancelCauseFunc) (remove func()) {
+	job := &runningJob{stop: stop, JobInfo: JobInfo{
+		ID: id, Caller: event.Caller, Tool: event.Tool, Started: started,
+		Target: cmp.Or(event.Container, event.Target), Command: event.Details.Command,
+	}}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.all = append(r.all, job)
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.all = slices.DeleteFunc(r.all, func(other *runningJob) bool { return other == job })
+	}
+}
+
+func (r *runningJobs) list() []*runningJob {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.all)
 }
 
 var errCancelledOnHost = fmt.Errorf("%w by the person on the host", cancelled{})
@@ -122,3 +177,11 @@ type hostCancel struct{ by string }
 
 func (hostCancel) Error() string { return errCancelledOnHost.Error() }
 func (hostCancel) Unwrap() error { return errCancelledOnHost }
+
+// cancelNotes names the person who cancelled a job, if that is why it ended.
+func cancelNotes(cause error) map[string]string {
+	if cancel, ok := errors.AsType[hostCancel](cause); ok {
+		return map[string]string{"cancelled_by": cancel.by}
+	}
+	return nil
+}

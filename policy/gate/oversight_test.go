@@ -127,3 +127,41 @@ func TestThePersonCancelsAnyCallersJob(t *testing.T) {
 		}
 	})
 }
+
+func TestSupervisedWorkIsListedAndStoppedLikeAJob(t *testing.T) {
+	for _, end := range []string{"itself", "person on the host", "revoked", "shutting down"} {
+		t.Run(end, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				work, stop := context.WithCancelCause(t.Context())
+				g, records := newGate(t, gate.Options{}, gate.NewTool(gate.ToolInfo{Name: "open"}, func(_ context.Context, call *gate.Call, _ struct{}) (gate.Plan, error) {
+					return gate.Plan{OwnState: true, Run: func(ctx context.Context) (gate.Result, error) {
+						call.Supervise(ctx, "tty", work.Done(), stop)
+						return gate.Result{}, nil
+					}}, nil
+				}))
+				ctx, revoked := revocable(t)
+				_, err := g.Call(ctx, "open", nil)
+				time.Sleep(time.Minute)
+				if jobs := g.Jobs(); err != nil || work.Err() != nil || len(jobs) != 1 || jobs[0].ID != "tty" || jobs[0].Tool != "open" {
+					t.Fatalf("got %+v, %v", jobs, err)
+				}
+				wantRecords := 1
+				switch end {
+				case "itself":
+					stop(errors.New(end))
+					wantRecords = 0
+				case "person on the host":
+					g.CancelJob("tty", "root")
+				case "revoked":
+					revoked.Store(true)
+				default:
+					_ = g.Close()
+				}
+				time.Sleep(time.Second)
+				if cause := context.Cause(work); cause == nil || !strings.Contains(cause.Error(), end) || len(g.Jobs()) > 0 || len(records.of(audit.JobEnd)) != wantRecords {
+					t.Errorf("it ended by %v, leaving %+v and the records %+v", cause, g.Jobs(), records.of(audit.JobEnd))
+				}
+			})
+		})
+	}
+}

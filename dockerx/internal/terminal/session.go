@@ -54,7 +54,7 @@ type Session struct {
 	ID string
 
 	input  io.Writer
-	kill   context.CancelFunc
+	kill   context.CancelCauseFunc
 	typing chan struct{} // held while input is on its way
 	news   chan struct{}
 
@@ -165,6 +165,12 @@ func (s *Session) take() Output {
 	out.Text, out.Lost = s.unread.take()
 	return out
 }
+
+// Done is closed once the program is gone.
+func (s *Session) Done() <-chan struct{} { return s.done }
+
+// Kill starts to end the program. The session stays, so that its owner can read the cause.
+func (s *Session) Kill(cause error) { s.kill(cause) }
 
 func (s *Session) ended() bool {
 	select {

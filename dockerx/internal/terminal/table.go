@@ -41,15 +41,15 @@ func (t *Table) Open(ctx context.Context, info Info, masker *masking.Masker, sta
 	if !t.reserve() {
 		return nil, ErrFull
 	}
-	life, kill := context.WithCancel(context.WithoutCancel(ctx))
-	detach := context.AfterFunc(ctx, kill)
+	life, kill := context.WithCancelCause(context.WithoutCancel(ctx))
+	detach := context.AfterFunc(ctx, func() { kill(nil) })
 	program, err := start(life)
 	detach()
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.starting--; err != nil {
-		kill()
+		kill(nil)
 		return nil, err
 	}
 	s := &Session{
@@ -137,7 +137,7 @@ func (t *Table) Remove(s *Session) {
 func (t *Table) drop(s *Session) {
 	t.sessions = slices.DeleteFunc(t.sessions, func(other *Session) bool { return other == s })
 	s.expiry.Stop()
-	s.kill()
+	s.kill(nil)
 }
 
 // Close removes a session and waits. An error says why its program may not be gone.
