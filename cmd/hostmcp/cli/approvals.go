@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os/user"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,12 +13,8 @@ import (
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
-const (
-	// desksDir is where, in the state directory, each server has its approval socket.
-	desksDir = "approvals"
-	// maxGrant is the gate's own limit, which it would apply in silence.
-	maxGrant = 24 * time.Hour
-)
+// desksDir is where, in the state directory, each server has its approval socket.
+const desksDir = "approvals"
 
 func desks() (control.Directory, error) {
 	dir, err := stateDir()
@@ -109,7 +104,7 @@ The grant holds only for that caller and those exact arguments.
 		if *always {
 			return a.approveAlways(cmd.Context(), args[0])
 		}
-		if cmd.Flags().Changed("for") && (*period <= 0 || *period > maxGrant) {
+		if cmd.Flags().Changed("for") && (*period <= 0 || *period > control.MaxGrant) {
 			return usagef("--for must be above 0 and at most 24h, not %s", *period)
 		}
 		outcome := "Approved for one run."

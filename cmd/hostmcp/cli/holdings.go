@@ -56,7 +56,7 @@ func (a *app) grantsCommand() *cobra.Command {
 			for _, req := range g.Requests {
 				allows = append(allows, strings.TrimSpace(req.Target+" "+cmp.Or(req.Script, termsafe.Argv(req.Command), req.Path)))
 			}
-			return []string{g.ID, g.Project, g.Caller, left, g.Tool, fit.Start(strings.Join(slices.Compact(allows), "; "), maxCellBytes)}
+			return []string{g.ID, g.Project, g.Caller, left, g.Tool, fit.Shorten(strings.Join(slices.Compact(allows), "; "), maxCellBytes)}
 		},
 	}.command(a)
 }
@@ -67,7 +67,7 @@ func (a *app) jobsCommand() *cobra.Command {
 		Project string `json:"project,omitempty"`
 	}
 	return holding[job]{
-		name: "jobs", short: "List the commands that are running, on every running server", none: "No jobs are running.",
+		name: "jobs", short: "List the commands and terminals that are running, on every running server", none: "No jobs are running.",
 		verb: "cancel", verbShort: "Stop a job", ended: "Cancelled %s. It is listed until its processes are gone.", end: control.Directory.CancelJob,
 		header: []string{"ID", "PROJECT", "CALLER", "RUNNING", "TARGET", "COMMAND"},
 		of: func(server control.Status) (all []job) {
@@ -77,7 +77,7 @@ func (a *app) jobsCommand() *cobra.Command {
 			return all
 		},
 		row: func(j job) []string {
-			return []string{j.ID, j.Project, j.Caller, time.Since(j.Started).Round(time.Second).String(), j.Target, fit.Start(cmp.Or(j.Command, j.Tool), maxCellBytes)}
+			return []string{j.ID, j.Project, j.Caller, time.Since(j.Started).Round(time.Second).String(), j.Target, fit.Shorten(cmp.Or(j.Command, j.Tool), maxCellBytes)}
 		},
 	}.command(a)
 }
@@ -129,6 +129,9 @@ func (h holding[T]) list(ctx context.Context) ([]T, error) {
 	servers, err := dir.Servers(ctx)
 	for _, server := range servers {
 		all = append(all, h.of(server)...)
+	}
+	if slices.ContainsFunc(servers, control.Status.Outdated) {
+		err = errors.Join(err, fmt.Errorf("some %s may be missing, because %w", h.name, control.ErrOutdated))
 	}
 	return all, err
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// maxAnswerBytes bounds a line that a person types.
-const maxAnswerBytes = 1024
+// maxAnswerBytes bounds a line that a person types. It has room for the longest reason for a denial.
+const maxAnswerBytes = 4096
 
 // interruptible is a reader that gives up when its context ends, so that Ctrl-C
 // ends a prompt. It never reads more than it is asked for.

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"net"
-	"os"
 	"strings"
 
 	"github.com/hostmcp/hostmcp"
@@ -18,7 +17,7 @@ func (s *serving) attachDesk(listeners []net.Listener) {
 	if s.desk == nil {
 		return
 	}
-	info := control.Info{Project: s.server.Gate().Policy().Config().Workspace, Config: s.project.Path(), AuditFile: s.auditFile(), PID: os.Getpid()}
+	info := control.Info{Project: s.server.Gate().Policy().Config().Workspace, Config: s.project.Path(), AuditFile: s.auditFile()}
 	if urls := endpoints(listeners); len(urls) > 0 {
 		info.Address, info.Socket = urls[0], addressOf(&s.cfg).Socket
 	}

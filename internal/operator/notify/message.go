@@ -54,7 +54,7 @@ type request struct {
 // arguments and the preview, which can hold whole files.
 func (o Options) message(q gate.Question, more int) message {
 	masker := o.Masker.WithLearned()
-	field := func(text string) string { return shorten(termsafe.Line(masker.String(text)), maxFieldBytes) }
+	field := func(text string) string { return fit.Shorten(termsafe.Line(masker.String(text)), maxFieldBytes) }
 	m := message{
 		Version: messageVersion, ID: q.ID, Project: field(o.Host.Workspace), Caller: field(q.Caller), Tool: field(q.Tool),
 		Requests: []request{}, Reason: field(q.Reason), Expires: q.Expires.UTC().Truncate(time.Second), More: more,
@@ -94,7 +94,7 @@ func (m message) title() string {
 	if m.Project == "" {
 		return "hostmcp: approval needed"
 	}
-	return "hostmcp: approval needed in " + shorten(filepath.Base(m.Project), maxNameBytes)
+	return "hostmcp: approval needed in " + fit.Shorten(filepath.Base(m.Project), maxNameBytes)
 }
 
 // text begins with our own words, so that the agent's can neither pass for an
@@ -104,7 +104,7 @@ func (m message) text() string {
 	if len(m.Requests) > 0 {
 		req := m.Requests[0]
 		if req.Target != "" {
-			what += " on " + shorten(req.Target, maxNameBytes)
+			what += " on " + fit.Shorten(req.Target, maxNameBytes)
 		}
 		what = strings.TrimSuffix(what+": "+cmp.Or(req.Command, req.Path), ": ")
 	}
@@ -112,13 +112,5 @@ func (m message) text() string {
 	if m.More > 0 {
 		waiting += fmt.Sprintf(" and %d more", m.More)
 	}
-	return fmt.Sprintf("Run `hostmcp approvals --watch` to answer %s.\n%s asks for %s", waiting, shorten(m.Caller, maxNameBytes), shorten(what, maxSummaryBytes))
-}
-
-func shorten(text string, limit int) string {
-	const ellipsis = "…"
-	if len(text) <= limit {
-		return text
-	}
-	return fit.Start(text, limit-len(ellipsis)) + ellipsis
+	return fmt.Sprintf("Run `hostmcp approvals --watch` to answer %s.\n%s asks for %s", waiting, fit.Shorten(m.Caller, maxNameBytes), fit.Shorten(what, maxSummaryBytes))
 }

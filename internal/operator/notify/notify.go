@@ -122,5 +122,5 @@ func (n *Notifier) showOnDesktop(ctx context.Context, m message) {
 
 // describe masks an error before it is escaped and cut, since a program's output may repeat a secret.
 func (n *Notifier) describe(err error) string {
-	return shorten(termsafe.Line(n.opts.Masker.WithLearned().String(err.Error())), maxFieldBytes)
+	return fit.Shorten(termsafe.Line(n.opts.Masker.WithLearned().String(err.Error())), maxFieldBytes)
 }

@@ -40,6 +40,15 @@ func Start(s string, limit int) string {
 	return s[:limit]
 }
 
+// Shorten returns s in at most limit bytes, with "…" in place of its end.
+func Shorten(s string, limit int) string {
+	const ellipsis = "…"
+	if len(s) <= limit {
+		return s
+	}
+	return Start(s, limit-len(ellipsis)) + ellipsis
+}
+
 // End returns the longest end of s, up to limit bytes, that splits no character.
 func End(s string, limit int) string {
 	if len(s) <= limit {

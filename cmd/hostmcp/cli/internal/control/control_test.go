@@ -2,7 +2,10 @@ package control
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -50,7 +53,7 @@ func TestOneDirectoryReachesSeveralServers(t *testing.T) {
 		return err == nil && len(questions) == 2
 	})
 
-	grant := gate.Answer{Granted: true, For: time.Minute, By: "root"}
+	grant := gate.Answer{Granted: true, For: time.Minute, By: "root", Reason: "just now"}
 	if err := Directory(dir).Answer(t.Context(), "second", grant); err != nil || <-answers["second"] != grant {
 		t.Errorf("answering gave %v", err)
 	}
@@ -79,6 +82,7 @@ func TestAnswerTypedForOneQuestionNeverMeetsAnother(t *testing.T) {
 		lines <- "y" // a moment too late
 		time.Sleep(5 * time.Second)
 		lines <- "maybe"
+		lines <- "25h"
 		synctest.Wait()
 		if len(answers) > 0 {
 			t.Fatalf("got %+v", <-answers)
@@ -88,6 +92,57 @@ func TestAnswerTypedForOneQuestionNeverMeetsAnother(t *testing.T) {
 			t.Errorf("got %+v", got)
 		}
 	})
+}
+
+// A slowSource takes a second over each list, as a directory with a busy server does.
+type slowSource struct{ *Desk }
+
+func (s slowSource) Pending(ctx context.Context) ([]Asked, error) {
+	time.Sleep(time.Second)
+	return s.Desk.Pending(ctx)
+}
+
+func TestWhatIsTypedWhileAServerIsSlowAnswersNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		desk, lines := &Desk{}, make(chan string, 1)
+		answers := pose(t.Context(), desk, "unseen")
+		time.AfterFunc(pollInterval+time.Second/2, func() { lines <- "y" })
+		time.AfterFunc(time.Minute, func() { close(lines) })
+		Prompt{Source: slowSource{desk}, Lines: lines, Out: t.Output()}.Run(t.Context())
+		if len(desk.questions()) == 0 {
+			t.Errorf("got %+v", <-answers)
+		}
+	})
+}
+
+// The first release knew only these fields, and took any request with no ID for a request to list.
+func TestAServerOfTheFirstReleaseIsAnsweredAndNamedAsOld(t *testing.T) {
+	dir := Directory(testenv.ShortDir(t))
+	listener, err := net.Listen("unix", filepath.Join(string(dir), "old"+socketSuffix))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			var req struct{ ID string }
+			_ = json.NewDecoder(conn).Decode(&req)
+			_, _ = io.WriteString(conn, map[string]string{"": `{"v":1,"questions":[{"id":"q"}]}`, "q": `{"v":1,"answered":true}`}[req.ID])
+			_ = conn.Close()
+		}
+	}()
+	if servers, err := dir.Servers(t.Context()); err != nil || len(servers) != 1 || !servers[0].Outdated() {
+		t.Errorf("got %+v, %v", servers, err)
+	}
+	if err := dir.Answer(t.Context(), "q", gate.Answer{Granted: true}); err != nil {
+		t.Error(err)
+	}
+	if err := dir.Answer(t.Context(), "q", gate.Answer{Reason: "not today"}); !errors.Is(err, ErrOutdated) {
+		t.Errorf("a reason that was dropped gave %v", err)
+	}
+	if rule, err := dir.Always(t.Context(), "q"); err != nil || rule.Problem != ErrOutdated.Error() {
+		t.Errorf("always gave %+v, %v", rule, err)
+	}
 }
 
 func TestCallersTextCannotForgeALine(t *testing.T) {

@@ -51,15 +51,11 @@ func (dir Directory) Pending(ctx context.Context) ([]Asked, error) {
 
 // Question returns an open question, or [ErrNotPending].
 func (dir Directory) Question(ctx context.Context, id string) (Asked, error) {
-	var found Asked
-	_, err := dir.askUntil(ctx, request{}, ErrNotPending, func(r reply) bool {
-		i := slices.IndexFunc(r.Questions, func(q gate.Question) bool { return q.ID == id })
-		if i >= 0 {
-			found = Asked{r.Questions[i], r.Project}
-		}
-		return i >= 0
-	})
-	return found, err
+	r, err := dir.askUntil(ctx, request{}, ErrNotPending, func(r reply) bool { return r.indexOf(id) >= 0 })
+	if err != nil {
+		return Asked{}, err
+	}
+	return Asked{r.Questions[r.indexOf(id)], r.Project}, nil
 }
 
 // Changes returns what awaits a review on every server, and errors as Servers does.
@@ -80,17 +76,23 @@ func (dir Directory) Answer(ctx context.Context, id string, answer gate.Answer) 
 	if err := checkAnswer(answer); err != nil {
 		return err
 	}
-	return dir.tell(ctx, request{ID: id, Answer: answer}, ErrNotPending)
+	r, err := dir.tell(ctx, request{ID: id, Answer: answer}, ErrNotPending)
+	if err == nil && r.Outdated() && answer.Reason != "" {
+		return fmt.Errorf("the answer counts, but its reason was dropped, because %w", ErrOutdated)
+	}
+	return err
 }
 
 // RevokeGrant withdraws a grant, or returns [ErrNoGrant].
 func (dir Directory) RevokeGrant(ctx context.Context, id, by string) error {
-	return dir.tell(ctx, request{RevokeGrant: id, Answer: gate.Answer{By: by}}, ErrNoGrant)
+	_, err := dir.tell(ctx, request{RevokeGrant: id, Answer: gate.Answer{By: by}}, ErrNoGrant)
+	return err
 }
 
 // CancelJob starts to stop a job, or returns [ErrNoJob].
 func (dir Directory) CancelJob(ctx context.Context, id, by string) error {
-	return dir.tell(ctx, request{CancelJob: id, Answer: gate.Answer{By: by}}, ErrNoJob)
+	_, err := dir.tell(ctx, request{CancelJob: id, Answer: gate.Answer{By: by}}, ErrNoJob)
+	return err
 }
 
 // Accept is [Desk.Accept] on one server that offers the change. The servers of
@@ -112,20 +114,25 @@ func (dir Directory) Accept(ctx context.Context, id, by string) error {
 
 // Always is [Desk.Always] on whichever server holds the question.
 func (dir Directory) Always(ctx context.Context, id string) (Change, error) {
-	r, err := dir.askUntil(ctx, request{Always: id}, ErrNotPending, func(r reply) bool { return r.Held && len(r.Changes) == 1 })
-	if err != nil {
+	r, err := dir.askUntil(ctx, request{Always: id}, ErrNotPending, func(r reply) bool {
+		return r.Held && len(r.Changes) == 1 || r.Outdated() && r.indexOf(id) >= 0 // such a server lists its questions instead
+	})
+	switch {
+	case err != nil:
 		return Change{}, err
+	case r.Outdated():
+		return Change{Kind: RuleChange, Problem: ErrOutdated.Error()}, nil
 	}
 	return r.Changes[0], nil
 }
 
 // tell sends a request about an ID, and returns absent if no server holds that ID.
-func (dir Directory) tell(ctx context.Context, req request, absent error) error {
+func (dir Directory) tell(ctx context.Context, req request, absent error) (reply, error) {
 	r, err := dir.askUntil(ctx, req, absent, func(r reply) bool { return r.Held })
 	if err != nil {
-		return err
+		return r, err
 	}
-	return r.result(absent)
+	return r, r.result(absent)
 }
 
 // askUntil returns the first reply that is wanted, without waiting for the others.

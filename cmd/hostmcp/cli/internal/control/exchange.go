@@ -1,11 +1,13 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"net"
+	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -40,7 +42,7 @@ func (d *Desk) exchange(conn net.Conn) {
 	if req.Version == protocolVersion {
 		out = d.handle(context.Background(), req)
 	}
-	out.Version = protocolVersion
+	out.Version, out.PID = protocolVersion, cmp.Or(out.PID, os.Getpid())
 	_ = json.NewEncoder(conn).Encode(out) // the asker reports a lost reply
 }
 

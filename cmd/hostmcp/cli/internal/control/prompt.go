@@ -14,6 +14,8 @@ import (
 
 const (
 	pollInterval = 200 * time.Millisecond
+	// drainPause is long enough to read what has been typed ahead.
+	drainPause = 50 * time.Millisecond
 	// withdrawnPause swallows an answer that was being typed as its question went away.
 	withdrawnPause = 2 * time.Second
 )
@@ -78,6 +80,9 @@ func (p Prompt) ask(ctx context.Context, q Asked) bool {
 	if rule.Problem == "" {
 		choices = strings.Replace(choices, "[n]o", "[a]lways, [n]o", 1)
 	}
+	if !p.ignoreInput(ctx, drainPause) { // a slow server leaves time to type, and that was not meant for this question
+		return false
+	}
 	fmt.Fprint(p.Out, "\n", Describe(q), choices)
 	for {
 		select {
@@ -125,7 +130,7 @@ func (p Prompt) send(ctx context.Context, id string, answer gate.Answer) {
 
 func (p Prompt) report(err error, outcome string) {
 	if err != nil {
-		outcome = "Not delivered: " + termsafe.Line(err.Error())
+		outcome = "Error: " + termsafe.Line(err.Error())
 	}
 	fmt.Fprintln(p.Out, outcome)
 }

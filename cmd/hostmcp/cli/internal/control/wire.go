@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"time"
 
@@ -22,6 +23,8 @@ const (
 	maxSocketPath   = 100
 	// maxReasonBytes is the gate's own limit, at which it would cut the text.
 	maxReasonBytes = 2000
+	// MaxGrant is the gate's own limit, which it would apply in silence.
+	MaxGrant = 24 * time.Hour
 )
 
 // The errors for an ID that no server holds.
@@ -31,6 +34,9 @@ var (
 	ErrNoJob      = errors.New("no such job is running")
 	ErrChanged    = errors.New("that change is gone, or is no longer as it was shown: review it again")
 )
+
+// ErrOutdated is matched by the error for what an [Info.Outdated] server cannot do.
+var ErrOutdated = errors.New("a running server is older than this command: restart it")
 
 // Info says which server a desk belongs to.
 type Info struct {
@@ -47,12 +53,20 @@ type Info struct {
 	PID    int    `json:"pid,omitempty"`
 }
 
+// Outdated reports whether the server is of a release that only lists questions and takes a plain answer.
+func (i Info) Outdated() bool { return i.PID == 0 }
+
 // Status is a server at one moment.
 type Status struct {
 	Info
 	Questions []gate.Question `json:"questions,omitempty"`
 	Grants    []gate.Grant    `json:"grants,omitempty"`
 	Jobs      []gate.JobInfo  `json:"jobs,omitempty"`
+}
+
+// indexOf returns the place of a question in Questions, or -1.
+func (s Status) indexOf(id string) int {
+	return slices.IndexFunc(s.Questions, func(q gate.Question) bool { return q.ID == id })
 }
 
 // A request does one thing, chosen by the first field that is set. With none it
@@ -95,6 +109,9 @@ func (r reply) result(absent error) error {
 func checkAnswer(answer gate.Answer) error {
 	if len(answer.Reason) > maxReasonBytes {
 		return fmt.Errorf("the reason has %d bytes: shorten it to %d", len(answer.Reason), maxReasonBytes)
+	}
+	if answer.For > MaxGrant {
+		return fmt.Errorf("a grant can last at most 24h, not %s", answer.For)
 	}
 	return nil
 }
