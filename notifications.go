@@ -83,9 +83,14 @@ func (c *Config) refusePlantedNotifier() error {
 	return nil
 }
 
-// checkNotifier warns of a notify_command that will not run.
+// checkNotifier warns of a notify_command that will not run as it was meant to.
 func (d doctor) checkNotifier(c *Config) {
-	switch err := c.notifyHost().Check(c.Approvals.NotifyCommand); {
+	host, argv := c.notifyHost(), c.Approvals.NotifyCommand
+	if word := host.Misplaced(argv); word != "" {
+		d.warn("notify", notifyCommandKey+" does not run in the workspace, so it will not find "+word+" there",
+			"If you meant that file, keep it where the agent cannot write, as in ~/bin, and give its full path.")
+	}
+	switch err := host.Check(argv); {
 	case errors.Is(err, notify.ErrUnavailable):
 		d.warn("notify", notifyCommandKey+" will fail, as "+err.Error(), "Install it, or correct the key, which is a list with one item for each word.")
 	case err != nil:

@@ -13,12 +13,24 @@ import (
 	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 )
 
-func TestAQuestionReachesTheDesktopAndEachTerminal(t *testing.T) {
-	p := newProject(t)
+// recordDesktop stands in for the desktop, and returns a wait for a notification of the open question.
+func (p *project) recordDesktop(t *testing.T) (await func(text string)) {
 	for _, name := range []string{"notify-send", "osascript"} {
 		p.write(p.home+"/bin/"+name, "#!/bin/sh\necho \"$*\" >> ~/shown\n")
 		p.must(os.Chmod(p.home+"/bin/"+name, 0o700))
 	}
+	return func(text string) {
+		id := p.pending()[0].ID
+		testenv.Eventually(t, "a desktop notification", func() bool {
+			shown, _ := os.ReadFile(p.home + "/shown")
+			return strings.Contains(string(shown), id) && strings.Contains(string(shown), text)
+		})
+	}
+}
+
+func TestAQuestionReachesTheDesktopAndEachTerminal(t *testing.T) {
+	p := newProject(t)
+	awaitShown := p.recordDesktop(t)
 	p.trust(askingConfig + answerAtOnce)
 	server, watch := p.onTerminal(p.command("serve", "--port", "0")), p.onTerminal(p.command("approvals", "--watch"))
 	if _, err := p.connect(server.await(t, servingOn), "").exec("note a"); err == nil {
@@ -26,15 +38,12 @@ func TestAQuestionReachesTheDesktopAndEachTerminal(t *testing.T) {
 	}
 	server.await(t, "\a")
 	watch.await(t, "\a")
-	id := p.pending()[0].ID
-	testenv.Eventually(t, "a desktop notification", func() bool {
-		shown, _ := os.ReadFile(p.home + "/shown")
-		return strings.Contains(string(shown), id) && strings.Contains(string(shown), "note a")
-	})
+	awaitShown("note a")
 }
 
-func TestNoBellGoesIntoAPipe(t *testing.T) {
+func TestAStdioServerTellsTheDesktopAndRingsIntoNoPipe(t *testing.T) {
 	p := newProject(t)
+	awaitShown := p.recordDesktop(t)
 	p.trust(askingConfig + answerAtOnce)
 	var out transcript
 	serve, watch := p.command("serve", "--stdio"), p.command("approvals", "--watch")
@@ -46,6 +55,7 @@ func TestNoBellGoesIntoAPipe(t *testing.T) {
 		t.Error("the call ran with no approval")
 	}
 	out.await(t, `Approve\?`)
+	awaitShown("note a")
 	p.must(input.Close())
 	p.must(watch.Wait())
 	if strings.Contains(out.String(), "\a") {
@@ -65,5 +75,14 @@ func TestAPlantedNotifyCommandIsRefusedAndExplained(t *testing.T) {
 	// A direct command notifies nobody, so it gets as far as the engine.
 	if out, _ := p.command("list").CombinedOutput(); !strings.Contains(string(out), "no-engine.sock") {
 		t.Errorf("hostmcp list: %s", out)
+	}
+}
+
+func TestAFileInTheWorkspaceCannotStopTheStart(t *testing.T) {
+	p := newProject(t)
+	p.trust("approvals: {notify_command: [echo, publish]}\n")
+	p.write("publish", "")
+	if out, err := p.command("serve", "--stdio").CombinedOutput(); err != nil || !strings.Contains(string(out), "will not find publish") {
+		t.Errorf("got %v: %s", err, out)
 	}
 }

@@ -2,7 +2,10 @@ package notify
 
 import (
 	"context"
+	"os"
 	"runtime"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -44,6 +47,10 @@ func (h Host) showOnDesktop(ctx context.Context, m message) error {
 	command, err := h.command(argv)
 	if err != nil {
 		return err
+	}
+	if runtime.GOOS == "linux" {
+		// Many clients start a stdio server without this variable, which leads to the session's bus. A later entry wins.
+		command.Env = slices.Insert(command.Env, 0, "XDG_RUNTIME_DIR=/run/user/"+strconv.Itoa(os.Getuid()))
 	}
 	command.Env = append(command.Env, env...)
 	return run(ctx, command)

@@ -41,40 +41,25 @@ type Host struct {
 	Environ []string
 }
 
-// Check refuses a command that the agent could plant. It also refuses a relative
-// name of a file in the workspace. That is harmless, since the command does not run
-// there, but is not what was meant.
+// Check refuses a command that the agent could plant. Nothing that the agent puts
+// in the workspace changes the result, or it could keep a server from starting.
 func (h Host) Check(argv []string) error {
 	if len(argv) == 0 {
 		return nil
 	}
 	_, err := h.judge(argv)
-	if err != nil && !errors.Is(err, ErrUnavailable) {
-		return err
-	}
-	found, _ := analyse(argv)                // judge has reported a failure
-	for _, command := range found.Commands { // a name that is on PATH means that program, and any other a file
-		name := command.Words[0]
-		if _, missing := h.environment().LookPath(name.Text); missing != nil {
-			found.Files = append(found.Files, reach.Word(name))
-		} else {
-			found.Files = slices.DeleteFunc(found.Files, func(file reach.File) bool { return file.Path == name.Text })
-		}
-	}
-	for _, file := range found.Files {
-		if !file.Text && h.meansWorkspace(file.Path) {
-			return relative(file.Path)
-		}
-	}
 	return err
 }
 
-func (h Host) meansWorkspace(path string) bool {
-	if slashed := filepath.ToSlash(path); strings.HasPrefix(slashed, "./") || strings.HasPrefix(slashed, "../") {
-		return true
+// Misplaced returns an argument that names a file in the workspace by its relative
+// path, or "". That is harmless, since the command does not run there, but is seldom meant.
+func (h Host) Misplaced(argv []string) string {
+	for _, word := range argv[min(len(argv), 1):] {
+		if info, err := os.Lstat(filepath.Join(h.Workspace, word)); err == nil && !info.IsDir() && filepath.IsLocal(word) && h.Workspace != "" {
+			return word
+		}
 	}
-	info, err := os.Lstat(filepath.Join(h.Workspace, path))
-	return h.Workspace != "" && filepath.IsLocal(path) && err == nil && !info.IsDir()
+	return ""
 }
 
 // judge returns the command for a configured argv, unless the agent controls a
@@ -84,11 +69,11 @@ func (h Host) judge(argv []string) (proc.Command, error) {
 	for i, word := range argv {
 		argv[i] = configpath.WithHome(word, h.Home)
 	}
-	found, err := analyse(argv)
+	reaches, err := reach.Of([]shell.Command{{Words: shell.Literals(argv)}})
 	if err != nil {
 		return proc.Command{}, fmt.Errorf("%w: put it in a script outside the workspace", err)
 	}
-	env := h.environment()
+	found, env := reaches[0], h.environment()
 	for _, command := range found.Commands {
 		word := command.Words[0]
 		switch name := h.expand(word.Text); {
@@ -101,6 +86,9 @@ func (h Host) judge(argv []string) (proc.Command, error) {
 	}
 	texts := slices.Clone(argv)
 	for _, file := range found.Files {
+		if path := filepath.ToSlash(file.Path); !file.Text && (strings.HasPrefix(path, "./") || strings.HasPrefix(path, "../")) {
+			return proc.Command{}, relative(file.Path)
+		}
 		texts = append(texts, file.Path)
 		if file.Glob {
 			matches, _ := filepath.Glob(h.expand(file.Path)) // a bad pattern matches nothing
@@ -113,11 +101,6 @@ func (h Host) judge(argv []string) (proc.Command, error) {
 		}
 	}
 	return h.command(argv)
-}
-
-func analyse(argv []string) (reach.Reach, error) {
-	found, err := reach.Of([]shell.Command{{Words: shell.Literals(argv)}})
-	return found[0], err
 }
 
 // command finds a program, and gives it a directory and an environment that the agent does not control.

@@ -48,9 +48,9 @@ func TestWhatTheAgentCouldPlantIsRefused(t *testing.T) {
 	h := newHost(t)
 	words := func(line string) []string { return strings.Split(strings.ReplaceAll(line, "HERE", h.Home), " ¦ ") }
 	for _, line := range []string{
-		"./notify.sh", "bin/own", "notify.sh", "own", "linked", "venv", "via-env", "~/shop/notify.sh", "~/shop/not-yet", "~/alias/notify.sh",
+		"./notify.sh", "bin/own", "own", "linked", "venv", "via-env", "~/shop/notify.sh", "~/shop/not-yet", "~/alias/notify.sh",
 		"~/shop/exit/tell", "~/bin/../shop/notify.sh", "~/out/tool",
-		"sh ¦ ./notify.sh", "sh ¦ ./not-yet.sh", "sh ¦ notify.sh", "python3 ¦ x.py", "tell ¦ --config=./x", "sh ¦ ~/bin/linked", "sh ¦ HERE/shop/not-yet",
+		"sh ¦ ./notify.sh", "sh ¦ ./not-yet.sh", "tell ¦ --config=./x", "sh ¦ ~/bin/linked", "sh ¦ HERE/shop/not-yet",
 		"tell ¦ --config=HERE/shop/x", "tell ¦ -KHERE/shop/x", "tell ¦ @HERE/shop/x", "tell ¦ file://HERE/shop/x", "tell ¦ /lib:HERE/shop",
 		"make ¦ -C ¦ ~/shop", "env ¦ linked", "env ¦ BASH_ENV=HERE/shop/x ¦ tell", "timeout ¦ 5 ¦ ./notify.sh", "sh ¦ " + h.Workspace[1:] + "/x",
 		"sh ¦ -c ¦ cat | linked", "sh ¦ -c ¦ . ~/shop/x", `sh ¦ -c ¦ "$HOME/shop/notify.sh"`, "sh ¦ -c ¦ cd HERE && sh shop/x", "sh ¦ -c ¦ sh HERE/sho?/x.py",
@@ -69,7 +69,7 @@ func TestWhatTheAgentCouldPlantIsRefused(t *testing.T) {
 			t.Errorf("%s: %v", line, err)
 		}
 	}
-	for _, line := range []string{"no-such-program", "~/bin/none", "tell --loud"} {
+	for _, line := range []string{"no-such-program", "notify.sh", "~/bin/none", "tell --loud"} {
 		if err := h.Check(words(line)); !errors.Is(err, ErrUnavailable) {
 			t.Errorf("%s: got %v, want it reported as missing", line, err)
 		}
@@ -103,13 +103,27 @@ func TestACommandIsJudgedAgainWhenItRuns(t *testing.T) {
 	argv := []string{"sh", "~/bin/tell", "hello"}
 	must(t, h.Check(argv))
 	script(t, h.Workspace+"/hello", "")
-	must(t, h.runCommand(t.Context(), argv, nil)) // the agent cannot silence it by making a file
+	must(t, errors.Join(h.Check(argv), h.runCommand(t.Context(), argv, nil))) // the agent cannot stop it by making a file
 
 	script(t, h.Workspace+"/notify.sh", "touch ~/ran")
 	must(t, errors.Join(os.Remove(h.Home+"/bin/tell"), os.Symlink(h.Workspace+"/notify.sh", h.Home+"/bin/tell")))
 	err := h.runCommand(t.Context(), argv, nil)
 	if _, statErr := os.Stat(h.Home + "/ran"); err == nil || statErr == nil {
 		t.Errorf("the workspace's script ran: %v", err)
+	}
+}
+
+func TestARelativeNameNeverReachesTheWorkspace(t *testing.T) {
+	h := newHost(t)
+	t.Chdir(h.Workspace)
+	script(t, h.Workspace+"/notify.sh", "touch ~/ran")
+	argv := []string{"sh", "notify.sh"}
+	err := h.runCommand(t.Context(), argv, nil)
+	if _, statErr := os.Stat(h.Home + "/ran"); err == nil || statErr == nil {
+		t.Errorf("the workspace's script ran: %v", err)
+	}
+	if h.Misplaced(argv) != "notify.sh" || h.Misplaced([]string{"tell", "docs", "", "hello"}) != "" {
+		t.Error("only an argument that is a file in the workspace is misplaced")
 	}
 }
 

@@ -117,6 +117,7 @@ func (s *Server) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(cmp.Or(s.opts.Binary, self), slices.Concat(args, []string{"--config", s.configFile(), "--workspace-root", s.Workspace})...)
 	cmd.Dir, cmd.SysProcAttr = s.Workspace, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	cmd.Env = []string{
+		"DBUS_SESSION_BUS_ADDRESS=disabled:", // no test shows a notification
 		"PATH=" + os.Getenv("PATH"), "HOME=" + s.home, probeVariable + "=" + s.probeSocket(),
 		"DOCKER_HOST=" + cmp.Or(s.opts.Engine, os.Getenv("DOCKER_HOST"), "unix://"+filepath.Join(s.home, "no-engine")),
 		"GORACE=atexit_sleep_ms=0",

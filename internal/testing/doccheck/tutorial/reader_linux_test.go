@@ -52,7 +52,7 @@ func newReader(t *testing.T) *reader {
 	}
 	r := &reader{t: t, home: testenv.ShortDir(t), approval: sampleApproval}
 	r.names = []string{"/home/you", r.home, "shop", enginetest.Name("shop"), "busybox", image, "18080", freePort(t)}
-	r.env = []string{"HOME=" + r.home, "PATH=" + os.Getenv("PATH"), "DOCKER_HOST=" + enginetest.Host(t), "GOFLAGS=-buildvcs=false"}
+	r.env = []string{"HOME=" + r.home, "PATH=" + os.Getenv("PATH"), "DOCKER_HOST=" + enginetest.Host(t), "GOFLAGS=-buildvcs=false", "DBUS_SESSION_BUS_ADDRESS=disabled:"}
 	for _, name := range []string{"GOCACHE", "GOMODCACHE", "GOPROXY"} {
 		value, err := exec.Command("go", "env", name).Output()
 		r.must(err)
