@@ -33,7 +33,7 @@ func installRecorders(t *testing.T, names ...string) {
 	bin := filepath.Join(os.Getenv("HOME"), "bin")
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 	for _, name := range names {
-		writeFile(t, bin+"/"+name, "#!/bin/sh\necho \"$(cat) $*\" >> ~/"+name+".log\n")
+		writeFile(t, bin+"/"+name, "#!/bin/sh\nprintf '%s\\n' \"$(cat) $*\" >> ~/"+name+".log\n")
 		if err := os.Chmod(bin+"/"+name, 0o700); err != nil {
 			t.Fatal(err)
 		}

@@ -36,7 +36,6 @@ type message struct {
 	Caller   string    `json:"caller"`
 	Tool     string    `json:"tool"`
 	Requests []request `json:"requests"`
-	Reason   string    `json:"reason,omitempty"`
 	Expires  time.Time `json:"expires"`
 	More     int       `json:"more"`
 	Title    string    `json:"title"`
@@ -51,13 +50,14 @@ type request struct {
 }
 
 // message describes q, which also stands for more questions. It leaves out the
-// arguments and the preview, which can hold whole files.
+// arguments and the preview, which can hold whole files, and the reason, which
+// quotes even a private command, and in a spelling that masking can miss.
 func (o Options) message(q gate.Question, more int) message {
 	masker := o.Masker.WithLearned()
 	field := func(text string) string { return fit.Shorten(termsafe.Line(masker.String(text)), maxFieldBytes) }
 	m := message{
 		Version: messageVersion, ID: q.ID, Project: field(o.Host.Workspace), Caller: field(q.Caller), Tool: field(q.Tool),
-		Requests: []request{}, Reason: field(q.Reason), Expires: q.Expires.UTC().Truncate(time.Second), More: more,
+		Requests: []request{}, Expires: q.Expires.UTC().Truncate(time.Second), More: more,
 	}
 	private := o.PrivateCommand(q)
 	for _, req := range q.Requests[:min(len(q.Requests), maxRequests)] {

@@ -54,7 +54,7 @@ func encode(t *testing.T, m message) string {
 
 func TestTheFormatIsAsPromised(t *testing.T) {
 	want := `{"v":1,"id":"k3v7q2ma","project":"/src/shop","caller":"local","tool":"exec_host_command",` +
-		`"requests":[{"action":"host.exec","target":"host","command":"df -h"}],"reason":"it lists the disks",` +
+		`"requests":[{"action":"host.exec","target":"host","command":"df -h"}],` +
 		`"expires":"2026-05-04T09:40:00Z","more":0,"title":"hostmcp: approval needed in shop",` +
 		"\"text\":\"Run `hostmcp approvals --watch` to answer k3v7q2ma.\\nlocal asks for exec_host_command on host: df -h\"}"
 	if got := encode(t, options().message(question("df", "-h"), 0)); got != want {
@@ -87,7 +87,7 @@ func TestAnyTextStaysShortAndPlain(t *testing.T) {
 	text := rapid.Map(rapid.SliceOfN(pieces, 0, 6), func(parts []string) string { return strings.Join(parts, "") })
 	rapid.Check(t, func(t *rapid.T) {
 		q := question()
-		q.Caller, q.Reason = text.Draw(t, "caller"), text.Draw(t, "reason")
+		q.Caller = text.Draw(t, "caller")
 		q.Requests = slices.Repeat([]policy.Request{{
 			Target: text.Draw(t, "target"), Path: text.Draw(t, "path"), Script: text.Draw(t, "script"), Command: rapid.SliceOfN(text, 0, 3).Draw(t, "argv"),
 		}}, maxRequests+1)
@@ -96,7 +96,7 @@ func TestAnyTextStaysShortAndPlain(t *testing.T) {
 		if ours != "Run `hostmcp approvals --watch` to answer k3v7q2ma." || len(m.Text) > 300 || len(m.Requests) != maxRequests {
 			t.Fatalf("got %+v", m)
 		}
-		for _, field := range []string{theirs, m.Caller, m.Reason, m.Requests[0].Target, m.Requests[0].Path, m.Requests[0].Command} {
+		for _, field := range []string{theirs, m.Caller, m.Requests[0].Target, m.Requests[0].Path, m.Requests[0].Command} {
 			if field != termsafe.Line(field) || len(field) > maxFieldBytes {
 				t.Fatalf("%q is not plain and short", field)
 			}
