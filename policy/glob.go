@@ -32,8 +32,21 @@ type pathGlob struct {
 	set  glob.Set // of paths whose first name is "" if they start at the root
 }
 
-// slashInClass finds a slash in brackets, as in [^/.], where no name can match it.
-var slashInClass = regexp.MustCompile(`(\[[^\]/]+)/([^\]]*\])|(\[)/([^\]]+\])`)
+// escapeOrClass finds each escaped character, and each class whose brackets are not escaped.
+var escapeOrClass = regexp.MustCompile(`(?s)\\.|\[(\\.|[^\]\\])+\]`)
+
+// withPlainSlashes respells a match of escapeOrClass so that it hides no slash. A path
+// is split at its slashes, so no name can match one in brackets, as in [^/.].
+func withPlainSlashes(part string) string {
+	switch rest := strings.NewReplacer(`\\`, `\\`, `\/`, "", "/", "").Replace(part); rest {
+	case "", "[]":
+		return "/"
+	case "[^]", "[!]":
+		return "?"
+	default:
+		return rest
+	}
+}
 
 // newPathGlob makes a relative glob hold at any depth, and one that ends in a
 // slash hold for the directory and all that is below it.
@@ -53,8 +66,7 @@ func newPathGlob(text string) (*pathGlob, error) {
 	if !isRooted(text) {
 		g.text = "**/" + text
 	}
-	plain := strings.NewReplacer("[^/]", "?", "[!/]", "?", "[/]", "/", `\/`, "/").Replace(text)
-	alternatives, err := glob.Alternatives(slashInClass.ReplaceAllString(plain, "$1$2$3$4"))
+	alternatives, err := glob.Alternatives(escapeOrClass.ReplaceAllStringFunc(text, withPlainSlashes))
 	for _, alternative := range alternatives {
 		for _, form := range []string{alternative, strings.TrimSuffix(alternative, "/**")} {
 			compiled, err := glob.Compile(form)

@@ -207,6 +207,24 @@ func TestRulePathsMatchAsDoublestarDoes(t *testing.T) {
 	}
 }
 
+func TestASlashInARulePathSeparatesUnlessItIsInAClass(t *testing.T) {
+	for _, c := range []struct{ pattern, match, other string }{
+		{`/srv/\[a/b\]`, "/srv/[a/b]", "/srv/[ab]"},
+		{`/app/\[id\]/\[slug\]`, "/app/[id]/[slug]", "/app/i/s"},
+		{`/srv/\[^/]`, "/srv/[^/]", "/srv/?"},
+		{`/srv/a\\/b`, `/srv/a\/b`, "/srv/a/b"},
+		{`/srv/a\/b`, "/srv/a/b", "/srv/ab"},
+		{`/srv/a[/]b`, "/srv/a/b", "/srv/ab"},
+		{`/srv/[^/.]x`, "/srv/ax", "/srv/.x"},
+		{`/srv/[a/b/c]`, "/srv/c", "/srv/d"},
+		{`/srv/[^\\/]`, "/srv/a", `/srv/\`},
+	} {
+		if g, err := newPathGlob(c.pattern); err != nil || !g.match(c.match) || g.match(c.other) {
+			t.Errorf("%s should match %s and not %s: %v", c.pattern, c.match, c.other, err)
+		}
+	}
+}
+
 // FuzzScript checks that no shell text gets a program past the whitelist.
 func FuzzScript(f *testing.F) {
 	for _, seed := range []string{"cat d/a | cat d/* && pwd", "cd d; cat <x", "if pwd; then rm x; fi", "cat d/$(rm x)", "sudo -u a sh -c 'eval x'"} {
