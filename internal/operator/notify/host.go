@@ -115,11 +115,11 @@ func (h Host) command(argv []string) (proc.Command, error) {
 		return proc.Command{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	// Any variable may name code to load, as BASH_ENV and NODE_OPTIONS do. PATH is already clean.
-	vars := slices.DeleteFunc(env.Vars(rootDir()), func(variable string) bool {
+	vars := slices.DeleteFunc(env.Vars(h.rootDir()), func(variable string) bool {
 		name, value, _ := strings.Cut(variable, "=")
 		return !strings.EqualFold(name, "PATH") && h.controlledPath(env, value) != ""
 	})
-	return proc.Command{Path: path, Argv: append([]string{path}, argv[1:]...), Dir: rootDir(), Env: vars}, nil
+	return proc.Command{Path: path, Argv: append([]string{path}, argv[1:]...), Dir: h.rootDir(), Env: vars}, nil
 }
 
 func (h Host) environment() *proc.Environment {
@@ -140,7 +140,7 @@ func (h Host) controlledPath(env *proc.Environment, text string) string {
 			continue
 		}
 		if !filepath.IsAbs(path) {
-			path = rootDir() + path
+			path = h.rootDir() + path
 		}
 		if env.Controls(path) {
 			return path
@@ -155,8 +155,8 @@ func (h Host) expand(text string) string {
 }
 
 // rootDir is the working directory of every notifier, because interpreters load code from theirs.
-func rootDir() string {
-	return filepath.VolumeName(os.Getenv("SystemRoot")) + string(filepath.Separator)
+func (h Host) rootDir() string {
+	return filepath.VolumeName(confine.Lookup(h.Environ, "SystemRoot")) + string(filepath.Separator)
 }
 
 func planted(what string) error {
