@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -253,8 +254,11 @@ func (c *Call) postQuestion(ctx context.Context, q *question, decision policy.De
 // awaitVerdict asks the approver, and completes and writes the record of its answer.
 func (g *Gate) awaitVerdict(ctx context.Context, asked Question, event audit.Event) verdict {
 	var answer Answer
+	var allowed bool // by a rule that was added meanwhile, as the answer "always" adds one
 	err := g.catchPanic(func() (err error) {
 		answer, err = g.opts.Approver.Approve(ctx, asked)
+		rules := g.policyFor(asked.Caller)
+		allowed = !slices.ContainsFunc(asked.Requests, func(req policy.Request) bool { return rules.Evaluate(req).Effect != policy.Allow })
 		return err
 	})
 	answer.For = min(max(answer.For, 0), maxGrant)
@@ -283,6 +287,9 @@ func (g *Gate) awaitVerdict(ctx context.Context, asked Question, event audit.Eve
 	}
 	if g.Record(ctx, event) != nil {
 		return verdict{failure: "a grant counts only once it is in the audit log, which cannot be written"}
+	}
+	if allowed && answer.For == 0 {
+		return verdict{answer: answer} // no call would use the grant up, so it would outlast the rule
 	}
 	return verdict{answer: answer, until: time.Now().Add(cmp.Or(answer.For, questionTTL)), tool: asked.Tool, requests: asked.Requests}
 }

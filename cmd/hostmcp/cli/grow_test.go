@@ -36,6 +36,9 @@ func TestApproveAlways(t *testing.T) {
 		agent.wantRun(t, command)
 		p.awaitRan([]string{"a*", "a*", "b", "b"}[:i+1]...)
 	}
+	if out := p.run("grants"); strings.Contains(out, first) || strings.Contains(out, second) {
+		t.Errorf("a grant is left beside its rule:\n%s", out)
+	}
 	if out := p.run("trust"); !strings.Contains(out, "trusted already") {
 		t.Errorf("the edit is not trusted: %s", out)
 	}
@@ -51,6 +54,34 @@ func TestApproveAlways(t *testing.T) {
 	notOffered("note risky", "a rule asks")
 	p.write(".sandbox/config/hostmcp.yaml", unlistedAsks+"    - {effect: allow}\n")
 	notOffered("note ab", "has changed since it was trusted")
+}
+
+func TestAlwaysAtThePrompt(t *testing.T) {
+	p := newProject(t)
+	p.trust(strings.Replace(unlistedAsks, "50ms", "50s", 1))
+	term := p.onTerminal(p.command("serve", "--port", "0"))
+	agent := p.connect(term.await(t, servingOn), "")
+	outcome := make(chan error)
+	call := func(command string) {
+		_, err := agent.exec(command)
+		outcome <- err
+	}
+
+	go call("note a")
+	term.answer(t, `\[a\]lways.*: `, "a\n")
+	term.await(t, `\+ +- \{effect: allow, exact: true, .*command: note a,`)
+	term.await(t, "the rule is added")
+	p.must(<-outcome)
+	agent.wantRun(t, "note a")
+
+	go call("note risky")
+	term.answer(t, `once, \[n\]o.*: `, "a\n")
+	term.await(t, "not offered.*a rule asks")
+	term.answer(t, `Approve\? .*: `, "n\n")
+	if err := <-outcome; err == nil {
+		t.Error("the denied call ran")
+	}
+	p.wantRan("a", "a")
 }
 
 func TestPolicySuggestWritesOnlyWhatIsConfirmed(t *testing.T) {
