@@ -151,6 +151,41 @@ func TestAlwaysWritesAnyWordsAsText(t *testing.T) {
 	}
 }
 
+func TestAnExactRuleFollowsNoSymlinkOutOfTheWorkspace(t *testing.T) {
+	actual, outside := newWorkspace(t), t.TempDir()
+	workspace := filepath.Join(t.TempDir(), "alias")
+	if err := os.Symlink(actual, workspace); err != nil {
+		t.Skip(err)
+	}
+	writeFile(t, filepath.Join(outside, "a.log"), "private")
+	writeFile(t, filepath.Join(actual, "logs", "a.log"), "public")
+	writeFile(t, filepath.Join(actual, "moved", "a.log"), "public")
+	if err := os.Symlink(outside, filepath.Join(actual, "logs", "venv")); err != nil {
+		t.Fatal(err)
+	}
+	g := newGrowing(t, hostmcp.ProjectOptions{Workspace: workspace}, growingConfig)
+	resolved, _ := filepath.EvalSymlinks(actual)
+	commands := []string{"cat logs/a.log", "cat " + filepath.ToSlash(resolved) + "/logs/a.log", "grep -r p logs"}
+	for _, command := range commands {
+		if err := errors.Join(g.edit(command).Apply(), g.run(command)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, target := range []string{"moved", outside} {
+		logs := filepath.Join(actual, "logs")
+		if err := errors.Join(os.RemoveAll(logs), os.Symlink(target, logs)); err != nil {
+			t.Fatal(err)
+		}
+		for _, command := range commands {
+			if err := g.run(command); target == outside {
+				wantError(t, err, "link out of the workspace")
+			} else if err != nil {
+				t.Errorf("%s, with a symlink that stays in the workspace: %v", command, err)
+			}
+		}
+	}
+}
+
 func TestAlwaysSaysWhyItIsNotOffered(t *testing.T) {
 	workspace := newWorkspace(t)
 	writeFile(t, filepath.Join(workspace, "real.txt"), "text")
@@ -158,7 +193,10 @@ func TestAlwaysSaysWhyItIsNotOffered(t *testing.T) {
 		t.Skip(err)
 	}
 	g := newGrowing(t, hostmcp.ProjectOptions{Workspace: workspace}, growingConfig)
+	learned := strings.Repeat("k3", 6)
+	g.Gate().Masker().Learn(".env", []string{"DB_PASSWORD=" + learned})
 	for command, want := range map[string]string{
+		"echo " + learned:                      "secret",
 		"echo migrate":                         "a rule asks",
 		"cat link.txt":                         "symlink",
 		"printenv":                             "warning",

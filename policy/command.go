@@ -253,6 +253,9 @@ func (j *judgement) grant(r *compiledRule, p commandPattern, c *command) Decisio
 		return Decision{}
 	}
 	j.noteMatch(r)
+	for i := range uses {
+		uses[i].Exact = r.exact != nil
+	}
 	escape := j.confine(r, p, c, uses)
 	d := j.withPaths(j.byRule(r, ""), uses)
 	if d.Effect == Deny {

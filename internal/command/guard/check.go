@@ -147,6 +147,9 @@ func (c *Check) checkPlace(ctx context.Context, need pathNeed, place Place) erro
 		return nil
 	}
 	err := c.judge(ctx, place.Name, place.Real)
+	if err == nil && need.Exact && place.linked() {
+		err = c.checkStaysInWorkspace(place)
+	}
 	if err == nil && c.Protect != nil {
 		err = c.Protect(need.PathUse, place)
 	}
