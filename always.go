@@ -1,6 +1,7 @@
 package hostmcp
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,11 +27,13 @@ func (s *Server) Always(q gate.Question) (*Edit, error) {
 		return nil, errors.New("this caller has a policy of its own, which is not in the config file")
 	}
 	var additions []addition
+	rules := s.gate.Policy()
 	for _, req := range q.Requests {
-		add, _, err := ruleFor(s.gate.Policy(), s.gate.Masker(), req)
-		if errors.Is(err, policy.ErrAllowed) {
+		if rules.Evaluate(req).Effect == policy.Allow {
 			continue
-		} else if err != nil {
+		}
+		add, _, err := ruleFor(rules, s.gate.Masker().WithLearned(), req)
+		if err != nil {
 			return nil, err
 		}
 		if !slices.Contains(additions, add) {
@@ -41,12 +44,15 @@ func (s *Server) Always(q gate.Question) (*Edit, error) {
 	case !q.Plain:
 		return nil, errors.New("a rule cannot bind what the preview shows, such as a file's content or where a symlink leads")
 	case len(additions) == 0:
-		return nil, policy.ErrAllowed
+		return nil, errors.New("the policy allows it already")
 	}
 	s.watcher.mu.Lock()
 	inForce := s.watcher.inForce
 	s.watcher.mu.Unlock()
-	project, err := inForce.reopen()
+	project, err := OpenProject(inForce.opts)
+	if err == nil && !bytes.Equal(project.file.data, inForce.file.data) {
+		err = project.checkFinished()
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package hostmcp
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -178,15 +177,16 @@ func outermostAbove(path string, dirs ...string) (found string) {
 	return found
 }
 
-// reopen reads the project's file again. A change to it needs trust even if the file
-// is exempt, so that an edit does not bring a half-written one into force.
-func (p *Project) reopen() (*Project, error) {
-	now, err := OpenProject(p.opts)
-	if err == nil && !bytes.Equal(now.file.data, p.file.data) {
-		exempt := now.exempt
-		now.exempt = false
-		err = now.CheckTrust()
-		now.exempt = exempt
+// checkFinished is [Project.CheckTrust] with no exemption. Servers load an edited file
+// whole, so it must hold no change of the person's own that is still waiting for their word.
+func (p Project) checkFinished() error {
+	if err := p.CheckTrust(); err != nil || !p.exempt {
+		return err
 	}
-	return now, err
+	p.exempt = false
+	err := p.CheckTrust()
+	if untrusted, ok := errors.AsType[*untrustedError](err); ok {
+		untrusted.reason = fmt.Sprintf("the config %s may hold an edit of yours that servers would load along with the rule", p.file.path)
+	}
+	return err
 }

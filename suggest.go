@@ -23,7 +23,7 @@ import (
 const (
 	// oftenApproved is how many approvals earn a suggestion. One refusal is enough.
 	oftenApproved  = 3
-	maxSuggestions = 20
+	maxSuggestions = 10
 	// maxTallies bounds the different requests that are held in memory.
 	maxTallies = 4096
 	// maxReasons and maxReasonBytes bound the notes on requests that no rule can allow.
@@ -55,7 +55,10 @@ func (s Suggestion) Edit() (*Edit, error) {
 	if s.project == nil {
 		return nil, errors.New("the suggestion is empty")
 	}
-	project, err := s.project.reopen()
+	project, err := OpenProject(s.project.opts)
+	if err == nil {
+		err = project.checkFinished()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -90,12 +93,11 @@ func (p *Project) Suggest(ctx context.Context, since time.Time) (suggestions []S
 		} else if err != nil {
 			return nil, nil, err
 		}
-		if record.Project != "" && record.Project == cmp.Or(cfg.Policy.Workspace, cfg.startDir) {
+		if record.Project == "" || record.Project == cfg.project() {
 			s.count(record.Event)
 		}
 	}
-	suggestions, notes = s.conclude()
-	return suggestions, notes, nil
+	return s.conclude(ctx)
 }
 
 // A survey counts what became of each request in a log.
@@ -105,8 +107,8 @@ type survey struct {
 	masker  *masking.Masker
 
 	tallies map[string]*tally // by the request as recorded
-	// partial counts the refusals that hold no whole request, and overflow the records past maxTallies.
-	partial, overflow int
+	// These count the records that hold no whole request, name no project, or are past maxTallies.
+	partial, old, overflow int
 }
 
 type tally struct {
@@ -118,6 +120,10 @@ func (s *survey) count(e audit.Event) {
 	// A call that waited for a person is counted by the record of its question.
 	refusal := e.Type == audit.AccessDenied && e.Details.ApprovalID == ""
 	if !refusal && e.Type != audit.Approval {
+		return
+	}
+	if e.Project == "" {
+		s.old++
 		return
 	}
 	request := string(e.Details.Request)
@@ -143,18 +149,24 @@ func (s *survey) count(e audit.Event) {
 }
 
 // conclude finds the rule for each request. Several spellings of a request share one.
-func (s *survey) conclude() (suggestions []Suggestion, notes []string) {
+func (s *survey) conclude(ctx context.Context) (suggestions []Suggestion, notes []string, err error) {
 	byRule, denied, reasons := map[addition]Suggestion{}, map[addition]bool{}, map[string]int{}
 	for _, recorded := range slices.Sorted(maps.Keys(s.tallies)) {
+		if err := ctx.Err(); err != nil {
+			return nil, nil, err
+		}
 		t := s.tallies[recorded]
-		var req policy.Request
-		if json.Unmarshal([]byte(recorded), &req) != nil {
+		req, err := decodeRequest(recorded)
+		if err != nil {
 			s.partial += t.refused + t.approved
+			continue
+		}
+		req.Confirmed = true // the agent can say so itself, and needs no rule for that
+		if s.rules.Evaluate(req).Effect == policy.Allow {
 			continue
 		}
 		rule, test, err := ruleFor(s.rules, s.masker, req)
 		switch {
-		case errors.Is(err, policy.ErrAllowed):
 		case err != nil && t.refused > 0:
 			reasons[termsafe.Line(fit.Start(err.Error(), maxReasonBytes))] += t.refused
 		case err == nil:
@@ -169,10 +181,22 @@ func (s *survey) conclude() (suggestions []Suggestion, notes []string) {
 		}
 	}
 	slices.SortFunc(suggestions, func(a, b Suggestion) int {
-		return cmp.Or(b.Refused+b.Approved-a.Refused-a.Approved, strings.Compare(a.rule.entry, b.rule.entry))
+		// Of two equally frequent calls, the shorter is the likelier to be made again.
+		return cmp.Or(b.Refused+b.Approved-a.Refused-a.Approved, len(a.rule.entry)-len(b.rule.entry), strings.Compare(a.rule.entry, b.rule.entry))
 	})
 	shown := min(len(suggestions), maxSuggestions)
-	return suggestions[:shown], s.notes(reasons, len(suggestions)-shown)
+	return suggestions[:shown], s.notes(reasons, len(suggestions)-shown), nil
+}
+
+// decodeRequest reads a record's details.request, which has the mounts too.
+func decodeRequest(text string) (policy.Request, error) {
+	var recorded struct {
+		policy.Request
+		Mounts []policy.Mount `json:"mounts"`
+	}
+	err := json.Unmarshal([]byte(text), &recorded)
+	recorded.Request.Mounts = recorded.Mounts
+	return recorded.Request, err
 }
 
 // notes words what was left out. reasons counts the refusals by why no rule can allow them.
@@ -193,6 +217,7 @@ func (s *survey) notes(reasons map[string]int, lessFrequent int) (notes []string
 	}
 	note(others, "more refusal", "no rule can be suggested")
 	note(s.partial, "record", "masked, abridged, about a blocked path, or about something else that no rule can allow")
+	note(s.old, "record", "written by an earlier release, which did not record the project or the request")
 	note(s.overflow, "later record", fmt.Sprintf("the log holds more than %d different requests, so narrow the time", maxTallies))
 	return notes
 }

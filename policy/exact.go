@@ -129,18 +129,15 @@ func (e *Evaluator) reviewExact(r *compiledRule) string {
 	return ""
 }
 
-// ErrAllowed is returned by [Evaluator.RuleFor] for a request that needs no further rule.
-var ErrAllowed = errors.New("the policy allows it already")
-
 // RuleFor returns the narrowest rule that allows req: an exact one, for its caller
-// alone. It tries the rule, and fails with a reason fit to show to a person if req
-// would still not be allowed, a test would fail, or the rule would get a warning.
+// alone. It tries the rule, and fails with a reason fit to show to a person if req needs
+// none or would still not be allowed, a test would fail, or the rule would get a warning.
 func (e *Evaluator) RuleFor(req Request) (Rule, error) {
 	j := judgement{e: e, req: req}
 	before := j.decide()
 	switch extras := req.extras(); {
 	case before.Effect == Allow:
-		return Rule{}, ErrAllowed
+		return Rule{}, errors.New("the policy allows it already")
 	case e.rules == nil || malformed(&j.req) != "":
 		return Rule{}, errors.New(before.Reason)
 	case len(extras) > 0:

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -36,18 +37,28 @@ func (c *Call) event(kind audit.Type) audit.Event {
 }
 
 // wholeRequest encodes req for the audit log, from which a rule may later be made for
-// it. It returns nil if any of req is private or would be masked.
+// it. It returns nil for a private command, and [Gate.maskEvent] drops one with a secret.
 func (c *Call) wholeRequest(req policy.Request) json.RawMessage {
 	if c.gate.opts.Audit == nil || c.tool.info.PrivateCommand || req.Action == "" {
 		return nil
 	}
-	// A secret may be known only by the word before it, as in "--password hunter2".
-	for _, text := range slices.Concat(req.Command, req.Env, []string{termsafe.Argv(req.Command), req.Script, req.Target, req.Path, req.Dir}) {
-		if c.gate.opts.Masker.String(text) != text {
-			return nil
-		}
+	// A secret may be known only by the words before it, as in "mysql -phunter2".
+	if line := termsafe.Argv(req.Command); c.gate.opts.Masker.String(line) != line {
+		return nil
 	}
-	encoded, _ := fit.Marshal(req) // it holds only strings and booleans
+	type mount struct {
+		Source string `json:"source"`
+		Target string `json:"target"`
+	}
+	recorded := struct {
+		policy.Request
+		Mounts []mount `json:"mounts,omitempty"` // through which a path may be blocked
+	}{Request: req}
+	for _, m := range req.Mounts {
+		recorded.Mounts = append(recorded.Mounts, mount{m.Source, m.Target})
+	}
+	slices.SortFunc(recorded.Mounts, func(a, b mount) int { return cmp.Compare(a.Target, b.Target) })
+	encoded, _ := fit.Marshal(recorded) // it holds only strings and booleans
 	return encoded
 }
 
@@ -151,8 +162,10 @@ func (g *Gate) maskEvent(e audit.Event) audit.Event {
 			d.Arguments = nil
 		}
 	}
-	if request := string(d.Request); masker.String(request) != request {
-		d.Request = nil
+	if d.Request != nil {
+		if masked, _ := masker.JSON(d.Request); !bytes.Equal(masked, d.Request) {
+			d.Request = nil
+		}
 	}
 	if notes := d.Notes; notes != nil {
 		d.Notes = make(map[string]string, len(notes))

@@ -47,21 +47,21 @@ func (a *app) suggest(ctx context.Context, since time.Time, write bool) error {
 	if err != nil {
 		return err
 	}
-	for _, note := range notes {
-		a.notef("%s", note)
-	}
 	switch {
 	case len(suggestions) == 0:
 		a.printf("There is no rule to suggest.")
 	case write:
-		return a.addSuggestions(ctx, suggestions)
+		err = a.addSuggestions(ctx, suggestions)
 	default:
 		for _, suggestion := range suggestions {
 			fmt.Fprintln(a.stdout, paintReview(a.stdout, suggestion.String()))
 		}
 		a.printf("The agent chose these calls and their counts. To add those that you agree with, run this again with --write.")
 	}
-	return nil
+	for _, note := range notes { // last, so that they do not scroll away
+		a.notef("%s", note)
+	}
+	return err
 }
 
 // addSuggestions asks about each suggestion, and applies it before it shows the next.
