@@ -86,6 +86,7 @@ func (a *app) connectSetup(ctx context.Context, dials bool) (connect.Setup, erro
 		return connect.Setup{}, fmt.Errorf("find this program: %w", err)
 	}
 	known, _ := neighbours.All() // claimAddress has reported any fault that matters
+	known = append(known, neighbours.listening()...)
 	setup := connect.Setup{
 		OwnSocket:     neighbours.Socket(cfg.Policy.Workspace),
 		OtherProjects: slices.ContainsFunc(known, func(p projects.Project) bool { return !projects.Same(p.Workspace, cfg.Policy.Workspace) }),
@@ -100,8 +101,13 @@ func (a *app) connectSetup(ctx context.Context, dials bool) (connect.Setup, erro
 
 // claimAddress settles the port in cfg, and refuses an address at which an agent
 // would reach another project's server.
-func (a *app) claimAddress(ctx context.Context, n neighbours, cfg *hostmcp.Config) error {
-	if err := n.useOwnPort(ctx, cfg, n.Reserve); err != nil {
+func (a *app) claimAddress(ctx context.Context, n neighbours, cfg *hostmcp.Config) (err error) {
+	if _, served := n.serverOf(cfg.Policy.Workspace); served || cfg.File != "" {
+		err = n.useOwnPort(cfg)
+	} else {
+		cfg.Server.Port, err = n.Claim(ctx, addressOf(cfg), n.listening())
+	}
+	if err != nil {
 		return err
 	}
 	a.noteOwnPort(cfg)

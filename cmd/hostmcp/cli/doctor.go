@@ -86,7 +86,7 @@ func (d *doctor) checkHost(ctx context.Context) {
 	opts := d.projectOptions(forAgent)
 	opts.Override = func(cfg *hostmcp.Config) error {
 		n = findNeighbours(ctx, registryOf(cfg))
-		err := n.useOwnPort(ctx, cfg, n.Port)
+		err := n.useOwnPort(cfg)
 		own = addressOf(cfg)
 		return err
 	}

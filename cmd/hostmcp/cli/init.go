@@ -74,7 +74,7 @@ Presets:
 	}
 	flags := cmd.Flags()
 	name := flags.String("preset", names[0], "start from `NAME`: "+strings.Join(names, ", "))
-	port := flags.Int("port", 0, "the `PORT` to serve on (default: the first free one from 18080; host-bridge 17834; ssh-ops 8765)")
+	port := flags.Int("port", 0, "the `PORT` to serve on (default 18080; host-bridge 17834; ssh-ops 8765; or the next, if another project has that)")
 	token := flags.Bool("token", false, "require a token, and print a new one alone on stdout")
 	force := flags.Bool("force", false, "replace an existing config, keeping it as FILE.bak")
 	completeFlag(cmd, "preset", names...)
@@ -107,7 +107,8 @@ func (a *app) initialize(ctx context.Context, p preset, port int, withToken, for
 		return errExists(project.Path())
 	}
 	cfg := project.Config()
-	if p.port, err = portFor(ctx, &cfg, port); err != nil {
+	n := findNeighbours(ctx, registryOf(&cfg))
+	if p.port, err = portFor(ctx, n, &cfg, port); err != nil {
 		return err
 	}
 	if port == 0 && p.port != cfg.Server.Port {
@@ -129,7 +130,7 @@ func (a *app) initialize(ctx context.Context, p preset, port int, withToken, for
 		a.warnf("serve will not start until this is mended: %v", err)
 	}
 	cfg = project.Config()
-	if clash, found := findNeighbours(ctx, registryOf(&cfg)).clash(addressOf(&cfg)); found {
+	if clash, found := n.clash(addressOf(&cfg)); found {
 		a.warnf("%s", clash)
 	}
 	if p.unconfinable != nil {
@@ -154,16 +155,18 @@ func errExists(path string) error {
 	return fmt.Errorf("%s already exists: edit it, or replace it with --force", path)
 }
 
-// portFor returns the port that was asked for, or else reserves one from the draft's up.
-func portFor(ctx context.Context, draft *hostmcp.Config, asked int) (int, error) {
-	registry, workspace, usual := registryOf(draft), draft.Policy.Workspace, draft.Server.Port
-	switch {
-	case asked != 0:
+// portFor returns the port that was asked for, or else the first from the draft's up that no other project has.
+func portFor(ctx context.Context, n neighbours, draft *hostmcp.Config, asked int) (_ int, err error) {
+	if asked != 0 {
 		return asked, nil
-	case usual == mcpserver.DefaultConfig().Port: // its agent may know the port from a run with no config
-		return registry.Reserve(ctx, workspace, usual)
 	}
-	return registry.State.ReservePort(workspace, func() (int, error) { return registry.FreePort(ctx, workspace, usual) })
+	own := addressOf(draft)
+	if own.Port == mcpserver.DefaultConfig().Port { // its agent may know another from a run with no config
+		if own.Port, err = n.Port(own.Workspace, own.Port); err != nil {
+			return 0, err
+		}
+	}
+	return n.FreePort(ctx, own, n.listening())
 }
 
 func (a *app) draftProject(p preset) (*hostmcp.Project, []byte, error) {

@@ -103,7 +103,7 @@ func (n neighbours) clash(own projects.Project) (_ hostmcp.Finding, found bool) 
 		shared := own.Shares(other)
 		remedy := "Give this project its own server.socket, such as " + n.Socket(own.Workspace) + "."
 		if strings.HasPrefix(shared, "port") {
-			remedy = "Give this project its own server.port, and register its agent again."
+			remedy = "Give this project its own server.port (with no config, run `hostmcp init`), and register its agent again."
 		}
 		return hostmcp.Finding{Check: "port", Status: grade, Detail: fmt.Sprintf(format, shared, whose), Remedy: remedy}, true
 	}
@@ -124,12 +124,17 @@ func (n neighbours) clash(own projects.Project) (_ hostmcp.Finding, found bool) 
 	return hostmcp.Finding{}, false
 }
 
-// A portChoice gives the port of a workspace that has no config.
-type portChoice func(ctx context.Context, workspace string, usual int) (int, error)
+// listening returns where the running servers listen.
+func (n neighbours) listening() (all []projects.Project) {
+	for _, s := range n.running {
+		all = append(all, s.Project)
+	}
+	return all
+}
 
 // useOwnPort sets the port of a project that has no config: that of its running
-// server, or else the chosen one.
-func (n neighbours) useOwnPort(ctx context.Context, cfg *hostmcp.Config, choose portChoice) (err error) {
+// server, or else the one that it has been given, if any.
+func (n neighbours) useOwnPort(cfg *hostmcp.Config) (err error) {
 	if cfg.File != "" {
 		return nil
 	}
@@ -137,7 +142,7 @@ func (n neighbours) useOwnPort(ctx context.Context, cfg *hostmcp.Config, choose 
 		cfg.Server.Port = s.Port
 		return nil
 	}
-	cfg.Server.Port, err = choose(ctx, cfg.Policy.Workspace, cfg.Server.Port)
+	cfg.Server.Port, err = n.Port(cfg.Policy.Workspace, cfg.Server.Port)
 	return err
 }
 

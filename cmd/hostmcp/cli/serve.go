@@ -143,7 +143,8 @@ func (a *app) projectToServe(ctx context.Context, flags *serveFlags) (p *hostmcp
 		err = a.syncScripts(ctx, p, false)
 	}
 	if err == nil && !p.HasFile() && !flags.stdio && !flags.given("port") {
-		flags.reservedPort, err = registryOf(&cfg).Reserve(ctx, cfg.Policy.Workspace, cfg.Server.Port)
+		n := findNeighbours(ctx, registryOf(&cfg))
+		flags.reservedPort, err = n.Claim(ctx, addressOf(&cfg), n.listening())
 		cfg.Server.Port = flags.reservedPort
 	}
 	return p, cfg, err

@@ -26,7 +26,7 @@ type serveFlags struct {
 	stdio bool
 	host  string
 	port  int
-	// reservedPort is the project's own port for as long as it has no config, or 0.
+	// reservedPort is the project's port for as long as it has no config, or 0.
 	reservedPort int
 
 	allow, allowExec, dangerously   []string
@@ -44,7 +44,7 @@ func addServeFlags(cmd *cobra.Command) *serveFlags {
 	f := &serveFlags{given: flags.Changed}
 	flags.BoolVar(&f.stdio, "stdio", false, "serve one client on stdin and stdout, instead of listening")
 	flags.StringVar(&f.host, "host", "", "listen on this `ADDRESS`; any but loopback needs server.auth (default 127.0.0.1)")
-	flags.IntVar(&f.port, "port", 0, "listen on this `PORT`; 0 picks a free one (default: the project's own, from 18080 up)")
+	flags.IntVar(&f.port, "port", 0, "listen on this `PORT`; 0 picks a free one (default 18080, or the project's own)")
 	flags.StringArrayVar(&f.allow, "allow", nil, "also allow the containers that match `GLOB` (repeatable)")
 	flags.StringArrayVar(&f.allowExec, "allow-exec", nil, "also allow `CONTAINER:COMMAND` (repeatable)")
 	flags.StringSliceVar(&f.dangerously, "dangerously", nil, "allow "+strings.Join(readingPrograms(), ", ")+" in these `CONTAINERS` alone, with dangerously=true")

@@ -1,5 +1,5 @@
 // Package projects tells one user's projects apart. It finds the project that a
-// directory belongs to, and gives each project a port of its own.
+// directory belongs to, and finds a port for a project that needs its own.
 package projects
 
 import (
@@ -40,8 +40,6 @@ type Project struct {
 	Port int
 	// Socket is absolute, or empty.
 	Socket string
-	// reserved says that no config gives the port.
-	reserved bool
 }
 
 // Same reports whether two paths name one directory, however they are spelled.
@@ -115,7 +113,7 @@ func (r Registry) All() ([]Project, error) {
 	}
 	for _, workspace := range slices.Sorted(maps.Keys(reserved)) {
 		if !r.State.Knows(filepath.Join(workspace, configpath.Default)) {
-			all = append(all, Project{Workspace: workspace, Port: reserved[workspace], reserved: true})
+			all = append(all, Project{Workspace: workspace, Port: reserved[workspace]})
 		}
 	}
 	return slices.DeleteFunc(all, func(p Project) bool {
@@ -146,47 +144,49 @@ func mayOverlap(hostA, hostB string) bool {
 	return a == nil || b == nil || a.Equal(b) || a.IsUnspecified() || b.IsUnspecified()
 }
 
-// Port returns the port of a workspace that has no config: the one reserved for it,
-// unless another project's config has since named that, or else a free one.
-func (r Registry) Port(ctx context.Context, workspace string, usual int) (int, error) {
-	all, err := r.All()
-	if err != nil {
-		return 0, err
-	}
-	for _, p := range all {
-		if p.reserved && Same(p.Workspace, workspace) && !slices.ContainsFunc(all, p.Clashes) {
-			return p.Port, nil
+// Port returns the port that is reserved for a workspace, or else usual.
+func (r Registry) Port(workspace string, usual int) (int, error) {
+	reserved, err := r.State.Ports()
+	for _, dir := range slices.Sorted(maps.Keys(reserved)) {
+		if Same(dir, workspace) {
+			return reserved[dir], nil
 		}
 	}
-	return r.FreePort(ctx, workspace, usual)
+	return usual, err
 }
 
-// Reserve is [Registry.Port], and keeps that port for the workspace from now on.
-func (r Registry) Reserve(ctx context.Context, workspace string, usual int) (int, error) {
-	return r.State.ReservePort(workspace, func() (int, error) { return r.Port(ctx, workspace, usual) })
+// Claim returns the port of a project that has no config. That is the usual one, p.Port,
+// so that one registered URL serves projects that take turns. Only if another project's
+// running server holds it is a different one reserved, which then lasts.
+func (r Registry) Claim(ctx context.Context, p Project, running []Project) (int, error) {
+	port, err := r.Port(p.Workspace, p.Port)
+	if err != nil || port != p.Port || !slices.ContainsFunc(running, p.Clashes) {
+		return port, err
+	}
+	return r.State.ReservePort(p.Workspace, func() (int, error) { return r.FreePort(ctx, p, running) })
 }
 
-// FreePort returns the first port, from usual up, that no other project has and
-// that is either the workspace's own already or not in use.
-func (r Registry) FreePort(ctx context.Context, workspace string, usual int) (int, error) {
+// FreePort returns p.Port unless another project has that. Then it returns the next
+// port that no other project has, and that is p's already or not in use.
+func (r Registry) FreePort(ctx context.Context, p Project, running []Project) (int, error) {
 	all, err := r.All()
 	if err != nil {
 		return 0, err
 	}
-	own, taken := map[int]bool{}, map[int]bool{}
-	for _, p := range all {
-		if Same(p.Workspace, workspace) {
-			own[p.Port] = true
+	own, taken := map[int]bool{p.Port: true}, map[int]bool{}
+	for _, other := range slices.Concat(all, running) {
+		if Same(other.Workspace, p.Workspace) {
+			own[other.Port] = true
 		} else {
-			taken[p.Port] = true
+			taken[other.Port] = true
 		}
 	}
-	for port := usual; port < usual+portsTried; port++ {
+	for port := p.Port; port < p.Port+portsTried; port++ {
 		if !taken[port] && (own[port] || canListen(ctx, port)) {
 			return port, nil
 		}
 	}
-	return 0, fmt.Errorf("ports %d to %d are all taken: choose one with --port", usual, usual+portsTried-1)
+	return 0, fmt.Errorf("ports %d to %d are all taken: choose one with --port", p.Port, p.Port+portsTried-1)
 }
 
 func canListen(ctx context.Context, port int) bool {

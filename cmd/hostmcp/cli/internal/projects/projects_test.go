@@ -34,24 +34,30 @@ func trust(t *testing.T, r Registry, workspace, config string) {
 	must(t, r.State.Trust(state.Snapshot{Path: filepath.Join(workspace, configpath.Default), Workspace: workspace, Config: []byte(config)}))
 }
 
-func TestReserve(t *testing.T) {
+func TestClaim(t *testing.T) {
 	r, first, second := newRegistry(t), t.TempDir(), t.TempDir()
-	expect := func(why, workspace string, offset int) {
+	expect := func(why, workspace string, offset int, running ...Project) {
 		t.Helper()
-		if port, err := r.Reserve(t.Context(), workspace, usual); err != nil || port != usual+offset {
+		if port, err := r.Claim(t.Context(), Project{Workspace: workspace, Port: usual}, running); err != nil || port != usual+offset {
 			t.Errorf("%s: got %d, %v, want %d", why, port, err, usual+offset)
 		}
 	}
-	expect("the first project", first, 0)
-	busy, err := net.Listen("tcp4", fmt.Sprint("127.0.0.1:", usual+1))
-	must(t, err)
-	expect("past a reserved port and a busy one", second, 2)
-	must(t, busy.Close())
-	must(t, os.Remove(first))
-	expect("once given, it stays", second, 2)
-	expect("that of a workspace which is gone", t.TempDir(), 0)
+	for _, port := range []int{usual, usual + 1} {
+		busy, err := net.Listen("tcp4", fmt.Sprint("127.0.0.1:", port))
+		must(t, err)
+		defer busy.Close()
+	}
+	serving := Project{Workspace: first, Port: usual}
+	trust(t, r, t.TempDir(), fmt.Sprintf("server: {port: %d}", usual))
 	trust(t, r, t.TempDir(), fmt.Sprintf("server: {port: %d}", usual+2))
-	expect("a config's port comes first", second, 1)
+	expect("neither a config nor an unknown program moves it", second, 0)
+	expect("nor its own server", first, 0, serving)
+	expect("nor a server on another port", second, 0, Project{Workspace: first, Port: usual + 9})
+	expect("past a busy port and a config's", second, 3, serving)
+	expect("once given, it stays", second, 3)
+	expect("past a reserved port", t.TempDir(), 4, serving)
+	must(t, os.Remove(second))
+	expect("that of a workspace which is gone", t.TempDir(), 3, serving)
 }
 
 func TestReservationsAtOnceDiffer(t *testing.T) {
@@ -61,7 +67,7 @@ func TestReservationsAtOnceDiffer(t *testing.T) {
 	for range 8 {
 		workspace := t.TempDir()
 		group.Go(func() {
-			port, err := r.Reserve(t.Context(), workspace, usual)
+			port, err := r.Claim(t.Context(), Project{Workspace: workspace, Port: usual}, []Project{{Workspace: "/other", Port: usual}})
 			if _, twice := taken.LoadOrStore(port, true); twice || err != nil {
 				t.Errorf("port %d: %v", port, err)
 			}
