@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/internal/operator/history"
 )
 
 // The summary reads what the tools record, so the two are tested together.
@@ -46,7 +47,7 @@ docker_exec "container":"BOX","command":"sleep 999","background":true`) {
 			terminal = match[1]
 		}
 	}
-	summary, err := audit.Summarize(filepath.Join(os.Getenv("HOME"), "audit.log"), audit.Filter{Project: w.workspace})
+	summary, err := history.Summarize(filepath.Join(os.Getenv("HOME"), "audit.log"), audit.Filter{Project: w.workspace})
 	if err != nil {
 		t.Fatal(err)
 	}

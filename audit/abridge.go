@@ -29,7 +29,6 @@ const (
 const (
 	noteContainers = "containers" // names, with spaces between them
 	noteFiles      = "files"      // lines, each a verb and a path
-	noteTerminal   = "session_id"
 )
 
 // moreFormat stands for the items that are left out of a list.

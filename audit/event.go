@@ -2,8 +2,7 @@
 //
 // Start with [Open], which returns a [File]: a log of JSON lines in which each
 // line holds the hash of the one before. [Verify] checks that chain, and [Read]
-// and [Follow] return its records. [Sessions] lists who worked when, and
-// [Summarize] says what they did. To send events elsewhere, implement [Sink].
+// and [Follow] return its records. To send events elsewhere, implement [Sink].
 //
 // The package stores what it is given. Mask secrets first, as the gate does.
 package audit

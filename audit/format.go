@@ -110,8 +110,10 @@ type Record struct {
 	Seq uint64
 	// JSON is the record's line, without the newline.
 	JSON json.RawMessage
-
-	session string // the ID of its [Session]
+	// Run stands in for the session of a client that keeps none, or that connects anew
+	// for each command. It is shared by the records of one project, caller and client
+	// name with no long pause between them. It is worked out on reading, and not stored.
+	Run string
 }
 
 func parseRecord(line []byte) (Record, error) {

@@ -32,13 +32,14 @@ type Filter struct {
 	Container string
 	// Project is a workspace's absolute path, or the last element of that.
 	Project string
-	// Session is the ID of a [Session], or the session_id of a record.
+	// Session is a record's Session or Run.
 	Session string
 	// Last limits the records already in the log to this many of the newest matches.
 	Last int
 }
 
-func (f Filter) matches(e Record) bool {
+// Matches reports whether f selects a record. It ignores Last.
+func (f Filter) Matches(e Record) bool {
 	return (f.Since.IsZero() || !e.Time.Before(f.Since)) &&
 		(f.Until.IsZero() || e.Time.Before(f.Until)) &&
 		(f.Caller == "" || f.Caller == e.Caller) &&
@@ -46,7 +47,7 @@ func (f Filter) matches(e Record) bool {
 		(f.Result == "" || f.Result == e.Result) &&
 		(f.Container == "" || e.involves(f.Container)) &&
 		(f.Project == "" || e.Project != "" && (f.Project == e.Project || f.Project == filepath.Base(e.Project))) &&
-		(f.Session == "" || f.Session == e.Session || f.Session == e.session)
+		(f.Session == "" || f.Session == e.Session || f.Session == e.Run)
 }
 
 // involves also looks at the notes, where a call on several containers, or on a terminal, names them.
@@ -185,8 +186,8 @@ func (r *reader) readPart(p part, offset int64, emit func(Record) bool) (int64, 
 		case err != nil:
 			return 0, fmt.Errorf("%s: %w", p.file.Name(), err)
 		default:
-			record.session = r.runs.sessionOf(record)
-			if !r.filter.matches(record) {
+			record.Run = r.runs.of(record)
+			if !r.filter.Matches(record) {
 				break
 			}
 			if more := emit(record); !more {

@@ -28,20 +28,27 @@ func (f *File) RotateOnStart(project string) (done bool, err error) {
 	if f.config.SkipRotationOnStart {
 		return false, nil
 	}
-	return f.rotateIfAlone(func() (bool, error) {
-		losing, err := f.projectsAtRisk()
-		return !slices.ContainsFunc(losing, func(other string) bool { return other != project }), err
-	})
+	return f.rotateIfAlone(func() (bool, error) { return f.discardsOnly(project) })
 }
 
-// projectsAtRisk returns the projects in the files that a rotation would discard.
-func (f *File) projectsAtRisk() ([]string, error) {
+// discardsOnly reports whether the files that a rotation would discard name no other project.
+func (f *File) discardsOnly(project string) (bool, error) {
 	all, err := openParts(f.path)
 	if err != nil {
-		return nil, err
+		return false, err
 	}
 	defer all.close()
-	return all[:max(len(all)-f.config.Keep, 0)].projects()
+	for _, p := range all[:max(len(all)-f.config.Keep, 0)] {
+		for line, err := range p.lines(0) {
+			if err != nil {
+				return false, err
+			}
+			if r, err := parseRecord(line.text); err == nil && r.Project != "" && r.Project != project {
+				return false, nil
+			}
+		}
+	}
+	return true, nil
 }
 
 func (f *File) rotateIfAlone(allowed func() (bool, error)) (done bool, err error) {

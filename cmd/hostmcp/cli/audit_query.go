@@ -16,7 +16,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/projects"
 	"github.com/hostmcp/hostmcp/internal/config/configpath"
+	"github.com/hostmcp/hostmcp/internal/operator/history"
 	"github.com/hostmcp/hostmcp/internal/operator/phrase"
 )
 
@@ -115,7 +117,7 @@ func (q *auditQuery) open(ctx context.Context, a *app, args []string, follow boo
 		return log, err
 	}
 	log.filter = filter
-	log.projects, err = audit.Projects(log.file)
+	log.projects, err = history.Projects(log.file)
 	if err != nil && (!follow || !errors.Is(err, fs.ErrNotExist)) {
 		return log, explainMissingLog(err)
 	}
@@ -133,17 +135,17 @@ func explainMissingLog(err error) error {
 	return err
 }
 
-// findProject returns the one of projects that a person means by a path or a
+// findProject returns the one of the known projects that a person means by a path or a
 // directory's name. With orNew it may be one that has no record yet.
-func findProject(typed string, projects []string, orNew bool) (string, error) {
+func findProject(typed string, known []string, orNew bool) (string, error) {
 	home, _ := os.UserHomeDir() // without it, ~ stays as it is
 	path, err := filepath.Abs(configpath.WithHome(typed, home))
 	if err != nil {
 		return "", fmt.Errorf("--project: %w", err)
 	}
 	name := strings.TrimSuffix(typed, "/")
-	named := slices.DeleteFunc(slices.Clone(projects), func(project string) bool { return filepath.Base(project) != name })
-	switch found := projectAt(path, projects); {
+	named := slices.DeleteFunc(slices.Clone(known), func(project string) bool { return filepath.Base(project) != name })
+	switch found := projectAt(path, known); {
 	case len(named) == 1:
 		return named[0], nil
 	case len(named) > 1:
@@ -154,16 +156,16 @@ func findProject(typed string, projects []string, orNew bool) (string, error) {
 		return name, nil
 	case orNew:
 		return path, nil
-	case len(projects) == 0:
+	case len(known) == 0:
 		return "", fmt.Errorf("--project %s: no record in the log names a project, as those of older releases do not", typed)
 	default:
-		return "", fmt.Errorf("--project %s: the log has no record of it, only of %s", typed, phrase.List(projects))
+		return "", fmt.Errorf("--project %s: the log has no record of it, only of %s", typed, phrase.List(known))
 	}
 }
 
-// projectAt returns the one of projects that is at path, by any spelling, or whose config covers path. Otherwise it returns "".
-func projectAt(path string, projects []string) string {
-	if slices.Contains(projects, path) {
+// projectAt returns the one of the known projects that is at path, by any spelling, or whose config covers path. Otherwise it returns "".
+func projectAt(path string, known []string) string {
+	if slices.Contains(known, path) {
 		return path // even if it no longer exists
 	}
 	if _, err := os.Stat(path); err != nil {
@@ -171,20 +173,14 @@ func projectAt(path string, projects []string) string {
 	}
 	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		_, noConfig := os.Stat(filepath.Join(dir, configpath.Default))
-		i := slices.IndexFunc(projects, func(project string) bool { return sameDirectory(project, dir) })
+		i := slices.IndexFunc(known, func(project string) bool { return projects.Same(project, dir) })
 		if i >= 0 && (dir == path || noConfig == nil) {
-			return projects[i]
+			return known[i]
 		} else if noConfig == nil {
 			break
 		}
 	}
 	return ""
-}
-
-func sameDirectory(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 // projectLabel returns a project's name, or its path if another in the log has that name too.

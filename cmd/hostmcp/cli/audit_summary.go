@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hostmcp/hostmcp/audit"
+	"github.com/hostmcp/hostmcp/internal/operator/history"
 	"github.com/hostmcp/hostmcp/internal/operator/phrase"
 )
 
@@ -29,7 +29,7 @@ func (a *app) auditSessionsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		sessions, err := audit.Sessions(log.file, log.filter)
+		sessions, err := history.Sessions(log.file, log.filter)
 		if err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ type sessionSummary struct {
 	Project string `json:"project,omitempty"`
 	Caller  string `json:"caller,omitempty"`
 	Client  string `json:"client_name,omitempty"`
-	audit.Summary
+	history.Summary
 }
 
 func (a *app) auditSummaryCommand() *cobra.Command {
@@ -100,11 +100,11 @@ func (log auditLog) summarize() (out sessionSummary, err error) {
 	}
 	out.Project = filter.Project
 	if filter.Session != "" || filter.Since.IsZero() && filter.Until.IsZero() {
-		sessions, err := audit.Sessions(log.file, filter)
+		sessions, err := history.Sessions(log.file, filter)
 		if err == nil && !slices.ContainsFunc(sessions, isAgents) && filter.Project != log.filter.Project {
 			// The records of an older release name no project, and may be this one's.
-			sessions, err = audit.Sessions(log.file, log.filter)
-			sessions = slices.DeleteFunc(sessions, func(s audit.Session) bool { return s.Project != "" && s.Project != log.here })
+			sessions, err = history.Sessions(log.file, log.filter)
+			sessions = slices.DeleteFunc(sessions, func(s history.Session) bool { return s.Project != "" && s.Project != log.here })
 		}
 		if err != nil {
 			return out, err
@@ -114,14 +114,14 @@ func (log auditLog) summarize() (out sessionSummary, err error) {
 			out = sessionSummary{Session: filter.Session, Project: s.Project, Caller: s.Caller, Client: s.Client}
 		}
 	}
-	out.Summary, err = audit.Summarize(log.file, filter)
+	out.Summary, err = history.Summarize(log.file, filter)
 	return out, err
 }
 
-func isAgents(s audit.Session) bool { return s.Client != directName }
+func isAgents(s history.Session) bool { return s.Client != directName }
 
 // latestSession prefers an agent's session to the person's own direct commands.
-func latestSession(sessions []audit.Session) (s audit.Session, found bool) {
+func latestSession(sessions []history.Session) (s history.Session, found bool) {
 	for _, s := range slices.Backward(sessions) {
 		if isAgents(s) {
 			return s, true
@@ -146,7 +146,7 @@ func (a *app) printSummary(s sessionSummary) error {
 	}
 	for _, section := range []struct {
 		title, subject string
-		audit.Entries
+		history.Entries
 	}{
 		{"Commands", "COMMAND", s.Commands},
 		{"Files changed by tools", "PATH", s.Files},
@@ -173,7 +173,7 @@ func (a *app) printSummary(s sessionSummary) error {
 	return nil
 }
 
-func describeOutcome(e audit.Entry) string {
+func describeOutcome(e history.Entry) string {
 	outcome := e.Outcome
 	if e.ExitCode != nil {
 		outcome = "exit " + strconv.Itoa(*e.ExitCode)
@@ -188,7 +188,7 @@ func describeOutcome(e audit.Entry) string {
 }
 
 // describeSubject shares the last column with the reason, so that one long command does not pad every row.
-func describeSubject(e audit.Entry) string {
+func describeSubject(e history.Entry) string {
 	if e.Reason == "" {
 		return e.Subject
 	}

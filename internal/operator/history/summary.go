@@ -1,4 +1,4 @@
-package audit
+package history
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/hostmcp/hostmcp/audit"
 	"github.com/hostmcp/hostmcp/internal/text/fit"
 )
 
@@ -14,6 +15,9 @@ const (
 	maxEntryBytes = 2048
 	// maxOpenCalls bounds the calls that have a start record and no end yet. Only a crash leaves one for good.
 	maxOpenCalls = 4096
+
+	// noteTerminal is the note that the calls on one terminal share.
+	noteTerminal = "session_id"
 )
 
 // A Summary says what a number of calls did. Each list is in order of time.
@@ -29,7 +33,7 @@ type Summary struct {
 	// Files are those that a tool changed. What a command changes is not recorded.
 	// The outcome is "write", "mkdir" or "delete"; from a patch also "create",
 	// "modify", "rename" or "copy"; "backup" or "rolled back" over SSH; "protected"
-	// for a [ProtectedFile] event; or "unknown" if the change may not have been made.
+	// for a [audit.ProtectedFile] event; or "unknown" if the change may not have been made.
 	Files Entries `json:"files"`
 	// Approvals have the outcome "granted", "denied" or "unanswered".
 	Approvals Entries `json:"approvals"`
@@ -72,13 +76,13 @@ const (
 
 // Summarize says what the calls that match filter did. A command or approval gets
 // its outcome even from a later record that does not match. It ignores filter.Last.
-func Summarize(path string, filter Filter) (Summary, error) {
+func Summarize(path string, filter audit.Filter) (Summary, error) {
 	s := summarizer{open: map[string]Entry{}, terminals: map[string]string{}}
-	for r, err := range Read(path, Filter{}) {
+	for r, err := range audit.Read(path, audit.Filter{}) {
 		if err != nil {
 			return Summary{}, err
 		}
-		s.add(r.Event, filter.matches(r))
+		s.add(r.Event, filter.Matches(r))
 	}
 	s.addUnfinishedChanges()
 	s.Commands, s.Files, s.Approvals, s.Refusals = s.commands.entries(), s.files.entries(), s.approvals.entries(), s.refusals.entries()
@@ -97,33 +101,33 @@ type summarizer struct {
 }
 
 // add takes the next event. One that is not selected only completes earlier entries.
-func (s *summarizer) add(e Event, selected bool) {
-	if e.Type == ProtectedFile && selected {
+func (s *summarizer) add(e audit.Event, selected bool) {
+	if e.Type == audit.ProtectedFile && selected {
 		addRepeatable(&s.files, Entry{Time: e.Time, Target: hostTarget, Subject: cut(e.Error), Outcome: "protected"})
 	}
-	if !e.ofCall() {
+	if !ofCall(e) {
 		return
 	}
 	if selected {
 		s.Start, s.End = cmp.Or(s.Start, e.Time), e.Time
 	}
 	_, started := s.open[e.CallID]
-	first := selected && (e.Type == ToolStart && len(s.open) < maxOpenCalls || e.endsCall() && !started)
+	first := selected && (e.Type == audit.ToolStart && len(s.open) < maxOpenCalls || endsCall(e) && !started)
 	if first {
 		s.Calls++
 	}
-	if first && e.Type == ToolStart {
+	if first && e.Type == audit.ToolStart {
 		s.open[e.CallID] = intendedChange(e)
-	} else if e.endsCall() {
+	} else if endsCall(e) {
 		delete(s.open, e.CallID)
 	}
 
 	s.addCommand(e, selected, first)
 	s.addApproval(e, selected)
-	if e.endsCall() && (selected || started) {
+	if endsCall(e) && (selected || started) {
 		s.addChanges(e)
 	}
-	if e.Type == AccessDenied && selected && (started || !s.stoppedAtApproval(e)) {
+	if e.Type == audit.AccessDenied && selected && (started || !s.stoppedAtApproval(e)) {
 		refusal := newEntry(e, outcomeRefused)
 		refusal.Reason = cut(e.Error)
 		addRepeatable(&s.refusals, refusal)
@@ -131,21 +135,21 @@ func (s *summarizer) add(e Event, selected bool) {
 }
 
 // addCommand follows a command through its records. first says that e is the one for which its call was counted.
-func (s *summarizer) addCommand(e Event, selected, first bool) {
+func (s *summarizer) addCommand(e audit.Event, selected, first bool) {
 	d := e.Details
 	if opener, known := s.terminals[d.Notes[noteTerminal]]; known {
 		endTerminal(s.commands.find(opener), e)
 		return
 	}
-	if e.Type == Approval || !runsCommand(e) {
+	if e.Type == audit.Approval || !runsCommand(e) {
 		return
 	}
 	command := s.commands.find(e.CallID)
 	// A call that ended with no job and no start record has run nothing.
-	if command == nil && selected && (e.Type == ToolStart || d.ExecutionID != "") {
+	if command == nil && selected && (e.Type == audit.ToolStart || d.ExecutionID != "") {
 		command = s.commands.add(e.CallID, newEntry(e, outcomeUnfinished), first)
 	}
-	if command == nil || e.Type == ToolStart {
+	if command == nil || e.Type == audit.ToolStart {
 		return
 	}
 	if terminal := d.Notes[noteTerminal]; terminal != "" && len(s.terminals) < maxEntries {
@@ -154,22 +158,22 @@ func (s *summarizer) addCommand(e Event, selected, first bool) {
 		return
 	}
 	// A job's end and its call's may come in either order, and the job's tells more.
-	if d.State == "running" || command.Outcome != outcomeUnfinished && e.Type != JobEnd {
+	if d.State == "running" || command.Outcome != outcomeUnfinished && e.Type != audit.JobEnd {
 		return
 	}
-	command.Outcome, command.ExitCode, command.Reason = cmp.Or(Abridge(d.State), outcomeOf(e.Result)), d.ExitCode, cut(e.Error)
+	command.Outcome, command.ExitCode, command.Reason = cmp.Or(audit.Abridge(d.State), outcomeOf(e.Result)), d.ExitCode, cut(e.Error)
 }
 
 // runsCommand leaves out two tools whose records can hold a command that they do not start themselves.
-func runsCommand(e Event) bool {
+func runsCommand(e audit.Event) bool {
 	return e.Details.Command != "" && e.Tool != toolFilePut && e.Tool != "docker_interactive_input"
 }
 
-func outcomeOf(result Result) string {
+func outcomeOf(result audit.Result) string {
 	switch result {
-	case Success:
+	case audit.Success:
 		return outcomeCompleted
-	case Denied:
+	case audit.Denied:
 		return outcomeRefused
 	default:
 		return outcomeFailed
@@ -177,42 +181,42 @@ func outcomeOf(result Result) string {
 }
 
 // endTerminal completes the command of a terminal, if e's call saw it end.
-func endTerminal(command *Entry, e Event) {
-	command.Outcome = cmp.Or(Abridge(e.Details.Notes["state"]), command.Outcome)
+func endTerminal(command *Entry, e audit.Event) {
+	command.Outcome = cmp.Or(audit.Abridge(e.Details.Notes["state"]), command.Outcome)
 	if code, err := strconv.Atoi(e.Details.Notes["exit_code"]); err == nil {
 		command.ExitCode = &code
 	}
 }
 
 // addApproval keeps one entry for a question, however often its call was repeated.
-func (s *summarizer) addApproval(e Event, selected bool) {
+func (s *summarizer) addApproval(e audit.Event, selected bool) {
 	id := e.Details.ApprovalID
 	if id == "" {
 		return
 	}
 	approval := s.approvals.find(id)
 	if approval == nil && selected {
-		approval = s.approvals.add(id, newEntry(e, outcomeUnanswered), e.Type == Approval)
+		approval = s.approvals.add(id, newEntry(e, outcomeUnanswered), e.Type == audit.Approval)
 	}
 	switch {
 	case approval == nil:
-	case e.Type == Approval:
-		approval.By, approval.Reason = Abridge(e.Details.Notes["by"]), cut(cmp.Or(e.Details.Notes["reason"], e.Error))
-		approval.Outcome = map[Result]string{Success: outcomeGranted, Denied: outcomeDenied, Failed: outcomeUnanswered}[e.Result]
-	case e.Type == ToolStart || e.Result == Success:
+	case e.Type == audit.Approval:
+		approval.By, approval.Reason = audit.Abridge(e.Details.Notes["by"]), cut(cmp.Or(e.Details.Notes["reason"], e.Error))
+		approval.Outcome = map[audit.Result]string{audit.Success: outcomeGranted, audit.Denied: outcomeDenied, audit.Failed: outcomeUnanswered}[e.Result]
+	case e.Type == audit.ToolStart || e.Result == audit.Success:
 		approval.Outcome, approval.Reason = outcomeGranted, "" // perhaps before this session
-	case e.Type == AccessDenied && approval.Outcome == outcomeUnanswered:
+	case e.Type == audit.AccessDenied && approval.Outcome == outcomeUnanswered:
 		approval.Reason = cmp.Or(approval.Reason, cut(e.Error))
 	}
 }
 
 // stoppedAtApproval reports whether a call was refused because its question had no answer, or a no.
-func (s *summarizer) stoppedAtApproval(e Event) bool {
+func (s *summarizer) stoppedAtApproval(e audit.Event) bool {
 	approval := s.approvals.find(e.Details.ApprovalID)
 	return e.Details.ApprovalID != "" && (approval == nil || approval.Outcome != outcomeGranted)
 }
 
-func newEntry(e Event, outcome string) Entry {
+func newEntry(e audit.Event, outcome string) Entry {
 	return Entry{
 		Time: e.Time, Tool: cut(e.Tool), Target: cut(cmp.Or(e.Container, e.Target)),
 		Subject: cut(cmp.Or(e.Details.Command, e.Details.Path)), Outcome: outcome,

@@ -1,4 +1,4 @@
-package audit_test
+package history
 
 import (
 	"context"
@@ -18,13 +18,38 @@ import (
 
 var noon = time.Date(2026, 1, 2, 12, 0, 0, 0, time.UTC)
 
+// tester is what [testing.T] and rapid.T have in common.
+type tester interface {
+	Helper()
+	Fatal(...any)
+}
+
+func must(t tester, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t tester, path string, filter audit.Filter) (records []audit.Record) {
+	t.Helper()
+	for record, err := range audit.Read(path, filter) {
+		must(t, err)
+		records = append(records, record)
+	}
+	return records
+}
+
 // logOf writes a log. An event with no time comes a second after the one before.
 func logOf(t tester, dir string, events ...audit.Event) string {
 	t.Helper()
 	own, err := os.MkdirTemp(dir, "")
 	must(t, err)
 	path := filepath.Join(own, "audit.log")
-	f, now := open(t, audit.Config{File: path}), noon
+	f, err := audit.Open(audit.Config{File: path})
+	must(t, err)
+	defer f.Close()
+	now := noon
 	for _, e := range events {
 		if e.Time.IsZero() {
 			e.Time = now.Add(time.Second)
@@ -47,16 +72,16 @@ func eventsOf(t *testing.T, lines string) (events []audit.Event) {
 	return events
 }
 
-func summarize(t tester, path string, filter audit.Filter) audit.Summary {
+func summarize(t tester, path string, filter audit.Filter) Summary {
 	t.Helper()
-	summary, err := audit.Summarize(path, filter)
+	summary, err := Summarize(path, filter)
 	must(t, err)
 	return summary
 }
 
-func describe(s audit.Summary) string {
+func describe(s Summary) string {
 	parts := []string{fmt.Sprint("calls ", s.Calls)}
-	for i, entries := range []audit.Entries{s.Commands, s.Files, s.Approvals, s.Refusals} {
+	for i, entries := range []Entries{s.Commands, s.Files, s.Approvals, s.Refusals} {
 		kind := []string{"command", "file", "approval", "refusal"}[i]
 		for _, e := range entries.List {
 			words := []string{kind, e.Target, e.Subject, e.Outcome, e.By, e.Reason}
@@ -175,7 +200,7 @@ func TestEachCommandIsCountedOnceHoweverRecordsInterleave(t *testing.T) {
 			queues = slices.DeleteFunc(queues, func(q []audit.Event) bool { return len(q) == 0 })
 		}
 		got := summarize(t, logOf(t, dir, events...), audit.Filter{})
-		wrong := func(e audit.Entry) bool { return e.ExitCode == nil || fmt.Sprint(*e.ExitCode) != e.Subject }
+		wrong := func(e Entry) bool { return e.ExitCode == nil || fmt.Sprint(*e.ExitCode) != e.Subject }
 		if got.Calls != calls || len(got.Commands.List) != calls || slices.ContainsFunc(got.Commands.List, wrong) {
 			t.Fatal(describe(got))
 		}
@@ -196,7 +221,7 @@ func TestSummariesAndSessionsAreBounded(t *testing.T) {
 	if got.Calls != 2100 || len(got.Commands.List) != 1000 || got.Commands.Omitted != 1100 || got.Commands.List[0].Subject != strings.Repeat("é", 1024)+"…" {
 		t.Errorf("%d calls, %d commands and %d omitted", got.Calls, len(got.Commands.List), got.Commands.Omitted)
 	}
-	sessions, err := audit.Sessions(path, audit.Filter{})
+	sessions, err := Sessions(path, audit.Filter{})
 	if err != nil || len(sessions) != 1000 || sessions[0].ID != "1100" || sessions[999].ID != "2099" {
 		t.Errorf("%d sessions, %v", len(sessions), err)
 	}
@@ -214,7 +239,7 @@ func TestClientsWithNoSessionAreGroupedIntoRuns(t *testing.T) {
 		job_end 'client_name':'stateless','time':'2026-01-02T14:00:00Z','duration_ns':7200000000000
 		tool_call 'client_name':'agent','session_id':'c'
 		client_connect 'client_name':'idle','session_id':'d'`)...)
-	sessions, err := audit.Sessions(path, audit.Filter{})
+	sessions, err := Sessions(path, audit.Filter{})
 	must(t, err)
 	var got []string
 	for _, s := range sessions {
@@ -247,29 +272,14 @@ func TestLongListsStayUsable(t *testing.T) {
 	}
 }
 
-// FuzzProjects compares the quick scan with a full parse, and gives a summary any list of files.
-func FuzzProjects(f *testing.F) {
-	f.Add("/a", "/b", "write /a\n<3 more>")
-	f.Add(`/a","`, `/a\`, "<")
-	f.Add("", "/\xff", "\n\n")
-	f.Fuzz(func(t *testing.T, first, second, files string) {
-		args, _ := json.Marshal(map[string]string{"a": "", "project": second, "z": ""})
-		details := audit.Details{Arguments: args, Actions: []string{"file.write"}, Notes: map[string]string{"files": files}}
-		var events []audit.Event
-		for _, project := range []string{"", first, second, first} {
-			events = append(events, audit.Event{Type: audit.ToolCall, Result: audit.Success, Project: project, Details: details})
-		}
-		path := logOf(t, t.TempDir(), events...)
-		var want []string
-		for _, r := range read(t, path, audit.Filter{}) {
-			if r.Project != "" && !slices.Contains(want, r.Project) {
-				want = append(want, r.Project)
-			}
-		}
-		if got, err := audit.Projects(path); err != nil || !slices.Equal(got, want) {
-			t.Errorf("got %q, %v, want %q", got, err, want)
-		}
-		if got := summarize(t, path, audit.Filter{}); got.Calls != 4 {
+func FuzzListOfFiles(f *testing.F) {
+	for _, files := range []string{"write /a\n<3 more>", "<", "\n\n", "write /\xff"} {
+		f.Add(files)
+	}
+	f.Fuzz(func(t *testing.T, files string) {
+		details := audit.Details{Actions: []string{"file.write"}, Notes: map[string]string{"files": files}}
+		path := logOf(t, t.TempDir(), audit.Event{Type: audit.ToolCall, Result: audit.Success, Details: details})
+		if got := summarize(t, path, audit.Filter{}); got.Calls != 1 || len(got.Files.List) > strings.Count(files, "\n")+1 {
 			t.Error(describe(got))
 		}
 	})

@@ -1,4 +1,4 @@
-package audit
+package history
 
 import (
 	"cmp"
@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/hostmcp/hostmcp/audit"
 )
 
 // The built-in tools whose records need more than their action and path to tell what changed.
@@ -21,7 +23,7 @@ const (
 )
 
 // intendedChange returns the change that a record's action and path stand for, or the zero Entry.
-func intendedChange(e Event) Entry {
+func intendedChange(e audit.Event) Entry {
 	has := func(action string) bool { return slices.Contains(e.Details.Actions, action) }
 	change := newEntry(e, "write")
 	change.Subject = cut(e.Details.Path)
@@ -44,15 +46,15 @@ func intendedChange(e Event) Entry {
 }
 
 // addChanges adds the files that a call changed, from its end record.
-func (s *summarizer) addChanges(e Event) {
+func (s *summarizer) addChanges(e audit.Event) {
 	change, notes := intendedChange(e), e.Details.Notes
-	listed, hasList := notes[noteFiles]
+	listed, hasList := notes["files"]
 	isCopy := e.Tool == toolCopyTo || e.Tool == toolCopyFrom
 	switch {
 	case change.Outcome == "":
 	case e.Tool == toolFilePut:
 		s.addPut(change, notes)
-	case e.Result != Success && (!isCopy || !hasList): // only a copy can fail in part
+	case e.Result != audit.Success && (!isCopy || !hasList): // only a copy can fail in part
 	case hasList && !isDigest(listed):
 		s.addListed(change, listed)
 	default:
@@ -69,7 +71,7 @@ func isDigest(note string) bool {
 func (s *summarizer) addListed(change Entry, listed string) {
 	for line := range strings.Lines(listed) {
 		var more int
-		if _, err := fmt.Sscanf(line, moreFormat, &more); err == nil {
+		if _, err := fmt.Sscanf(line, "<%d more>", &more); err == nil {
 			s.files.Omitted += more
 			continue
 		}
