@@ -263,7 +263,7 @@ func (g *Gate) awaitVerdict(ctx context.Context, asked Question, event audit.Eve
 	})
 	answer.For = min(max(answer.For, 0), maxGrant)
 	answer.Reason = fit.Start(g.opts.Masker.String(strings.TrimSpace(answer.Reason)), maxReasonBytes)
-	event.Details.Notes = map[string]string{"by": answer.By}
+	addNotes(&event, map[string]string{"by": answer.By})
 	if err != nil {
 		event.Result, event.Error = audit.Failed, "no answer: "+err.Error()
 		_ = g.Record(ctx, event) // nothing is granted, and Record has warned

@@ -125,7 +125,7 @@ func (c *Call) startJob(ctx context.Context, background bool) (*Execution, error
 			return err
 		})
 		end := outcomeOf(code, err, context.Cause(jobCtx))
-		event.Details.Notes = cancelNotes(end.err)
+		addNotes(&event, cancelNotes(end.err))
 		end = e.recordEnd(jobCtx, g, event, end)
 		if end.err != nil {
 			end.err = &Error{text: e.masker.String(end.err.Error()), cause: end.err}

@@ -36,6 +36,39 @@ func (f approverFunc) Approve(ctx context.Context, _ gate.Question) (gate.Answer
 	return f(ctx)
 }
 
+func TestEveryRecordOfACallNamesAllItsContainers(t *testing.T) {
+	both := gate.NewTool(gate.ToolInfo{Name: "both"}, func(context.Context, *gate.Call, textArgs) (gate.Plan, error) {
+		return gate.Plan{
+			Requests: []policy.Request{{Action: policy.ContainerStats, Target: "api"}, {Action: policy.ContainerStats, Target: "db"}},
+			Run: func(context.Context) (gate.Result, error) {
+				return gate.Result{Notes: map[string]string{"own": "x"}}, nil
+			},
+		}, nil
+	})
+	asking, err := policy.New(policy.Config{AllowedContainers: []string{"*"}, Permissions: policy.Permissions{Stats: true}, Rules: []policy.Rule{everything(policy.Ask)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, granted := range []bool{true, false} {
+		g, log := newGate(t, gate.Options{
+			Policy:   asking,
+			Approver: approverFunc(func(context.Context) (gate.Answer, error) { return gate.Answer{Granted: granted, By: "ann"}, nil }),
+		}, both)
+		if _, err := g.Call(t.Context(), "both", nil); (err == nil) != granted {
+			t.Fatal(err)
+		}
+		events := log.of(audit.Approval, audit.ToolStart, audit.ToolCall, audit.AccessDenied)
+		if len(events) < 2 || events[0].Details.Notes["by"] != "ann" || granted && events[len(events)-1].Details.Notes["own"] != "x" {
+			t.Fatal(log.everything())
+		}
+		for _, e := range events {
+			if !(audit.Filter{Container: "db"}).Matches(audit.Record{Event: e}) {
+				t.Errorf("the filter misses %+v", e)
+			}
+		}
+	}
+}
+
 func TestFailedApproverIsNotADenial(t *testing.T) {
 	for name, delay := range map[string]time.Duration{"while the call waits": 0, "after it returned": time.Minute} {
 		t.Run(name, func(t *testing.T) {

@@ -6,7 +6,9 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hostmcp/hostmcp/audit"
@@ -26,7 +28,7 @@ func (c *Call) event(kind audit.Type) audit.Event {
 		Type: kind, Tool: c.tool.info.Name, CallID: c.id, Details: c.details,
 		Caller: c.caller.Name, Client: c.caller.Client, Session: c.caller.Session,
 	}
-	e.Details.Arguments = c.redactedArgs()
+	e.Details.Arguments, e.Details.Notes = c.redactedArgs(), containersNote(c.plan.Requests)
 	for _, req := range c.plan.Requests {
 		c.addRequest(&e, req)
 	}
@@ -87,10 +89,33 @@ func (c *Call) addRequest(e *audit.Event, req policy.Request) {
 	e.Details.Command = cmp.Or(req.Script, termsafe.Argv(masked))
 }
 
+// containersNote names each container of a call on several, since a record has a field for only one.
+func containersNote(requests []policy.Request) map[string]string {
+	var names []string
+	for _, req := range requests {
+		if inContainer(req.Action) && !slices.Contains(names, req.Target) {
+			names = append(names, req.Target)
+		}
+	}
+	if len(names) < 2 {
+		return nil
+	}
+	return map[string]string{"containers": strings.Join(names, " ")}
+}
+
+func addNotes(e *audit.Event, notes map[string]string) {
+	if e.Details.Notes == nil {
+		e.Details.Notes = maps.Clone(notes)
+	} else {
+		maps.Copy(e.Details.Notes, notes)
+	}
+}
+
 // recordEnd writes the one end record of a call, and its log line.
 func (c *Call) recordEnd(ctx context.Context, result Result, failure *Error) {
 	e := c.event(audit.ToolCall)
-	e.Duration, e.Result, e.Details.Notes = time.Since(c.started), audit.Success, result.Notes
+	e.Duration, e.Result = time.Since(c.started), audit.Success
+	addNotes(&e, result.Notes)
 	if result.IsError || failure != nil {
 		e.Result = audit.Failed
 	}
