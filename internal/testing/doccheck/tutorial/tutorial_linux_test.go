@@ -16,6 +16,7 @@ import (
 func TestTutorial(t *testing.T) {
 	r := newReader(t)
 	r.needCompose()
+	enginetest.Start(t, enginetest.Options{}) // the page must hold on an engine that has other containers
 	// In case the test stops before the page's own last step.
 	t.Cleanup(func() { _ = r.start("cd ~/shop && docker compose down --timeout 0").wait() })
 	r.follow(doccheck.Read(t, "docs/tutorial.md"))
