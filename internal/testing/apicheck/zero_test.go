@@ -27,7 +27,7 @@ import (
 var zeros = []any{
 	hostmcp.Config{}, hostmcp.PluginEnv{}, hostmcp.Project{}, hostmcp.Review{}, hostmcp.Tokens{}, hostmcp.Finding{},
 	hostmcp.Edit{}, hostmcp.Suggestion{},
-	audit.ChainError{}, audit.Config{}, audit.File{}, audit.Position{},
+	audit.ChainError{}, audit.Config{}, audit.File{}, audit.Filter{}, audit.Position{},
 	gate.Error{}, gate.Tool{},
 	hostexec.EnvMode(""), hostexec.Executor{}, hosttools.Approver{}, hosttools.Change{},
 	masking.Masker{}, masking.PatternError{}, masking.Writer{},
