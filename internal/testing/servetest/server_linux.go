@@ -31,6 +31,10 @@ type Options struct {
 	Scripts map[string]string
 	// Workspace and AuditDir default to temporary directories.
 	Workspace, AuditDir string
+	// StateDir is a state directory to share with other servers.
+	StateDir string
+	// ConfigInWorkspace puts the config where the agent can edit it, and trusts it before the start.
+	ConfigInWorkspace bool
 	// Token makes a token, which clients then send.
 	Token bool
 	// Port defaults to a free one.
@@ -59,6 +63,9 @@ var announcement = regexp.MustCompile(`is serving on (http://[0-9.:]+)`)
 func Start(t testing.TB, opts Options) *Server {
 	t.Helper()
 	s := Prepare(t, opts)
+	if opts.ConfigInWorkspace {
+		s.run("trust", "--yes")
+	}
 	if len(opts.Scripts) > 0 {
 		s.run("tools", "sync", "--yes")
 	}
@@ -120,7 +127,7 @@ func (s *Server) Command(args ...string) *exec.Cmd {
 		"DBUS_SESSION_BUS_ADDRESS=disabled:", // no test shows a notification
 		"PATH=" + os.Getenv("PATH"), "HOME=" + s.home, probeVariable + "=" + s.probeSocket(),
 		"DOCKER_HOST=" + cmp.Or(s.opts.Engine, os.Getenv("DOCKER_HOST"), "unix://"+filepath.Join(s.home, "no-engine")),
-		"GORACE=atexit_sleep_ms=0",
+		"HOSTMCP_HOME=" + s.opts.StateDir, "GORACE=atexit_sleep_ms=0",
 	}
 	return cmd
 }
@@ -154,7 +161,13 @@ func (s *Server) ResidentBytes() (now, peak int64) {
 	return field("VmRSS:"), field("VmHWM:")
 }
 
-func (s *Server) configFile() string  { return filepath.Join(s.home, "hostmcp.yaml") }
+func (s *Server) configFile() string {
+	if s.opts.ConfigInWorkspace {
+		return filepath.Join(s.Workspace, "hostmcp.yaml")
+	}
+	return filepath.Join(s.home, "hostmcp.yaml")
+}
+
 func (s *Server) logFile() string     { return filepath.Join(s.home, "serve.log") }
 func (s *Server) probeSocket() string { return filepath.Join(s.home, "probe") }
 
