@@ -2,7 +2,7 @@ VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo de
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64 windows_arm64
 FLAGS     := -trimpath -ldflags "-s -w -X $(shell go list -m)/cmd/hostmcp/cli.version=$(VERSION)"
 
-.PHONY: build install test lint bench endurance clients dist
+.PHONY: build install test lint typecheck bench endurance clients dist
 
 build:
 	CGO_ENABLED=0 go build $(FLAGS) -o hostmcp ./cmd/hostmcp
@@ -16,6 +16,10 @@ test:
 
 lint:
 	golangci-lint run ./...
+
+# Checks the console's scripts against the types in their comments. Needs Node.
+typecheck:
+	npm exec --yes --ignore-scripts --package typescript@5.9.3 -- tsc -p cmd/hostmcp/cli/internal/console
 
 # These two need Linux, and print what docs/performance.md holds.
 bench: build

@@ -84,6 +84,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.skillCommand(),
 	)
 	add("oversee", "Oversee the agent:",
+		a.consoleCommand(),
 		a.approvalsCommand(),
 		a.approveCommand(),
 		a.denyCommand(),
