@@ -13,11 +13,23 @@ let older = "";
 let shownRecords = -1;
 let loading = false;
 let stale = false;
+/** When the page may next refresh by itself. */
+let restUntil = 0;
+let restTimer = 0;
+
+/** After a refresh the page rests this many times as long, or it would keep the console from reading a long log. */
+const restFactor = 4;
+const maxRestMillis = 5000;
 
 /** @param {Overview} overview */
-export function showActivity({ records }) {
-  if (byId("activity-view").hidden || records === shownRecords) return;
-  shownRecords = records;
+export function showActivity(overview) {
+  clearTimeout(restTimer);
+  if (byId("activity-view").hidden || overview.records === shownRecords) return;
+  if (loading || performance.now() < restUntil) {
+    restTimer = setTimeout(() => showActivity(overview), 100);
+    return;
+  }
+  shownRecords = overview.records;
   refresh();
 }
 
@@ -40,6 +52,7 @@ async function refresh() {
   stale = true;
   if (loading) return;
   loading = true;
+  const began = performance.now();
   try {
     while (stale) {
       stale = false;
@@ -52,6 +65,7 @@ async function refresh() {
     toast(messageOf(error));
   }
   loading = false;
+  restUntil = performance.now() + Math.min(restFactor * (performance.now() - began), maxRestMillis);
 }
 
 const showCalls = keyedList(byId("calls"), (/** @type {CallRow} */ call) => String(call.id), () => {
