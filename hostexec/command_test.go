@@ -32,7 +32,7 @@ host_access:
       planted: [""]
       cat: ["docs/*", "moved/*", "build.log", "notes.log", "out.log"]
       head: ["*"]
-      grep: ["-r *", "-R x docs/*"]
+      grep: ["-r *", "-R x docs/*", "-R x moved"]
     deny: {git: ["push --force*"]}
     dangerously: {enabled: true, commands: {printf: ["ok"]}}
 security:
@@ -82,6 +82,7 @@ func TestRefusals(t *testing.T) {
 		"cat docs/loop":          "too many links",
 		"cat moved/f":            "link out of the workspace",
 		"cat build.log":          "link out of the workspace",
+		"grep -R x moved":        "link out of the workspace",
 		"cat out.log":            "path is blocked",
 		"head .env":              "path is blocked",
 		"head innocent":          "path is blocked",

@@ -254,7 +254,8 @@ func (j *judgement) grant(r *compiledRule, p commandPattern, c *command) Decisio
 	}
 	j.noteMatch(r)
 	for i := range uses {
-		uses[i].Exact = r.exact != nil
+		index := uses[i].file.Index
+		uses[i].Exact = r.exact != nil || r.kind == listRule && index > 0 && !p.covers(index)
 	}
 	escape := j.confine(r, p, c, uses)
 	d := j.withPaths(j.byRule(r, ""), uses)

@@ -74,8 +74,8 @@ type PathUse struct {
 	// Within, when set, is the directory that the allowing pattern names. The
 	// real location of Path must be inside the real location of Within.
 	Within string
-	// Exact is set when an exact rule spells the word out. On the host, such a
-	// path in the workspace must not lead out of it.
+	// Exact is set when an exact rule or a whitelist entry spells the word out.
+	// On the host, such a path in the workspace must not lead out of it.
 	Exact bool
 }
 
