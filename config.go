@@ -41,6 +41,8 @@ type Config struct {
 	Masking masking.Config `config:"security"`
 	// Audit says what is recorded, and where.
 	Audit audit.Config `config:"audit"`
+	// Approvals says how a person is told of a question.
+	Approvals Approvals `config:"approvals"`
 	// Server says where to listen, and whom to serve.
 	Server mcpserver.Config `config:"server"`
 	// Limits bound each call.
@@ -65,6 +67,8 @@ type Config struct {
 	plugins map[string]configfile.Section
 	// namesWorkspace says that the file sets its workspace, and does not leave it to the current directory.
 	namesWorkspace bool
+	// startDir stands for the project in audit records if there is no workspace.
+	startDir string
 }
 
 // Limits bound each call. A zero field takes its value from [DefaultConfig].

@@ -113,7 +113,8 @@ func Doctor(ctx context.Context, project ProjectOptions, opts Options, report fu
 }
 
 // Exposures warns of each socket or SSH path in the config that gives the agent
-// more than it seems to. It returns none for a config that does not resolve.
+// more than it seems to, and of a notify_command that is refused or missing. It
+// returns none for a config that does not resolve.
 func (p *Project) Exposures() (found []Finding) {
 	cfg, err := p.cfg.Resolve()
 	if err != nil {
@@ -133,6 +134,7 @@ func (p *Project) Exposures() (found []Finding) {
 		keepOutside("ssh", "ssh.known_hosts", cfg.SSH.KnownHosts, "vouch for any host key")
 		keepOutside("ssh", "ssh.key_dir", cfg.SSH.KeyDir, "read and replace the keys")
 	}
+	d.checkNotifier(&cfg)
 	return found
 }
 
@@ -296,4 +298,8 @@ func (d doctor) checkAudit(cfg audit.Config) {
 		return
 	}
 	d.okf("audit", "%s is writable, and its chain of %s holds", cfg.File, phrase.Count(report.Records, "record"))
+	if cfg.Keep > 0 && !cfg.SkipRotationOnStart {
+		d.warn("audit", fmt.Sprintf("the log is rotated at each start, which drops history: a record is gone after %s", phrase.Count(cfg.Keep+1, "restart")),
+			"Set audit.rotation.on_start to false, to rotate by size only.")
+	}
 }

@@ -94,6 +94,9 @@ func build(cfg Config, opts Options, trusted trustCheck) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := cfg.refusePlantedNotifier(); err != nil {
+		return nil, err
+	}
 	cfg.Policy.BlockedPaths.HostPaths = slices.Concat(cfg.Policy.BlockedPaths.HostPaths, cfg.containers(opts).CredentialFiles())
 	s := &Server{cfg: cfg, current: cfg, opts: opts}
 	s.close = sync.OnceValue(func() error {
@@ -132,7 +135,7 @@ func (s *Server) buildGate(trusted trustCheck) error {
 		return err
 	}
 	s.logger = masklog.New(s.opts.Logger, masker)
-	var sinks auditSinks
+	var sinks []audit.Sink
 	if s.cfg.Audit.Enabled {
 		if s.auditLog, err = audit.Open(s.cfg.Audit); err != nil {
 			return err
@@ -143,7 +146,8 @@ func (s *Server) buildGate(trusted trustCheck) error {
 		sinks = append(sinks, s.opts.Audit)
 	}
 	s.gate, err = gate.New(gate.Options{
-		Policy: rules, PolicyFor: s.opts.PolicyFor, Masker: masker, Audit: sinks.orNil(), Approver: s.opts.Approver, Logger: s.logger,
+		Policy: rules, PolicyFor: s.opts.PolicyFor, Masker: masker, Approver: s.notifyingApprover(masker), Logger: s.logger,
+		Audit:          joinSinks(s.cfg.project(), sinks),
 		MaxResultBytes: s.cfg.Limits.MaxResultBytes, Wait: s.cfg.Limits.Wait, CallsPerSecond: s.cfg.Limits.CallsPerSecond,
 	})
 	return err

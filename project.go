@@ -30,6 +30,7 @@ type ProjectOptions struct {
 	StateDir string
 	// ForPerson says that a person makes the calls, and no agent. A project with no
 	// config file then allows every container, instead of only the workspace's own.
+	// Its server sends no notifications.
 	ForPerson bool
 	// Override changes each config before a server loads it, at the start and at
 	// every reload. Its changes need no trust. It must copy a map or slice to change it.
@@ -113,6 +114,9 @@ func (p *Project) NewServer(opts Options) (*Server, error) {
 
 // overridden returns a copy of p with [ProjectOptions.Override] applied.
 func (p Project) overridden() (_ *Project, err error) {
+	if p.opts.ForPerson { // whoever makes a call sees its question
+		p.cfg.Approvals = Approvals{}
+	}
 	if p.opts.Override != nil {
 		err = p.opts.Override(&p.cfg)
 	}
@@ -166,12 +170,14 @@ func (o ProjectOptions) parse(file snapshot) (*Project, error) {
 	} else if !usesWorkspace && realpath.Through(rules.Workspace, cfg.StateDir) && (o.ForPerson || o.Config != "" && !cfg.namesWorkspace) {
 		rules.Workspace = "" // so that commands work from the home directory
 	}
+	cfg.startDir, _ = os.Getwd() // without it, such records only lack their project
 	return &Project{opts: o, file: file, cfg: cfg, state: state.At(cfg.StateDir), exempt: !file.absent && o.exempts(file.path, &cfg)}, nil
 }
 
 // useBuiltInPolicy sets what applies to a project that has no config file.
 func (c *Config) useBuiltInPolicy(forPerson bool) (err error) {
 	c.Audit.Enabled, c.Audit.File = true, filepath.Join(c.StateDir, "audit.log")
+	c.Audit.SkipRotationOnStart = true
 	if forPerson {
 		c.Policy.AllowedContainers = []string{"*"}
 		return nil

@@ -19,9 +19,20 @@ const (
 	maxTextChars      = 4096 // errors, paths and rules
 	maxCommandChars   = 16384
 	maxArgumentsBytes = 32 << 10
+	maxRequestBytes   = 8 << 10
 	maxArgumentsDepth = 32
 	maxItems          = 64 // actions, and notes
+	maxListBytes      = 16 << 10
 )
+
+// The notes that have a meaning for this package.
+const (
+	noteContainers = "containers" // names, with spaces between them
+	noteFiles      = "files"      // lines, each a verb and a path
+)
+
+// moreFormat stands for the items that are left out of a list.
+const moreFormat = "<%d more>"
 
 // redacted replaces the value of an environment variable.
 const redacted = "***"
@@ -51,11 +62,14 @@ func (e Event) abridged() Event {
 	} {
 		*s = Abridge(*s)
 	}
-	for _, s := range []*string{&e.Target, &e.Error, &d.Path, &d.Instance, &d.Rule} {
+	for _, s := range []*string{&e.Target, &e.Project, &e.Error, &d.Path, &d.Instance, &d.Rule} {
 		*s = abridge(*s, maxTextChars)
 	}
 	d.Command = abridge(d.Command, maxCommandChars)
 	d.Arguments = abridgeArguments(d.Arguments)
+	if len(d.Request) > maxRequestBytes || !json.Valid(d.Request) {
+		d.Request = nil // a part of a request would pass for another request
+	}
 	d.Actions = abridgeActions(d.Actions)
 	d.Notes = abridgeNotes(d.Notes)
 	return e
@@ -65,7 +79,7 @@ func abridgeActions(actions []string) []string {
 	var kept []string
 	for i, action := range actions {
 		if i == maxItems {
-			return append(kept, fmt.Sprintf("<%d more>", len(actions)-i))
+			return append(kept, fmt.Sprintf(moreFormat, len(actions)-i))
 		}
 		kept = append(kept, Abridge(action))
 	}
@@ -79,12 +93,32 @@ func abridgeNotes(notes map[string]string) map[string]string {
 	kept := map[string]string{}
 	for i, key := range slices.Sorted(maps.Keys(notes)) {
 		if i == maxItems {
-			kept[fmt.Sprintf("<%d more>", len(notes)-i)] = ""
+			kept[fmt.Sprintf(moreFormat, len(notes)-i)] = ""
 			break
 		}
-		kept[Abridge(key)] = Abridge(notes[key])
+		kept[Abridge(key)] = abridgeNote(key, notes[key])
 	}
 	return kept
+}
+
+func abridgeNote(key, note string) string {
+	switch key {
+	case noteContainers:
+		return abridgeList(note, " ")
+	case noteFiles:
+		return abridgeList(note, "\n")
+	default:
+		return Abridge(note)
+	}
+}
+
+// abridgeList keeps the first items whole and counts the others, so that a reader can still use them.
+func abridgeList(list, separator string) string {
+	if len(list) <= maxListBytes {
+		return list
+	}
+	end := strings.LastIndex(list[:maxListBytes], separator) + 1
+	return list[:end] + fmt.Sprintf(moreFormat, strings.Count(list[end:], separator)+1)
 }
 
 // abridgeArguments returns valid JSON on one line, whatever it is given.

@@ -60,7 +60,7 @@ type Event struct {
 	Container string        `json:"container,omitempty"`
 	Target    string        `json:"target,omitempty"` // what was acted on, if not a container: a host, script or program
 	Result    Result        `json:"result,omitempty"`
-	Project   string        `json:"project,omitempty"`     // the workspace of the server that recorded it
+	Project   string        `json:"project,omitempty"`     // the absolute path of the recording server's workspace
 	Caller    string        `json:"caller,omitempty"`      // who asked, as authenticated
 	Client    string        `json:"client_name,omitempty"` // the name the client gave itself; proves nothing
 	Session   string        `json:"session_id,omitempty"`
@@ -77,6 +77,7 @@ type Details struct {
 	Path        string            `json:"path,omitempty"`
 	Instance    string            `json:"instance,omitempty"` // the pod's container that the event's Container stood for
 	Actions     []string          `json:"actions,omitempty"`  // the policy actions that the call needed
+	Request     json.RawMessage   `json:"request,omitempty"`  // the policy.Request that was refused or asked about, whole or not at all
 	Rule        string            `json:"rule,omitempty"`     // the rule that decided
 	ExecutionID string            `json:"execution_id,omitempty"`
 	Confined    bool              `json:"confined,omitempty"` // the kernel confined the command

@@ -18,11 +18,48 @@ import (
 // server starts. Short-lived processes should not call it, or they would rotate
 // the history away. After an error the log stays usable.
 func (f *File) RotateIfAlone() (done bool, err error) {
+	return f.rotateIfAlone(func() (bool, error) { return true, nil })
+}
+
+// RotateOnStart is [File.RotateIfAlone] for a server of the given project. It does
+// nothing if the config sets SkipRotationOnStart, or if rotating would discard a
+// record of another project, whose own config may rotate by size only.
+func (f *File) RotateOnStart(project string) (done bool, err error) {
+	if f.config.SkipRotationOnStart {
+		return false, nil
+	}
+	return f.rotateIfAlone(func() (bool, error) { return f.discardsOnly(project) })
+}
+
+// discardsOnly reports whether the files that a rotation would discard name no other project.
+func (f *File) discardsOnly(project string) (bool, error) {
+	all, err := openParts(f.path)
+	if err != nil {
+		return false, err
+	}
+	defer all.close()
+	for _, p := range all[:max(len(all)-f.config.Keep, 0)] {
+		for line, err := range p.lines(0) {
+			if err != nil {
+				return false, err
+			}
+			if r, err := parseRecord(line.text); err == nil && r.Project != "" && r.Project != project {
+				return false, nil
+			}
+		}
+	}
+	return true, nil
+}
+
+func (f *File) rotateIfAlone(allowed func() (bool, error)) (done bool, err error) {
 	err = f.withLock(func(t *tail) error {
 		if !f.canRotate(t) {
 			return nil
 		}
 		if alone, err := f.checkAlone(); !alone || err != nil {
+			return err
+		}
+		if ok, err := allowed(); !ok || err != nil {
 			return err
 		}
 		err := f.rotate(t)

@@ -7,7 +7,7 @@ version: 1
 server:
   host: 127.0.0.1
   port: 18080
-  socket: ~/.hostmcp/socket/hostmcp.sock # a sandbox mounts the directory
+  socket: ~/.hostmcp/sockets/myapp/hostmcp.sock # a sandbox mounts the directory
   bridge: false # Linux: also listen on docker0
   allowed_hosts: [devbox.example.com]
   allowed_origins: ["https://inspector.example.com"]
@@ -73,6 +73,7 @@ security:
       action: [file.write, file.delete]
       path: /app/migrations
       client: "ci-*"
+    - {effect: allow, exact: true, action: container.exec, target: shop-api, command: "npm run lint | tail -5"}
 
   tests:
     - {action: container.exec, target: shop-api, command: npm run migrate, expect: ask}
@@ -169,12 +170,17 @@ ssh:
     web: {host: 203.0.113.10, port: 22, user: deploy, key: ~/.ssh/web, writes: ask}
     db: {host: 10.0.0.5, user: deploy, jump: web, writes: deny}
 
+approvals:
+  notify: desktop # or none
+  notify_command: [] # such as [~/bin/tell-me], which gets each question as JSON
+
 audit:
   enabled: true
   file: ~/.hostmcp/audit.log
   rotation:
     keep: 3
     max_bytes: 10485760
+    on_start: false
   events:
     tool_calls: true
     access_denied: true

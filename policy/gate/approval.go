@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -58,6 +59,8 @@ type Question struct {
 	Requests []policy.Request `json:"requests"`
 	// Preview is [Plan.Preview].
 	Preview string `json:"preview,omitempty"`
+	// Plain is [Plan.Plain].
+	Plain bool `json:"plain,omitempty"`
 	// Rule and Reason come from the first decision whose effect is ask.
 	Rule   policy.Source `json:"rule"`
 	Reason string        `json:"reason,omitempty"`
@@ -236,7 +239,7 @@ func (c *Call) postQuestion(ctx context.Context, q *question, decision policy.De
 	g, event := c.gate, c.event(audit.Approval)
 	asked := Question{
 		ID: q.id, Caller: c.caller.Name, Client: c.caller.Client, Tool: c.tool.info.Name,
-		Arguments: c.redactedArgs(), Requests: c.plan.Requests, Preview: c.plan.Preview,
+		Arguments: c.redactedArgs(), Requests: c.plan.Requests, Preview: c.plan.Preview, Plain: c.plan.Plain,
 		Rule: decision.Rule, Reason: decision.Reason, Expires: time.Now().Add(questionTTL),
 	}
 	g.work.Go(func() {
@@ -251,13 +254,16 @@ func (c *Call) postQuestion(ctx context.Context, q *question, decision policy.De
 // awaitVerdict asks the approver, and completes and writes the record of its answer.
 func (g *Gate) awaitVerdict(ctx context.Context, asked Question, event audit.Event) verdict {
 	var answer Answer
+	var allowed bool // by a rule that was added meanwhile, as the answer "always" adds one
 	err := g.catchPanic(func() (err error) {
 		answer, err = g.opts.Approver.Approve(ctx, asked)
+		rules := g.policyFor(asked.Caller)
+		allowed = !slices.ContainsFunc(asked.Requests, func(req policy.Request) bool { return rules.Evaluate(req).Effect != policy.Allow })
 		return err
 	})
 	answer.For = min(max(answer.For, 0), maxGrant)
 	answer.Reason = fit.Start(g.opts.Masker.String(strings.TrimSpace(answer.Reason)), maxReasonBytes)
-	event.Details.Notes = map[string]string{"by": answer.By}
+	addNotes(&event, map[string]string{"by": answer.By})
 	if err != nil {
 		event.Result, event.Error = audit.Failed, "no answer: "+err.Error()
 		_ = g.Record(ctx, event) // nothing is granted, and Record has warned
@@ -281,6 +287,9 @@ func (g *Gate) awaitVerdict(ctx context.Context, asked Question, event audit.Eve
 	}
 	if g.Record(ctx, event) != nil {
 		return verdict{failure: "a grant counts only once it is in the audit log, which cannot be written"}
+	}
+	if allowed && answer.For == 0 {
+		return verdict{answer: answer} // no call would use the grant up, so it would outlast the rule
 	}
 	return verdict{answer: answer, until: time.Now().Add(cmp.Or(answer.For, questionTTL)), tool: asked.Tool, requests: asked.Requests}
 }

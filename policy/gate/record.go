@@ -1,10 +1,14 @@
 package gate
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"log/slog"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hostmcp/hostmcp/audit"
@@ -24,11 +28,40 @@ func (c *Call) event(kind audit.Type) audit.Event {
 		Type: kind, Tool: c.tool.info.Name, CallID: c.id, Details: c.details,
 		Caller: c.caller.Name, Client: c.caller.Client, Session: c.caller.Session,
 	}
-	e.Details.Arguments = c.redactedArgs()
+	e.Details.Arguments, e.Details.Notes = c.redactedArgs(), containersNote(c.plan.Requests)
 	for _, req := range c.plan.Requests {
 		c.addRequest(&e, req)
 	}
+	if kind == audit.Approval && c.plan.Plain && len(c.plan.Requests) == 1 {
+		e.Details.Request = c.wholeRequest(c.plan.Requests[0])
+	}
 	return e
+}
+
+// wholeRequest encodes req for the audit log, from which a rule may later be made for
+// it. It returns nil for a private command, and [Gate.maskEvent] drops one with a secret.
+func (c *Call) wholeRequest(req policy.Request) json.RawMessage {
+	if c.gate.opts.Audit == nil || c.tool.info.PrivateCommand || req.Action == "" {
+		return nil
+	}
+	// A secret may be known only by the words before it, as in "mysql -phunter2".
+	if line := termsafe.Argv(req.Command); c.gate.opts.Masker.String(line) != line {
+		return nil
+	}
+	type mount struct {
+		Source string `json:"source"`
+		Target string `json:"target"`
+	}
+	recorded := struct {
+		policy.Request
+		Mounts []mount `json:"mounts,omitempty"` // through which a path may be blocked
+	}{Request: req}
+	for _, m := range req.Mounts {
+		recorded.Mounts = append(recorded.Mounts, mount{m.Source, m.Target})
+	}
+	slices.SortFunc(recorded.Mounts, func(a, b mount) int { return cmp.Compare(a.Target, b.Target) })
+	encoded, _ := fit.Marshal(recorded) // it holds only strings and booleans
+	return encoded
 }
 
 func (c *Call) addRequest(e *audit.Event, req policy.Request) {
@@ -59,10 +92,33 @@ func (c *Call) addRequest(e *audit.Event, req policy.Request) {
 	e.Details.Command = cmp.Or(req.Script, termsafe.Argv(masked))
 }
 
+// containersNote names each container of a call on several, since a record has a field for only one.
+func containersNote(requests []policy.Request) map[string]string {
+	var names []string
+	for _, req := range requests {
+		if inContainer(req.Action) && !slices.Contains(names, req.Target) {
+			names = append(names, req.Target)
+		}
+	}
+	if len(names) < 2 {
+		return nil
+	}
+	return map[string]string{"containers": strings.Join(names, " ")}
+}
+
+func addNotes(e *audit.Event, notes map[string]string) {
+	if e.Details.Notes == nil {
+		e.Details.Notes = maps.Clone(notes)
+	} else {
+		maps.Copy(e.Details.Notes, notes)
+	}
+}
+
 // recordEnd writes the one end record of a call, and its log line.
 func (c *Call) recordEnd(ctx context.Context, result Result, failure *Error) {
 	e := c.event(audit.ToolCall)
-	e.Duration, e.Result, e.Details.Notes = time.Since(c.started), audit.Success, result.Notes
+	e.Duration, e.Result = time.Since(c.started), audit.Success
+	addNotes(&e, result.Notes)
 	if result.IsError || failure != nil {
 		e.Result = audit.Failed
 	}
@@ -76,6 +132,9 @@ func (c *Call) recordEnd(ctx context.Context, result Result, failure *Error) {
 			e.Details.Path = blocked.Path
 		}
 		c.addRequest(&e, failure.Request)
+		if d := failure.Decision; d.Blocked == nil && failure.ApprovalID == "" && (d.Effect == policy.Deny || c.plan.Plain) {
+			e.Details.Request = c.wholeRequest(failure.Request)
+		}
 		if c.tool.info.PrivateCommand {
 			e.Error = ErrDenied.Error() // the reason may quote the command
 		}
@@ -129,6 +188,11 @@ func (g *Gate) maskEvent(e audit.Event) audit.Event {
 		var err error
 		if d.Arguments, err = masker.JSON(d.Arguments); err != nil {
 			d.Arguments = nil
+		}
+	}
+	if d.Request != nil {
+		if masked, _ := masker.JSON(d.Request); !bytes.Equal(masked, d.Request) {
+			d.Request = nil
 		}
 	}
 	if notes := d.Notes; notes != nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os/user"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,12 +13,8 @@ import (
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
-const (
-	// desksDir is where, in the state directory, each server has its approval socket.
-	desksDir = "approvals"
-	// maxGrant is the gate's own limit, which it would apply in silence.
-	maxGrant = 24 * time.Hour
-)
+// desksDir is where, in the state directory, each server has its approval socket.
+const desksDir = "approvals"
 
 func desks() (control.Directory, error) {
 	dir, err := stateDir()
@@ -57,7 +52,11 @@ func (a *app) approvalsCommand() *cobra.Command {
 			return a.listApprovals(ctx, servers, *asJSON)
 		}
 		a.notef("Waiting for calls that need approval. Ctrl-C stops.")
-		control.Prompt{Source: servers, Lines: a.lines(ctx), Out: a.stdout, By: person()}.Run(ctx)
+		var source control.Source = servers
+		if isTerminal(a.stdout) {
+			source = control.WithBell(servers, a.stdout)
+		}
+		control.Prompt{Source: source, Lines: a.lines(ctx), Out: a.stdout, By: person()}.Run(ctx)
 		if ctx.Err() == nil {
 			a.notef("The input has ended. With no terminal, use `hostmcp approvals` and `hostmcp approve ID`.")
 		}
@@ -105,7 +104,7 @@ The grant holds only for that caller and those exact arguments.
 		if *always {
 			return a.approveAlways(cmd.Context(), args[0])
 		}
-		if cmd.Flags().Changed("for") && (*period <= 0 || *period > maxGrant) {
+		if cmd.Flags().Changed("for") && (*period <= 0 || *period > control.MaxGrant) {
 			return usagef("--for must be above 0 and at most 24h, not %s", *period)
 		}
 		outcome := "Approved for one run."

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"net"
-	"os"
 	"strings"
 
 	"github.com/hostmcp/hostmcp"
@@ -18,9 +17,9 @@ func (s *serving) attachDesk(listeners []net.Listener) {
 	if s.desk == nil {
 		return
 	}
-	info := control.Info{Project: s.server.Gate().Policy().Config().Workspace, AuditFile: s.auditFile(), PID: os.Getpid()}
+	info := control.Info{Project: s.server.Gate().Policy().Config().Workspace, Config: s.project.Path(), AuditFile: s.auditFile()}
 	if urls := endpoints(listeners); len(urls) > 0 {
-		info.Address = urls[0]
+		info.Address, info.Socket = urls[0], addressOf(&s.cfg).Socket
 	}
 	s.desk.Attach(control.Server{
 		Info: info, Gate: s.server.Gate(), Always: s.alwaysChange,
@@ -29,8 +28,13 @@ func (s *serving) attachDesk(listeners []net.Listener) {
 }
 
 // alwaysChange returns the edit of the config that allows a question's call from now on.
-func (s *serving) alwaysChange(gate.Question) control.Offer {
-	return control.Offer{Kind: control.RuleChange, Title: s.project.Path(), Problem: errors.New("no rule can be added")}
+func (s *serving) alwaysChange(q gate.Question) control.Offer {
+	edit, err := s.server.Always(q)
+	offer := control.Offer{Kind: control.RuleChange, Title: s.project.Path(), Problem: err}
+	if err == nil {
+		offer.Text, offer.Apply = edit.String(), edit.Apply
+	}
+	return offer
 }
 
 // configChanges returns what `hostmcp trust` would show, if anything.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"log/slog"
 	"maps"
 	"slices"
@@ -25,6 +26,8 @@ type serveFlags struct {
 	stdio bool
 	host  string
 	port  int
+	// reservedPort is the project's port for as long as it has no config, or 0.
+	reservedPort int
 
 	allow, allowExec, dangerously   []string
 	dangerouslyAll, hostDangerously bool
@@ -41,7 +44,7 @@ func addServeFlags(cmd *cobra.Command) *serveFlags {
 	f := &serveFlags{given: flags.Changed}
 	flags.BoolVar(&f.stdio, "stdio", false, "serve one client on stdin and stdout, instead of listening")
 	flags.StringVar(&f.host, "host", "", "listen on this `ADDRESS`; any but loopback needs server.auth (default 127.0.0.1)")
-	flags.IntVar(&f.port, "port", 0, "listen on this `PORT`; 0 picks a free one (default 18080)")
+	flags.IntVar(&f.port, "port", 0, "listen on this `PORT`; 0 picks a free one (default 18080, or the project's own)")
 	flags.StringArrayVar(&f.allow, "allow", nil, "also allow the containers that match `GLOB` (repeatable)")
 	flags.StringArrayVar(&f.allowExec, "allow-exec", nil, "also allow `CONTAINER:COMMAND` (repeatable)")
 	flags.StringSliceVar(&f.dangerously, "dangerously", nil, "allow "+strings.Join(readingPrograms(), ", ")+" in these `CONTAINERS` alone, with dangerously=true")
@@ -71,6 +74,9 @@ func (f *serveFlags) apply(cfg *hostmcp.Config) error {
 	if f.given("host") {
 		cfg.Server.Host = f.host
 	}
+	if f.reservedPort != 0 && cfg.File == "" {
+		cfg.Server.Port = f.reservedPort
+	}
 	if f.given("port") {
 		if f.port < 0 || f.port > maxPort {
 			return usagef("--port %d: use 1 to %d, or 0 for a free port", f.port, maxPort)
@@ -86,6 +92,7 @@ func (f *serveFlags) apply(cfg *hostmcp.Config) error {
 		cfg.LogLevel = min(cfg.LogLevel, slog.LevelInfo)
 	}
 	cfg.HostTools.Dev = f.dev
+	cfg.Approvals.Notify = cmp.Or(cfg.Approvals.Notify, "desktop")
 
 	rules := &cfg.Policy
 	rules.AllowedContainers = slices.Concat(rules.AllowedContainers, f.allow)

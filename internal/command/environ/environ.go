@@ -26,20 +26,21 @@ const (
 	maxInterpreters = 5
 )
 
-// ErrPlanted means that a program was found only where the workspace controls it.
+// ErrPlanted is matched by the error for a program that only the workspace supplies.
 var ErrPlanted = errors.New("the workspace could have planted it or its interpreter")
 
 // Environment is what commands inherit and where their programs are found. It
 // never lets the workspace supply a program that was asked for by name.
 type Environment struct {
 	workspace string
+	avoided   []string // the directories that the agent can write
 	path      string   // the server's own, whether or not commands inherit it
 	vars      []string // NAME=VALUE
 }
 
 // New keeps the variables of environ whose names pass.
 func New(workspace string, environ []string, pass func(name string) bool) *Environment {
-	e := &Environment{workspace: workspace}
+	e := &Environment{workspace: workspace, avoided: []string{workspace}}
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")
 		if canonical(name) == "PATH" {
@@ -50,16 +51,6 @@ func New(workspace string, environ []string, pass func(name string) bool) *Envir
 		}
 	}
 	return e
-}
-
-// With returns a copy of e in which name has this value and no other.
-func (e *Environment) With(name, value string) *Environment {
-	derived := *e
-	derived.vars = slices.DeleteFunc(slices.Clone(e.vars), func(variable string) bool {
-		return strings.HasPrefix(canonical(variable), canonical(name)+"=")
-	})
-	derived.vars = append(derived.vars, name+"="+value)
-	return &derived
 }
 
 // Names returns the sorted names of the inherited variables.
@@ -116,7 +107,7 @@ func (e *Environment) LookPath(name string) (string, error) {
 		if err != nil {
 			continue
 		}
-		if !e.Planted(path) {
+		if !e.workspaceControls(path, maxInterpreters) {
 			return path, nil
 		}
 		skipped = true
@@ -127,11 +118,9 @@ func (e *Environment) LookPath(name string) (string, error) {
 	return "", fmt.Errorf("%q: %w", name, exec.ErrNotFound)
 }
 
-// Planted reports whether the workspace controls the program at path, or its interpreter.
-func (e *Environment) Planted(path string) bool { return e.workspaceControls(path, maxInterpreters) }
-
+// workspaceControls reports whether the workspace controls a program or its interpreter.
 func (e *Environment) workspaceControls(path string, depth int) bool {
-	if depth < 0 || realpath.Through(e.workspace, path) {
+	if depth < 0 || e.Controls(path) {
 		return true
 	}
 	words := shebang(path)
@@ -148,16 +137,30 @@ func (e *Environment) workspaceControls(path string, depth int) bool {
 	if i < 0 {
 		return false
 	}
-	interpreter := words[1+i]
-	if strings.Contains(interpreter, "/") {
-		return e.workspaceControls(interpreter, depth-1)
+	return e.controlsProgram(words[1+i], depth-1)
+}
+
+// ControlsProgram reports whether the workspace controls the program that a
+// command would run under this name, or that program's interpreter.
+func (e *Environment) ControlsProgram(name string) bool {
+	return e.controlsProgram(name, maxInterpreters)
+}
+
+func (e *Environment) controlsProgram(name string, depth int) bool {
+	if filepath.Base(name) != name {
+		return e.workspaceControls(name, depth)
 	}
 	for _, dir := range filepath.SplitList(e.searchPath(e.path)) {
-		if found, err := exec.LookPath(filepath.Join(dir, interpreter)); err == nil {
-			return e.workspaceControls(found, depth-1) // env takes the first that it finds
+		if found, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+			return e.workspaceControls(found, depth) // env and shells take the first that they find
 		}
 	}
 	return false
+}
+
+// Controls reports whether a path is relative, or leads through the workspace.
+func (e *Environment) Controls(path string) bool {
+	return !filepath.IsAbs(path) || slices.ContainsFunc(e.avoided, func(dir string) bool { return realpath.Through(dir, path) })
 }
 
 // shebang returns the words of a script's "#!" line.
@@ -184,7 +187,7 @@ func (e *Environment) searchPath(list string) string {
 
 // withoutWorkspace drops the entries of a search path that are relative or lead through the workspace.
 func (e *Environment) withoutWorkspace(list string) string {
-	dirs := slices.DeleteFunc(filepath.SplitList(list), func(dir string) bool { return realpath.Through(e.workspace, dir) })
+	dirs := slices.DeleteFunc(filepath.SplitList(list), e.Controls)
 	return strings.Join(dirs, string(filepath.ListSeparator))
 }
 

@@ -66,12 +66,12 @@ func securePlugin(cluster runtime.Cluster, plugin *api.ExecConfig, dir string) e
 
 func findPlugin(env *environ.Environment, command string) (string, error) {
 	planted := fmt.Errorf("the credential plugin %s, or its interpreter, %w", command, errInWorkspace)
-	if filepath.IsAbs(command) && env.Planted(command) {
+	if filepath.IsAbs(command) && env.ControlsProgram(command) {
 		return "", planted
 	}
 	program, err := env.LookPath(command)
 	switch {
-	case errors.Is(err, environ.ErrPlanted), err == nil && env.Planted(program):
+	case errors.Is(err, environ.ErrPlanted), err == nil && env.ControlsProgram(program):
 		return "", planted
 	case err != nil:
 		return "", fmt.Errorf("cannot find the credential plugin: %w", err)
