@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/hostmcp/hostmcp/internal/text/fullname"
 )
 
 const (
@@ -29,6 +31,7 @@ type Filter struct {
 	Tool   string
 	Result Result
 	// Container is a container's name. It matches each container of a call on several.
+	// In a cluster it may name a workload or a pod, with or without the container.
 	Container string
 	// Project is a workspace's absolute path, or the last element of that.
 	Project string
@@ -53,7 +56,8 @@ func (f Filter) Matches(e Record) bool {
 // involves also looks at the notes, where a call on several containers, or on a terminal, names them.
 func (e Event) involves(container string) bool {
 	notes := e.Details.Notes
-	return container == e.Container || container == notes["container"] || slices.Contains(strings.Fields(notes[noteContainers]), container)
+	names := append(strings.Fields(notes[noteContainers]), e.Container, e.Details.Instance, notes["container"])
+	return slices.ContainsFunc(names, func(name string) bool { return fullname.Selects(container, name) })
 }
 
 // Read yields the matching records of the log at path and its rotated files,

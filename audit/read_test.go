@@ -38,6 +38,19 @@ func TestFilter(t *testing.T) {
 	}
 }
 
+func TestFilterKnowsEnginesAndPods(t *testing.T) {
+	pod := audit.Record{Event: audit.Event{Container: "prod/shop/api/app", Details: audit.Details{Instance: "prod/shop/api-1/app"}}}
+	remote := audit.Record{Event: audit.Event{Container: "far/api"}}
+	for name, want := range map[string][2]bool{
+		"prod/shop/api/app": {true, false}, "prod/shop/api-1/app": {true, false}, "prod/shop/api": {true, false}, "prod/shop/api-1": {true, false},
+		"far/api": {false, true}, "prod/shop/api-2": {}, "prod/shop/api/db": {}, "prod/shop": {}, "api": {}, "far": {},
+	} {
+		if f := (audit.Filter{Container: name}); [2]bool{f.Matches(pod), f.Matches(remote)} != want {
+			t.Errorf("%s does not select %v", name, want)
+		}
+	}
+}
+
 func TestMissingLog(t *testing.T) {
 	var readErr error
 	for _, err := range audit.Read(logPath(t), audit.Filter{}) {

@@ -5,6 +5,7 @@
 package fullname
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -61,6 +62,11 @@ func Spellings(name string) []string {
 	}
 	parts := strings.Split(name, "/")
 	return append([]string{name}, parts[min(2, len(parts)-1):]...)
+}
+
+// Selects reports whether typed is name, or a name in a cluster without its container.
+func Selects(typed, name string) bool {
+	return typed == name || strings.Count(name, "/") == PodParts-1 && typed == path.Dir(name)
 }
 
 // Allows reports whether a pattern that allows something applies to a container.

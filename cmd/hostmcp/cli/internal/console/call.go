@@ -37,6 +37,7 @@ type callRow struct {
 type call struct {
 	callRow
 	key        string // the records' call_id
+	instance   line   // a pod's real name, which a search finds
 	connection bool
 	stage      stage
 	records    []json.RawMessage
@@ -88,6 +89,7 @@ func (c *call) add(record audit.Record) {
 	c.Caller = cmp.Or(c.Caller, line(e.Caller).escaped())
 	c.Tool = cmp.Or(c.Tool, line(e.Tool), line(e.Type))
 	c.Target = cmp.Or(c.Target, kept(e.Target))
+	c.instance = cmp.Or(c.instance, kept(d.Instance))
 	c.Summary = cmp.Or(c.Summary, kept(cmp.Or(d.Command, d.Path)))
 	if c.connection {
 		c.Summary = kept(e.Client)

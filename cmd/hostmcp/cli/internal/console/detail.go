@@ -61,6 +61,7 @@ func arguments(raw json.RawMessage) string {
 func viewRequest(req policy.Request) (view requestView) {
 	view.Fields.add("action", string(req.Action))
 	view.Fields.add("target", req.Target)
+	view.Fields.add("instance", req.Instance)
 	view.Fields.add("command", termsafe.Argv(req.Command))
 	view.Fields.addBlock("script", req.Script)
 	view.Fields.add("path", req.Path)
@@ -100,6 +101,7 @@ func viewRecord(e audit.Event) recordView {
 	add := view.Fields.add
 	add("tool", e.Tool)
 	add("container", e.Container)
+	add("instance", d.Instance)
 	add("target", e.Target)
 	view.Fields.addBlock("command", d.Command)
 	add("path", d.Path)

@@ -122,7 +122,7 @@ func (f filter) matches(c *call) bool {
 		(f.caller == "" || f.caller == c.Caller) &&
 		(f.container == "" || slices.Contains(c.Containers, f.container)) &&
 		(f.result == "" || f.result == c.Result) &&
-		(f.search == "" || has(c.Tool) || has(c.Summary) || has(c.Target) || has(c.Error) || slices.ContainsFunc(c.Containers, has))
+		(f.search == "" || has(c.Tool) || has(c.Summary) || has(c.Target) || has(c.instance) || has(c.Error) || slices.ContainsFunc(c.Containers, has))
 }
 
 // A page is some of the calls that match a filter, newest first.

@@ -85,6 +85,18 @@ func TestFilters(t *testing.T) {
 	}
 }
 
+func TestFiltersKnowPods(t *testing.T) {
+	h := newHistory(maxHistoryBytes)
+	for _, pod := range []string{"api-1", "api-2"} {
+		h.add(recordOf(audit.Event{Container: "prod/shop/api/app", Details: audit.Details{Instance: "prod/shop/" + pod + "/app"}}))
+	}
+	for f, want := range map[filter]int{{container: "prod/shop/api/app"}: 2, {search: "api-2"}: 1} {
+		if got := newest(h, f).Rows; len(got) != want {
+			t.Errorf("%+v: %+v", f, got)
+		}
+	}
+}
+
 // Whatever order calls arrive in, and however many arrive between pages, paging visits each once, newest first.
 func TestPaging(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

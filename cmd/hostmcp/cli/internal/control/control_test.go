@@ -156,6 +156,13 @@ func TestCallersTextCannotForgeALine(t *testing.T) {
 	}
 }
 
+func TestAQuestionShowsTheRealPod(t *testing.T) {
+	req := policy.Request{Target: "prod/shop/api/app", Instance: "prod/shop/api-1/app"}
+	if text := Describe(Asked{Question: gate.Question{Requests: []policy.Request{req}}}); !strings.Contains(text, req.Instance) {
+		t.Errorf("got:\n%s", text)
+	}
+}
+
 func TestAPreviewHidesOnlyLongArguments(t *testing.T) {
 	for args, shown := range map[string]bool{`{"recursive":true}`: true, `{"content":"` + strings.Repeat("x", 2000) + `"}`: false} {
 		text := Describe(Asked{Question: gate.Question{Preview: "copy", Arguments: []byte(args)}})

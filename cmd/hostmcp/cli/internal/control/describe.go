@@ -60,6 +60,7 @@ func Describe(q Asked) string {
 	for _, req := range q.Requests {
 		row("action", string(req.Action)+modes(req))
 		row("target", req.Target)
+		row("instance", req.Instance)
 		row("command", termsafe.Argv(req.Command))
 		block("script", req.Script)
 		row("path", req.Path)
