@@ -182,8 +182,12 @@ func (e *Evaluator) try(rule Rule, req Request) error {
 	default:
 		return fmt.Errorf("an allow rule would not take effect: %s", d.Reason)
 	}
-	if warning := trial.reviewRule(c.rules[len(c.rules)-1]); warning != "" {
+	added := c.rules[len(c.rules)-1]
+	if warning := trial.reviewRule(added); warning != "" {
 		return fmt.Errorf("the rule would get a warning: %s", warning)
+	}
+	if warnings := trial.reviewTargets(added); len(warnings) > 0 && onNamedRuntime(req.Action, req.Target) {
+		return fmt.Errorf("the rule would get a warning: %s", warnings[0].Message)
 	}
 	for _, result := range trial.RunTests(e.cfg.Tests) {
 		if result.Err != nil {

@@ -60,26 +60,33 @@ func (j *judgement) notNamed(action Action, what string) Decision {
 
 // reviewNames warns of the patterns that are meant for a named runtime, and match nothing there.
 func (e *Evaluator) reviewNames() (warnings []Warning) {
-	check := func(at Source, pattern string, allows bool) {
-		why := e.cfg.whyNoContainer(pattern, allows)
-		if name := fullname.Runtime(pattern); why == "" && allows && name != "" && !fullname.Reached(e.cfg.AllowedContainers, name) {
-			why = "can never take effect: " + keyAllowed + " names nothing on " + name
-		}
-		if why != "" {
-			warnings = append(warnings, Warning{Source: at, Message: fmt.Sprintf("%q %s", pattern, why)})
-		}
-	}
 	for _, r := range slices.Concat(e.visible.all, e.rules.all) {
-		if r.aboutContainers() {
-			for _, pattern := range r.targets {
-				check(r.source, string(pattern), r.effect == Allow)
-			}
-		}
+		warnings = append(warnings, e.reviewTargets(r)...)
 	}
 	for _, name := range bySpecificity(e.cfg.BlockedPaths.Manual) {
-		check(e.cfg.BlockedPaths.sourceOf("manual."+string(name)), string(name), false)
+		warnings = append(warnings, e.reviewName(e.cfg.BlockedPaths.sourceOf("manual."+string(name)), string(name), false)...)
 	}
 	return warnings
+}
+
+func (e *Evaluator) reviewTargets(r *compiledRule) (warnings []Warning) {
+	if r.aboutContainers() {
+		for _, pattern := range r.targets {
+			warnings = append(warnings, e.reviewName(r.source, string(pattern), r.effect == Allow)...)
+		}
+	}
+	return warnings
+}
+
+func (e *Evaluator) reviewName(at Source, pattern string, allows bool) []Warning {
+	why := e.cfg.whyNoContainer(pattern, allows)
+	if name := fullname.Runtime(pattern); why == "" && allows && name != "" && !fullname.Reached(e.cfg.AllowedContainers, name) {
+		why = "can never take effect: " + keyAllowed + " names nothing on " + name
+	}
+	if why == "" {
+		return nil
+	}
+	return []Warning{{Source: at, Message: fmt.Sprintf("%q %s", pattern, why)}}
 }
 
 // aboutContainers reports whether r may match a container action, and names no plugin's.

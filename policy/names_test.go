@@ -161,6 +161,46 @@ security:
 	}
 }
 
+func TestAnExactRuleNamesTheWorkloadAndNoPod(t *testing.T) {
+	cfg := policy.DefaultConfig()
+	cfg.AllowedContainers, cfg.Runtimes = []string{"*", "far/*", "prod/*"}, map[string][]string{"far": nil, "prod": {"shop"}}
+	cfg.Permissions.Lifecycle, cfg.Permissions.Write = true, true
+	compile := func(added ...policy.Rule) *policy.Evaluator {
+		cfg.Rules = added
+		rules, err := policy.New(cfg)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return rules
+	}
+	for _, target := range namedTargets {
+		for _, req := range []policy.Request{
+			{Action: policy.ContainerExec, Command: []string{"id"}}, {Action: policy.ContainerLifecycle}, {Action: policy.FileWrite, Path: "/data/file"},
+		} {
+			req.Target, req.Instance = target, "prod/shop/api-1/app"
+			rule, err := compile().RuleFor(req)
+			if err != nil {
+				t.Fatalf("%+v: %v", req, err)
+			}
+			rules := compile(rule)
+			req.Instance = "prod/shop/api-2/app"
+			if d := rules.Evaluate(req); d.Effect != policy.Allow {
+				t.Errorf("%+v: %s", req, d.Reason)
+			}
+			for _, req.Target = range []string{"far/app", "prod/shop/api/other", "prod/bank/api/app"} {
+				if rules.Evaluate(req).Effect != policy.Deny {
+					t.Errorf("the rule for %s allows %+v", target, req)
+				}
+			}
+		}
+	}
+	// A call on a pod that does not exist is recorded under the name as typed.
+	_, err := compile().RuleFor(policy.Request{Action: policy.ContainerLifecycle, Target: "prod/shop/apo"})
+	if !strings.Contains(fmt.Sprint(err), "can never match") {
+		t.Errorf("a name that policy never judges gave %v", err)
+	}
+}
+
 func TestWarningsAboutNames(t *testing.T) {
 	const allowed, protected, blocked = "allowed_containers: [%q]", "allowed_containers: [prod/*]\n  protected_containers: [%q]", "allowed_containers: [a]\n  blocked_paths: {manual: {%q: [/x]}}"
 	for _, c := range []struct{ key, pattern, want string }{
