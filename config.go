@@ -50,6 +50,7 @@ type Config struct {
 	// Docker says how to reach the engine, and which container tools to offer.
 	Docker dockerx.Config `config:"docker"`
 	// Clusters are the Kubernetes clusters, by name. Their containers are called NAME/NAMESPACE/POD.
+	// Docker's own Clusters, ClusterDriver and Workspace are not read: these, [Options] and Policy give them.
 	Clusters map[string]dockerx.Cluster `config:"kubernetes.clusters"`
 	// Host says how host programs run.
 	Host hostexec.Config `config:"host_access"`

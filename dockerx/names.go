@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -97,16 +98,38 @@ func (b *Backend) findService(ctx context.Context, call *gate.Call, ref string) 
 // suggest names the containers that ref may have meant, or is empty.
 func suggest(ref string, listed []runtime.Summary) string {
 	_, ref = fullname.Split(strings.ToLower(ref))
+	if _, belowNamespace, isPod := strings.Cut(ref, "/"); isPod {
+		ref = belowNamespace
+	}
 	edits := func(c runtime.Summary) int {
-		_, name := fullname.Split(c.Name)
-		return min(slip(ref, name), slip(ref, c.Labels[serviceLabel]))
+		least := len(ref) + 1
+		for _, name := range shortNames(c) {
+			least = min(least, slip(ref, name))
+		}
+		return least
 	}
 	near := slices.DeleteFunc(slices.Clone(listed), func(c runtime.Summary) bool { return edits(c) > len(ref) })
 	if len(near) == 0 {
 		return ""
 	}
 	slices.SortFunc(near, func(a, b runtime.Summary) int { return cmp.Or(edits(a)-edits(b), strings.Compare(a.Name, b.Name)) })
-	return "Did you mean " + strings.Join(namesOf(near[:min(len(near), maxSuggestions)]), " or ") + "?"
+	var names []string
+	for _, c := range near {
+		if len(names) < maxSuggestions && !slices.Contains(names, c.Name) { // replicas share a name
+			names = append(names, c.Name)
+		}
+	}
+	return "Did you mean " + strings.Join(names, " or ") + "?"
+}
+
+// shortNames returns what a caller may type for c, after its engine or namespace.
+func shortNames(c runtime.Summary) []string {
+	if c.Instance == "" {
+		_, name := fullname.Split(c.Name)
+		return []string{name, c.Labels[serviceLabel]}
+	}
+	workload, pod, container := path.Base(path.Dir(c.Name)), path.Base(path.Dir(c.Instance)), path.Base(c.Name)
+	return []string{workload, pod, workload + "/" + container, pod + "/" + container}
 }
 
 // slip returns how far typed is from name, or more than len(typed) if they are unrelated.

@@ -53,14 +53,12 @@ func (b *Backend) resolve(ctx context.Context, call *gate.Call, ref string, requ
 func (b *Backend) resolveExact(ctx context.Context, call *gate.Call, ref string, request policy.Request) (_ *target, unknown bool, _ error) {
 	t, facts, err := b.lookUp(ctx, call, ref)
 	if err == nil {
-		workDirErr := t.findWorkDir(ctx, request.Action)
-		t.request = request
-		t.request.Target, t.request.Mounts, t.request.Project = facts.Target, facts.Mounts, facts.Project
-		t.request.Instance, t.request.Dir = t.Instance, t.WorkDir
-		if request.Dir != "" {
-			t.request.Dir = t.abs(request.Dir)
+		var workDirErr error
+		err = t.decide(request, facts)
+		if finder, lazy := t.Runtime.(runtime.WorkDirFinder); lazy && t.needsWorkDir() {
+			workDirErr = t.findWorkDir(ctx, finder)
+			err = t.decide(request, facts)
 		}
-		t.decision, err = call.Decide(t.request)
 		if err == nil {
 			if workDirErr != nil {
 				return nil, false, workDirErr
@@ -87,13 +85,37 @@ func (b *Backend) resolveExact(ctx context.Context, call *gate.Call, ref string,
 	return nil, unknown, err
 }
 
-// findWorkDir fills in a working directory that the runtime did not know, if the action
-// reaches files. A relative path must be judged from where it will really start.
-func (t *target) findWorkDir(ctx context.Context, action policy.Action) error {
-	finder, lazy := t.Runtime.(runtime.WorkDirFinder)
-	if !lazy || t.WorkDir != "" || !reachesFiles(action) {
-		return nil
+// decide fills in the container's facts, and judges the request.
+func (t *target) decide(request, facts policy.Request) (err error) {
+	t.request = request
+	t.request.Target, t.request.Mounts, t.request.Project = facts.Target, facts.Mounts, facts.Project
+	t.request.Instance, t.request.Dir = t.Instance, t.WorkDir
+	if request.Dir != "" {
+		t.request.Dir = t.abs(request.Dir)
 	}
+	t.decision, err = t.call.Decide(t.request)
+	return err
+}
+
+// needsWorkDir reports whether t's request must be judged again, from where a relative path will
+// really start. To find that runs a command, which a refusal that holds in any directory must not do.
+func (t *target) needsWorkDir() bool {
+	req, rules := t.request, t.call.Policy()
+	_, off := rules.Disabled(req.Action)
+	switch {
+	case t.WorkDir != "" || !reachesFiles(req.Action):
+		return false
+	case t.decision.Effect != policy.Deny:
+		return true
+	case off || strings.HasPrefix(t.decision.Rule.Key, "security.protected_containers"):
+		return false
+	case req.Action != policy.ContainerExec:
+		return !strings.HasPrefix(req.Path, "/")
+	}
+	return req.Script != "" || t.decision.Blocked != nil || slices.ContainsFunc(rules.Config().Rules, func(r policy.Rule) bool { return len(r.Paths) > 0 })
+}
+
+func (t *target) findWorkDir(ctx context.Context, finder runtime.WorkDirFinder) error {
 	dir, err := finder.FindWorkDir(ctx, t.Container)
 	found := *t.Container
 	found.WorkDir, t.Container = cmp.Or(dir, "/"), &found

@@ -87,11 +87,23 @@ func commandRules(call *gate.Call, container string) (shown []commandRule) {
 		// A rule that restricts reading a path also restricts the commands that name it.
 		restrictsPaths := rule.Effect != policy.Allow && len(rule.Paths) > 0 && covers(rule.Actions, policy.FileRead)
 		if (covers(rule.Actions, policy.ContainerExec) || restrictsPaths) &&
-			covers(rule.Callers, cmp.Or(call.Caller().Name, policy.LocalCaller)) && (container == "" || covers(rule.Targets, container)) {
+			covers(rule.Callers, cmp.Or(call.Caller().Name, policy.LocalCaller)) && (container == "" || holdsOn(rule, container)) {
 			shown = append(shown, commandRule{rule.Effect.String(), listOrAll(rule.Targets), listOrAll(rule.Commands), rule.Paths, rule.Reason, rule.Exact})
 		}
 	}
 	return shown
+}
+
+// holdsOn reports whether a rule's targets let it have its effect on a container.
+func holdsOn(rule policy.Rule, container string) bool {
+	targets, matches := listOrAll(rule.Targets), fullname.Restricts
+	switch {
+	case rule.Exact:
+		return slices.Contains(rule.Targets, container)
+	case rule.Effect == policy.Allow:
+		matches = fullname.Allows
+	}
+	return slices.ContainsFunc(targets, func(pattern string) bool { return matches(glob.Name(pattern), container) })
 }
 
 // covers reports whether a rule's field matches name. An empty field matches every name.
@@ -112,7 +124,7 @@ func (b *Backend) getAllowedCommands() gate.Tool {
 		Description: "List the commands that exec_command may run. Ask before guessing.",
 	}, func(ctx context.Context, call *gate.Call, in optionalContainer) (gate.Plan, error) {
 		config := call.Policy().Config()
-		out := allowedCommands{DangerousEnabled: config.Dangerous.Enabled, Note: commandsNote(call.Policy())}
+		out := allowedCommands{DangerousEnabled: config.Dangerous.Enabled, Note: commandsNote(call.Policy(), "")}
 		if in.Container == "" {
 			out.Containers, out.Rules = mapOrEmpty(config.ExecWhitelist), commandRules(call, "")
 			if out.DangerousEnabled {
@@ -126,6 +138,7 @@ func (b *Backend) getAllowedCommands() gate.Tool {
 		}
 		whitelist, dangerous := call.Policy().Commands(subject.Target)
 		out.Container, out.Allowed, out.Rules = subject.Target, listOrEmpty(whitelist), commandRules(call, subject.Target)
+		out.Note = commandsNote(call.Policy(), subject.Target)
 		if out.DangerousEnabled {
 			out.Dangerous = listOrEmpty(dangerous)
 		}
@@ -133,15 +146,18 @@ func (b *Backend) getAllowedCommands() gate.Tool {
 	})
 }
 
-func commandsNote(rules *policy.Evaluator) string {
+// commandsNote explains the lists for one container, or with "" for all.
+func commandsNote(rules *policy.Evaluator, container string) string {
 	if key, off := rules.Disabled(policy.ContainerExec); off {
 		return "No command can run: " + key + " turns exec off."
 	}
 	config := rules.Config()
 	note := "Commands run with no shell. A final * matches any further text."
-	if config.Mode == policy.Permissive {
+	switch {
+	case fullname.Runtime(container) != "": // neither setting holds there
+	case config.Mode == policy.Permissive:
 		note += " The mode is permissive, so unlisted commands run too."
-	} else if config.Unlisted == policy.Ask {
+	case config.Unlisted == policy.Ask:
 		note += " An unlisted command waits for a human's approval."
 	}
 	if config.Dangerous.Enabled {
