@@ -33,6 +33,8 @@ type commandSite struct {
 	dir       string
 	container *enginetest.Container
 	sshd      *sshtest.Server
+	// target is the container or pod that calls name.
+	target string
 
 	mu        sync.Mutex
 	questions []gate.Question
@@ -45,15 +47,22 @@ func newCommandSite(t *testing.T) *commandSite {
 	s := &commandSite{sshd: sshtest.Start(t, sshtest.Options{})}
 	s.dir = s.sshd.Home
 	binds := []string{s.dir + ":" + s.dir}
-	for _, dir := range []string{"/usr", "/bin", "/lib", "/lib64", "/etc/alternatives"} {
-		if _, err := os.Stat(dir); err == nil {
-			binds = append(binds, dir+":"+dir+":ro")
-		}
+	for _, dir := range systemDirs() {
+		binds = append(binds, dir+":"+dir+":ro")
 	}
 	s.container = enginetest.Start(t, enginetest.Options{
 		Binds: binds, WorkDir: s.dir, User: fmt.Sprint(os.Getuid()), Env: []string{"HOME=" + s.dir, "PATH=/usr/bin:/bin"},
 	})
+	s.target = s.container.Name
 	return s
+}
+
+// systemDirs hold this machine's programs.
+func systemDirs() []string {
+	return slices.DeleteFunc([]string{"/usr", "/bin", "/lib", "/lib64", "/etc/alternatives"}, func(dir string) bool {
+		_, err := os.Stat(dir)
+		return err != nil
+	})
 }
 
 // lay empties the directory, and runs a script in it.
@@ -123,7 +132,12 @@ type runner struct {
 }
 
 // runners finds every such tool, so one that is added later meets the same cases.
-func (s *commandSite) runners(t *testing.T, server *hostmcp.Server) (runners []runner) {
+func (s *commandSite) runners(t *testing.T, server *hostmcp.Server) []runner {
+	return s.runnersOf(t, server, policy.ContainerExec, policy.HostExec, policy.SSHExec)
+}
+
+// runnersOf fails unless the server has such a tool for each of the actions.
+func (s *commandSite) runnersOf(t *testing.T, server *hostmcp.Server, actions ...policy.Action) (runners []runner) {
 	for _, tool := range server.Gate().Tools(t.Context()) {
 		var schema struct {
 			Properties struct{ Command *struct{ Description string } }
@@ -136,7 +150,7 @@ func (s *commandSite) runners(t *testing.T, server *hostmcp.Server) (runners []r
 			runners = append(runners, runner{s, server, tool, strings.Contains(strings.ToLower(command.Description), "shell text")})
 		}
 	}
-	for _, action := range []policy.Action{policy.ContainerExec, policy.HostExec, policy.SSHExec} {
+	for _, action := range actions {
 		if !slices.ContainsFunc(runners, func(r runner) bool { return r.tool.Info().Action == action }) {
 			t.Fatalf("no tool offers %s", action)
 		}
@@ -153,7 +167,7 @@ func (r runner) run(t *testing.T, command string) (string, error) {
 		}
 	}
 	args := map[string]string{"command": command}
-	for name, value := range map[string]string{"container": r.container.Name, "host": "box"} {
+	for name, value := range map[string]string{"container": r.target, "host": "box"} {
 		if strings.Contains(string(r.tool.InputSchema()), `"`+name+`":{`) {
 			args[name] = value
 		}
