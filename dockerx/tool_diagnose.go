@@ -3,6 +3,7 @@ package dockerx
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/diagnosis"
@@ -66,7 +67,11 @@ func (b *Backend) examine(ctx context.Context, call *gate.Call, m *member, windo
 		c.Unseen = append(c.Unseen, fmt.Sprintf("%s: %s", what, causeOf(call, err)))
 	}
 	if t := m.allowed[policy.ContainerInspect]; t != nil {
-		c.State = stateOf(call, t.Container)
+		examined, err := withEvents(ctx, t.Container)
+		if err != nil {
+			unseen("events", err)
+		}
+		c.State = stateOf(call, examined)
 	} else {
 		unseen("state (inspect_container)", m.withheld[policy.ContainerInspect])
 	}
@@ -76,17 +81,43 @@ func (b *Backend) examine(ctx context.Context, call *gate.Call, m *member, windo
 			unseen("memory (get_stats)", err)
 		}
 	}
-	if err := b.examineLog(ctx, m, window, &c); err != nil {
+	t := m.allowed[policy.ContainerLogs]
+	logPerRun := t != nil && t.PreviousLog
+	if logPerRun && t.State == "created" {
+		return c // it has no log yet
+	}
+	var err error
+	if c.Log, err = b.examineLog(ctx, m, window, previousArg{}, &c); err != nil {
 		unseen("log (get_logs)", err)
 	}
+	// Until the next run starts, the current log is still that of the run that ended.
+	if logPerRun && t.Running() && !t.Condition.FinishedAt.IsZero() {
+		if c.Previous, err = b.examineLog(ctx, m, window, previousArg{Previous: true}, &c); err != nil {
+			unseen("log of its previous run", err)
+		}
+	}
 	return c
+}
+
+// withEvents returns c with all that its runtime can tell of its condition. With an error, that is less.
+func withEvents(ctx context.Context, c *runtime.Container) (_ *runtime.Container, err error) {
+	examined := *c
+	if examiner, ok := c.Runtime.(runtime.Examiner); ok {
+		examined.Condition, err = examiner.Examine(ctx, c)
+	}
+	return &examined, err
 }
 
 // stateOf returns what inspect_container would show of c's condition.
 func stateOf(call *gate.Call, c *runtime.Container) *diagnosis.State {
 	masker := call.Masker().For(masking.Inspect)
 	state := &diagnosis.State{Name: c.State, StartedAt: startTime(c), Condition: c.Condition}
-	for _, text := range []*string{&state.StartError, &state.CheckOutput} {
+	state.Warnings = slices.Clone(state.Warnings)
+	texts := []*string{&state.StartError, &state.CheckOutput, &state.Obstacle}
+	for i := range state.Warnings {
+		texts = append(texts, &state.Warnings[i])
+	}
+	for _, text := range texts {
 		*text = string(visible.Line([]byte(masker.String(*text)), masker))
 	}
 	return state
@@ -106,21 +137,20 @@ func (m *member) memory(ctx context.Context) (int64, error) {
 	return reader.Memory(ctx, t.Container)
 }
 
-func (b *Backend) examineLog(ctx context.Context, m *member, window logs.Window, c *diagnosis.Case) error {
+func (b *Backend) examineLog(ctx context.Context, m *member, window logs.Window, run previousArg, c *diagnosis.Case) (*diagnosis.Log, error) {
 	events := summary.New()
 	last := logs.Newest{MaxBytes: lastLines * diagnosis.MaxLineBytes, MaxLines: lastLines}
-	notice, err := b.summarize(ctx, m, window, events, func(line logs.Line) error {
+	notice, err := b.summarize(ctx, m, window, run, events, func(line logs.Line) error {
 		if text := line.Text(); len(text) > 0 {
 			return last.Add(logs.Line{Bytes: text})
 		}
 		return nil
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if notice != "" {
 		c.Unseen = append(c.Unseen, notice)
 	}
-	c.Log = &diagnosis.Log{Lines: events.Lines(), Groups: events.Groups(), Dropped: events.Dropped(), Last: last.Text()}
-	return nil
+	return &diagnosis.Log{Lines: events.Lines(), Groups: events.Groups(), Dropped: events.Dropped(), Last: last.Text()}, nil
 }

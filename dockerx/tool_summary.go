@@ -48,7 +48,7 @@ func (b *Backend) summarizeLogs() gate.Tool {
 		plan.Run = func(ctx context.Context) (gate.Result, error) {
 			events, notes := summary.New(), make([]string, len(s.members))
 			s.each(func(i int, m *member) {
-				notice, err := b.summarize(ctx, m, window, events, nil)
+				notice, err := b.summarize(ctx, m, window, previousArg{}, events, nil)
 				if err != nil {
 					notice = "some or all of its log is missing: " + causeOf(call, err)
 				}
@@ -64,7 +64,7 @@ func (b *Backend) summarizeLogs() gate.Tool {
 
 // summarize adds m's log to events, and shows each line to also, which may be nil.
 // The notice says what part of the log is withheld, if any.
-func (b *Backend) summarize(ctx context.Context, m *member, window logs.Window, events *summary.Summary, also func(logs.Line) error) (notice string, err error) {
+func (b *Backend) summarize(ctx context.Context, m *member, window logs.Window, run previousArg, events *summary.Summary, also func(logs.Line) error) (notice string, err error) {
 	t := m.allowed[policy.ContainerLogs]
 	if t == nil {
 		return "", m.withheld[policy.ContainerLogs]
@@ -73,10 +73,14 @@ func (b *Backend) summarize(ctx context.Context, m *member, window logs.Window, 
 	if err != nil {
 		return "", err
 	}
+	source, err := run.source(t, access)
+	if err != nil {
+		return "", err
+	}
 	log := events.Log(t.Ref())
 	defer log.Close()
 	count := 0
-	_, err = logSource(t, access).Read(ctx, window, func(line logs.Line) error {
+	_, err = source.Read(ctx, window, func(line logs.Line) error {
 		count++
 		if count%progressLines == 0 {
 			t.call.Progress(fmt.Sprintf("%s: %d lines", t.Ref(), count))

@@ -20,6 +20,10 @@ const (
 	pollInterval = 200 * time.Millisecond
 	// waitMargin lets a wait that has timed out say what it saw last.
 	waitMargin = 10 * time.Second
+	//doc:limit Kubernetes | Time that `wait_for` gives a removed pod's successor to appear | It answers that the pod has been removed
+	successorWait = 10 * time.Second
+	// successorPoll is longer than pollInterval, since a search may list a namespace.
+	successorPoll = time.Second
 	// maxStampSkew is how far a run's lines may lie outside its recorded start and end.
 	maxStampSkew = time.Second
 )
@@ -59,6 +63,9 @@ func (b *Backend) waitFor() gate.Tool {
 			return gate.Plan{}, err
 		}
 		w.timeout = time.Duration(in.Timeout) * time.Second
+		if w.Instance != "" && in.Until != "exited" {
+			w.renew = func(ctx context.Context) (wait, error) { return prepare(ctx, call, in) }
+		}
 		plan := w.plan()
 		plan.Output, plan.Timeout, plan.Job = kind, w.timeout+waitMargin, w.job()
 		plan.Job.Stream = in.Stream
@@ -66,7 +73,7 @@ func (b *Backend) waitFor() gate.Tool {
 	})
 }
 
-// A wait polls one container. It never moves on to another of the same name, which policy has not judged.
+// A wait polls one container. It moves on only from a pod to its successor, which policy judges afresh.
 type wait struct {
 	*target
 	check check
@@ -75,6 +82,8 @@ type wait struct {
 	// removed is the verdict if the container is removed.
 	removed verdict
 	timeout time.Duration
+	// renew looks the caller's name up again. It is nil if the wait must not move on.
+	renew func(context.Context) (wait, error)
 }
 
 var removedVerdict = verdict{text: "has been removed. If it was recreated, call wait_for again."}
@@ -83,11 +92,12 @@ func (w wait) job() *gate.Job {
 	return &gate.Job{
 		Start: func(ctx context.Context, stdout, _ io.Writer) (func() (int, error), error) {
 			return func() (int, error) {
-				v, err := w.run(ctx)
+				current := w
+				v, err := current.run(ctx)
 				if err != nil {
 					return -1, err
 				}
-				_, err = fmt.Fprintln(stdout, w.Name, v.text)
+				_, err = fmt.Fprintln(stdout, current.Ref(), v.text)
 				if !v.holds {
 					return 1, err
 				}
@@ -103,15 +113,30 @@ func (w wait) job() *gate.Job {
 	}
 }
 
-func (w wait) run(ctx context.Context) (verdict, error) {
+func (w *wait) run(ctx context.Context) (verdict, error) {
 	limited, cancel := context.WithTimeout(ctx, w.timeout)
 	defer cancel()
+	seen := time.Now() // when the container was last known to exist
 	for last := w.Container; ; {
 		var v *verdict
 		now, err := w.Reinspect(limited)
 		if err == nil {
-			last = now
+			last, seen = now, time.Now()
+		}
+		pause := pollInterval
+		if err == nil && (w.renew == nil || !now.Condition.Terminating) {
 			v, err = w.check(limited, now)
+			seen = time.Now() // a log may have been followed for long
+		}
+		gone := errors.Is(err, runtime.ErrNotFound) || errors.Is(err, errNoContainer)
+		if w.renew != nil && (gone || err == nil && now.Condition.Terminating) {
+			if moved := w.moveOn(limited); moved {
+				last, seen = w.Container, time.Now()
+				continue
+			}
+			if time.Since(seen) < successorWait {
+				pause, gone, err = successorPoll, false, nil
+			}
 		}
 		switch {
 		case v != nil:
@@ -120,16 +145,28 @@ func (w wait) run(ctx context.Context) (verdict, error) {
 			return verdict{}, context.Cause(ctx)
 		case limited.Err() != nil:
 			return verdict{text: fmt.Sprintf("timed out after %s: %s", w.timeout, w.pending(last))}, nil
-		case errors.Is(err, runtime.ErrNotFound):
+		case gone:
 			return w.removed, nil
 		case err != nil:
 			return verdict{}, err
 		}
 		select {
-		case <-time.After(pollInterval):
+		case <-time.After(pause):
 		case <-limited.Done():
 		}
 	}
+}
+
+// moveOn turns to the pod that the caller's name stands for now, if that is the same
+// container to policy. A human's approval was for the old pod alone.
+func (w *wait) moveOn(ctx context.Context) bool {
+	next, err := w.renew(ctx)
+	if err != nil || next.Name != w.Name || next.ID == w.ID || next.Condition.Terminating || next.decision.Effect != policy.Allow {
+		return false
+	}
+	next.timeout, next.renew = w.timeout, w.renew
+	*w = next
+	return true
 }
 
 // hasEnded reports whether only someone's action could make c run. One that has
@@ -177,7 +214,7 @@ func (b *Backend) prepareStateWait(ctx context.Context, call *gate.Call, in wait
 func logStart(c *runtime.Container) time.Time {
 	started, finished := startTime(c), c.Condition.FinishedAt
 	switch {
-	case finished.IsZero(): // there is no run before
+	case finished.IsZero(), c.PreviousLog: // the log holds no run before
 		return time.Time{}
 	case c.Running() || c.State == "paused":
 		return finished.Add(min(started.Sub(finished)/2, maxStampSkew))

@@ -28,6 +28,8 @@ type Case struct {
 	// Memory is the bytes in use, if it has a limit.
 	Memory int64
 	Log    *Log
+	// Previous is the log of the run before, where Log does not include that.
+	Previous *Log
 	// Unseen says what could not be looked at, and why.
 	Unseen []string
 }
@@ -130,6 +132,7 @@ func (c Case) describe(now time.Time, room int) string {
 	for _, what := range c.Unseen {
 		text += "  not seen: " + oneLine(what) + "\n"
 	}
+	text += c.describePrevious(now)
 	if c.Log == nil {
 		return text
 	}
@@ -143,6 +146,17 @@ func (c Case) describe(now time.Time, room int) string {
 		lastWords = c.Log.lastWords(found)
 	}
 	return text + describeErrors(found, now, room-len(text)-len(lastWords)) + lastWords
+}
+
+// describePrevious gives the last error and the last words of the run before.
+func (c Case) describePrevious(now time.Time) string {
+	if c.Previous == nil || c.Previous.Lines == 0 {
+		return ""
+	}
+	found := Case{Log: c.Previous}.errors()
+	slices.SortStableFunc(found, func(a, b summary.Group) int { return b.Last.Compare(a.Last) })
+	found = found[:min(len(found), 1)]
+	return "  in its previous run:\n    " + strings.ReplaceAll(strings.TrimSpace(describeErrors(found, now, 0)+c.Previous.lastWords(found)), "\n", "\n  ") + "\n"
 }
 
 // lastWords quotes the end of the log, unless its last event is the first of the errors.

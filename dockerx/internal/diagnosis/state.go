@@ -40,6 +40,8 @@ func (s *State) Describe(now time.Time) string {
 	switch {
 	case s.StartError != "" && s.Name != "running":
 		facts, evidence = []string{"could not start"}, []string{"start error: " + oneLine(s.StartError)}
+	case s.Obstacle != "" && s.Name != "running" && s.FinishedAt.IsZero():
+		facts = []string{"has not started"}
 	case s.Name == "running" && s.loops(now):
 		facts = []string{"in a restart loop", "up " + age(now, s.StartedAt)}
 	case s.Name == "running":
@@ -62,12 +64,24 @@ func (s *State) Describe(now time.Time) string {
 	if s.Restarts > 0 {
 		facts = append(facts, phrase.Count(s.Restarts, "restart")+" by its restart policy")
 	}
+	if s.Name == "running" && s.Restarts > 0 && s.ExitCode != 0 {
+		facts = append(facts, "last exited "+ended)
+	}
+	if s.Terminating {
+		facts = append(facts, "terminating")
+	}
 	if s.Name == "running" && s.Health != "" {
 		facts = append(facts, strings.Replace(s.Health, "starting", "not healthy yet", 1))
 	}
 	if s.Name == "running" && s.FailedChecks > 0 {
 		evidence = append(evidence, fmt.Sprintf("health check failed %s in a row: %s",
 			phrase.Count(s.FailedChecks, "time"), cmp.Or(oneLine(s.CheckOutput), "(no output)")))
+	}
+	if s.Obstacle != "" {
+		evidence = append(evidence, "held up by "+oneLine(s.Obstacle))
+	}
+	for _, warning := range s.Warnings {
+		evidence = append(evidence, "event: "+oneLine(warning))
 	}
 	return strings.Join(append([]string{strings.Join(facts, ", ")}, evidence...), "\n  ")
 }
@@ -101,14 +115,14 @@ func (s *State) loops(now time.Time) bool {
 // crashed reports whether the end of the log may show why the container failed.
 func (s *State) crashed(now time.Time) bool {
 	return s.loops(now) || s.Name == "dead" ||
-		s.Name != "running" && (s.OOMKilled || s.StartError != "" || s.ExitCode != 0 && s.ExitCode != sigtermExit)
+		s.Name != "running" && (s.OOMKilled || s.StartError != "" || s.Obstacle != "" || s.ExitCode != 0 && s.ExitCode != sigtermExit)
 }
 
 func (s *State) severity(now time.Time) severity {
 	switch running := s.Name == "running"; {
 	case s.crashed(now), running && s.Health == "unhealthy":
 		return failing
-	case s.Name == "paused", running && (s.OOMKilled || s.Restarts > 0 || s.FailedChecks > 0):
+	case s.Name == "paused", running && (s.OOMKilled || s.Restarts > 0 || s.FailedChecks > 0 || len(s.Warnings) > 0):
 		return atRisk
 	case !running:
 		return stopped

@@ -62,6 +62,12 @@ type Condition struct {
 	FinishedAt time.Time
 	// StartError is why the runtime could not start it.
 	StartError string
+	// Obstacle is what keeps it from running, such as an image that cannot be pulled. The runtime may yet overcome it.
+	Obstacle string
+	// Warnings are the runtime's recent complaints about it, newest first. Only an [Examiner] gives them.
+	Warnings []string
+	// Terminating is set once its removal has begun, although it may still run.
+	Terminating bool
 	// Restarts counts the starts that its restart policy has caused.
 	Restarts int
 	// Health is "starting", "healthy" or "unhealthy", or empty without a health check.

@@ -1,7 +1,7 @@
 // Package runtime is what the tools know about anything that runs containers.
 // Each kind has an adapter in a package below this one, which implements
 // [Runtime] and any of [Archiver], [Lifecycle], [Replacer], [StatsReader],
-// [ProcessLister], [Describer], [WorkDirFinder] and [Connection].
+// [ProcessLister], [Describer], [Examiner], [WorkDirFinder] and [Connection].
 // An adapter knows nothing of policy or masking.
 package runtime
 
@@ -73,6 +73,12 @@ type Rollout struct {
 type Describer interface {
 	// Describe returns what inspect_container shows.
 	Describe(ctx context.Context, c *Container) (json.RawMessage, error)
+}
+
+// Examiner is a runtime that learns more about a container's condition from further requests.
+type Examiner interface {
+	// Examine returns c's Condition with those facts added. With an error, it returns what it has.
+	Examine(ctx context.Context, c *Container) (Condition, error)
 }
 
 // WorkDirFinder is a runtime whose containers may have no WorkDir, because it takes a process to find it.

@@ -116,12 +116,7 @@ func (m member) condition() runtime.Condition {
 		c.ExitCode, c.OOMKilled, c.FinishedAt = int(end.ExitCode), end.Reason == "OOMKilled", end.FinishedAt.Time
 		c.StartError = startError(end)
 	}
-	if m.spec.ReadinessProbe != nil || m.spec.StartupProbe != nil {
-		c.Health = "starting"
-		if m.status.Ready {
-			c.Health = "healthy"
-		}
-	}
+	c.Health, c.Obstacle, c.Terminating = m.health(time.Now()), m.obstacle(), m.pod.DeletionTimestamp != nil
 	return c
 }
 
