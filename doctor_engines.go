@@ -36,7 +36,10 @@ func (d doctor) checkRuntimes(ctx context.Context, cfg dockerx.Config, rules *po
 		}
 	}
 	if slices.ContainsFunc(statuses, func(s dockerx.NamedStatus) bool { return s.Err == nil }) {
-		d.withBackend(up, func(backend *dockerx.Backend) { d.checkContainers(ctx, backend, rules) })
+		d.withBackend(up, func(backend *dockerx.Backend) {
+			d.checkAccess(ctx, backend, rules)
+			d.checkContainers(ctx, backend, rules)
+		})
 	}
 }
 

@@ -177,7 +177,11 @@ func runInNewWorkspace(t *testing.T, commands [][]string) string {
 
 func TestInitWritesASchemaThatAcceptsItsConfig(t *testing.T) {
 	for _, p := range presets() {
-		path := filepath.Join(runInNewWorkspace(t, [][]string{{"init", "--preset", p.name}}), configpath.Default)
+		command := []string{"init", "--preset", p.name}
+		if p.name == clusterPreset {
+			command = append(command, "--context", "in-cluster") // which needs no kubeconfig
+		}
+		path := filepath.Join(runInNewWorkspace(t, [][]string{command}), configpath.Default)
 		text, _ := os.ReadFile(path)
 		firstLine, _, _ := strings.Cut(string(text), "\n")
 		published, err := os.ReadFile(filepath.Join(filepath.Dir(path), strings.TrimPrefix(firstLine, "# yaml-language-server: $schema=")))

@@ -19,6 +19,7 @@ import (
 
 	"github.com/hostmcp/hostmcp"
 	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/compose"
+	"github.com/hostmcp/hostmcp/dockerx"
 	"github.com/hostmcp/hostmcp/internal/command/confine"
 	"github.com/hostmcp/hostmcp/internal/config/configpath"
 	"github.com/hostmcp/hostmcp/internal/files/atomicfile"
@@ -38,6 +39,8 @@ type preset struct {
 	firstEdit string
 	// containers are the project's own, if any were found.
 	containers []compose.Container
+	// asked is the cluster that the flags describe, and cluster is that with nothing left out.
+	asked, cluster dockerx.Cluster
 	// unconfinable says why this machine cannot confine host commands, or is nil.
 	unconfinable error
 }
@@ -48,6 +51,7 @@ func presets() []preset {
 		{name: "docker-agent", port: 18080, auth: true},
 		{name: "host-bridge", port: 17834, auth: true, firstEdit: "list your programs in host_access.profile.allow"},
 		{name: "ssh-ops", port: 8765, auth: true, firstEdit: "list your hosts in ssh.hosts"},
+		{name: clusterPreset, port: 18080},
 	}
 }
 
@@ -61,10 +65,12 @@ Presets:
   sandbox       debug containers, run listed commands in them and approved host scripts
   docker-agent  work inside containers: any command, file changes and terminals
   host-bridge   run a fixed list of host programs
-  ssh-ops       look after SSH hosts, where changes need approval`,
+  ssh-ops       look after SSH hosts, where changes need approval
+  kubernetes    inspect the pods of one namespace or more, and read their logs`,
 		Example: examples(`
   hostmcp init
   hostmcp init --workspace ~/src/shop --port 18081
+  hostmcp init --preset kubernetes --context staging --namespace shop
   HOSTMCP_TOKEN=$(hostmcp init --preset ssh-ops --token)`),
 		Args: takes(0, 0),
 	}
@@ -77,6 +83,7 @@ Presets:
 	port := flags.Int("port", 0, "the `PORT` to serve on (default 18080; host-bridge 17834; ssh-ops 8765; or the next, if another project has that)")
 	token := flags.Bool("token", false, "require a token, and print a new one alone on stdout")
 	force := flags.Bool("force", false, "replace an existing config, keeping it as FILE.bak")
+	cluster := clusterFlags(cmd)
 	completeFlag(cmd, "preset", names...)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		i := slices.Index(names, *name)
@@ -86,7 +93,11 @@ Presets:
 		if flags.Changed("port") && (*port < 1 || *port > maxPort) {
 			return usagef("--port %d: use 1 to %d", *port, maxPort)
 		}
+		if *name != clusterPreset && slices.ContainsFunc([]string{"kubeconfig", "context", "namespace"}, flags.Changed) {
+			return usagef("--kubeconfig, --context and --namespace need --preset %s", clusterPreset)
+		}
 		chosen := presets()[i]
+		chosen.asked = *cluster
 		chosen.auth = chosen.auth || *token
 		chosen.unconfinable = confine.Probe(cmd.Context())
 		return a.initialize(cmd.Context(), chosen, *port, *token, *force)
@@ -114,7 +125,11 @@ func (a *app) initialize(ctx context.Context, p preset, port int, withToken, for
 	if port == 0 && p.port != cfg.Server.Port {
 		a.notef("This project's port is %d, not the usual %d, so that it can be served beside others.", p.port, cfg.Server.Port)
 	}
-	p.containers = a.ownContainers(ctx, &cfg)
+	if p.name != clusterPreset {
+		p.containers = a.ownContainers(ctx, &cfg)
+	} else if err := p.useCluster(cfg.Policy.Workspace); err != nil {
+		return err
+	}
 	project, data, err := a.draftProject(p)
 	if err != nil {
 		return err
@@ -203,7 +218,7 @@ func (a *app) draftConfig(p preset) ([]byte, error) {
 	if !strings.HasPrefix(socket, "~/.hostmcp/") {
 		socket = strconv.Quote(socket)
 	}
-	text, err := p.text(strings.NewReplacer(append(p.containerValues(), "{{Port}}", strconv.Itoa(p.port), "{{Socket}}", socket, "{{Auth}}", strconv.FormatBool(p.auth),
+	text, err := p.text(strings.NewReplacer(append(slices.Concat(p.containerValues(), p.clusterValues()), "{{Port}}", strconv.Itoa(p.port), "{{Socket}}", socket, "{{Auth}}", strconv.FormatBool(p.auth),
 		"{{Confine}}", strconv.FormatBool(p.unconfinable == nil), "{{AuditFile}}", auditFile, "{{Workspace}}", root, "{{Environment}}", strings.Join(usualVariables(), ", "))...))
 	if err == nil && a.where.Workspace != "" {
 		err = os.MkdirAll(a.where.Workspace, 0o755)

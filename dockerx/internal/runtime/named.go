@@ -42,6 +42,22 @@ func (d Driver) CredentialFiles(cluster Cluster) []string {
 	return d.functions.credentialFiles(cluster)
 }
 
+// Role names one of the Kubernetes Roles that the manual ships.
+type Role string
+
+// The Roles.
+const (
+	RoleRead    Role = "hostmcp-read"
+	RoleExec    Role = "hostmcp-exec"
+	RoleRestart Role = "hostmcp-restart"
+)
+
+// AccessChecker is a runtime whose server may withhold rights from its credentials.
+type AccessChecker interface {
+	// MissingRights returns what the credentials lack of a Role, such as "get pods/log".
+	MissingRights(ctx context.Context, namespace string, role Role) ([]string, error)
+}
+
 // Unavailable returns an [ErrUnavailable] that names its runtime, as in "cluster prod".
 func Unavailable(who string, cause error) error { return &unavailableError{who, cause} }
 

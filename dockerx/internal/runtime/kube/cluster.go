@@ -135,7 +135,8 @@ type request struct {
 	// namespace is empty only for a path that is no resource.
 	namespace, name string
 	query           url.Values
-	patch           []byte
+	// body is a merge patch, or the object to create.
+	body []byte
 }
 
 func (r request) url(server *url.URL) *url.URL {
@@ -161,17 +162,20 @@ func (c *Cluster) send(ctx context.Context, r request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	method := http.MethodGet
-	if r.patch != nil {
-		method = http.MethodPatch
+	method, contentType := http.MethodGet, ""
+	switch r.verb {
+	case "patch":
+		method, contentType = http.MethodPatch, "application/merge-patch+json"
+	case "create":
+		method, contentType = http.MethodPost, "application/json"
 	}
-	outgoing, err := http.NewRequestWithContext(quiet(ctx), method, r.url(conn.server).String(), bytes.NewReader(r.patch))
+	outgoing, err := http.NewRequestWithContext(quiet(ctx), method, r.url(conn.server).String(), bytes.NewReader(r.body))
 	if err != nil {
 		return nil, err
 	}
 	outgoing.Header.Set("Accept", "application/json, */*")
-	if r.patch != nil {
-		outgoing.Header.Set("Content-Type", "application/merge-patch+json")
+	if contentType != "" {
+		outgoing.Header.Set("Content-Type", contentType)
 	}
 	response, err := conn.do(outgoing)
 	if err != nil {

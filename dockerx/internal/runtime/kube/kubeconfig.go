@@ -104,17 +104,9 @@ func restConfig(cluster runtime.Cluster, protected []string) (*rest.Config, erro
 		}
 		return rest.InClusterConfig()
 	}
-	paths := kubeconfigs(cluster)
-	if err := checkOutside(cluster, "the kubeconfig", paths...); err != nil {
-		return nil, err
-	}
-	if kubeconfigVersion(cluster) == "" {
-		return nil, fmt.Errorf("there is no kubeconfig at [%s]: set kubernetes.clusters.%s.kubeconfig", strings.Join(paths, ", "), cluster.Name)
-	}
-	config, err := load(paths)
+	config, err := loadKubeconfig(cluster)
 	if err != nil {
-		// The parser's message may quote the file, which holds credentials.
-		return nil, fmt.Errorf("the kubeconfig %s cannot be read or is not valid: `kubectl config view` says why", strings.Join(paths, ", "))
+		return nil, err
 	}
 	context := config.Contexts[cluster.Context]
 	if context == nil {
@@ -134,6 +126,23 @@ func restConfig(cluster runtime.Cluster, protected []string) (*rest.Config, erro
 	}
 	config.CurrentContext = cluster.Context
 	return clientcmd.NewNonInteractiveClientConfig(*config, cluster.Context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+}
+
+// loadKubeconfig reads no file that the workspace controls.
+func loadKubeconfig(cluster runtime.Cluster) (*api.Config, error) {
+	paths := kubeconfigs(cluster)
+	if err := checkOutside(cluster, "the kubeconfig", paths...); err != nil {
+		return nil, err
+	}
+	if kubeconfigVersion(cluster) == "" {
+		return nil, fmt.Errorf("there is no kubeconfig at [%s]: give its path as the cluster's kubeconfig", strings.Join(paths, ", "))
+	}
+	config, err := load(paths)
+	if err != nil {
+		// The parser's message may quote the file, which holds credentials.
+		return nil, fmt.Errorf("the kubeconfig %s cannot be read or is not valid: `kubectl config view` says why", strings.Join(paths, ", "))
+	}
+	return config, nil
 }
 
 func secureUser(cluster runtime.Cluster, user *api.AuthInfo, protected []string) error {

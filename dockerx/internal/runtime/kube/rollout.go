@@ -117,7 +117,7 @@ func (c *Cluster) rollOut(ctx context.Context, judged member, owner *metav1.Owne
 	var patch restartPatch
 	patch.Metadata.UID, patch.Spec.Template.Metadata.Annotations = owner.UID, map[string]string{restartAnnotation: stamp}
 	r := ownerRequest("patch", a.namespace, owner)
-	if r.patch, err = json.Marshal(patch); err != nil {
+	if r.body, err = json.Marshal(patch); err != nil {
 		return "", err
 	}
 	if err := c.decode(ctx, r, new(controller)); err != nil {
