@@ -2,7 +2,7 @@ VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo de
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64 windows_arm64
 FLAGS     := -trimpath -ldflags "-s -w -X $(shell go list -m)/cmd/hostmcp/cli.version=$(VERSION)"
 
-.PHONY: build install test lint typecheck bench endurance clients dist
+.PHONY: build install test lint typecheck bench bench-pods endurance clients dist
 
 build:
 	CGO_ENABLED=0 go build $(FLAGS) -o hostmcp ./cmd/hostmcp
@@ -21,9 +21,12 @@ lint:
 typecheck:
 	npm exec --yes --ignore-scripts --package typescript@5.9.3 -- tsc -p cmd/hostmcp/cli/internal/console
 
-# These two need Linux, and print what docs/performance.md holds.
+# These three need Linux, and print what docs/performance.md holds.
 bench: build
-	.ci/test go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/testing/bench -binary "$(CURDIR)/hostmcp"
+	.ci/test go test -run '^$$' -bench . -skip BenchmarkPods -benchtime 1x -timeout 30m ./internal/testing/bench -binary "$(CURDIR)/hostmcp"
+
+bench-pods: build
+	.ci/with-cluster go test -run '^$$' -bench Pods -benchtime 1x ./internal/testing/bench -binary "$(CURDIR)/hostmcp"
 
 endurance: build
 	.ci/test go test -v -count 1 -timeout 60m ./internal/testing/endurance -full -binary "$(CURDIR)/hostmcp"

@@ -50,6 +50,10 @@ func BenchmarkTable(b *testing.B) {
 	}
 
 	fmt.Printf("\n%s, %d cores, engine %s; load average %s before and %s after\n\n", runtime.Version(), runtime.NumCPU(), engine.Version, loadBefore, load())
+	printRows(rows)
+}
+
+func printRows(rows []row) {
 	fmt.Println("| Work | hostmcp | Baseline | Result | Target |\n|---|---|---|---|---|")
 	for _, r := range rows {
 		if r.target != "" && !r.met {
