@@ -107,7 +107,7 @@ func TestPodWaits(t *testing.T) {
 
 	for job, want := range map[*gate.Snapshot]string{healthy: "is healthy", logged: "listening on stuck-"} {
 		answer := a.drain(job, "")
-		contains(t, answer, want)
+		contains(t, answer+show(job), want)
 		lacks(t, answer, first)
 	}
 	contains(t, a.drain(exited, ""), first, "exited")

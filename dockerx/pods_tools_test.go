@@ -23,7 +23,7 @@ func TestPodEditingSearchingAndCopying(t *testing.T) {
 	)
 	workspace := t.TempDir()
 	a := setup{
-		policy: anyPod + "  blocked_paths: {manual: {\"*\": [.env]}}\n", workspace: workspace,
+		policy: strings.Replace(anyPod, "lifecycle: true", "write: true", 1) + "  blocked_paths: {manual: {\"*\": [.env]}}\n", workspace: workspace,
 		docker: clusterConfig(t, n.Kubeconfig(ct.RoleRead, ct.RoleExec), n.Name),
 	}.start(t)
 	n.Ready("pod/box")
@@ -32,7 +32,7 @@ func TestPodEditingSearchingAndCopying(t *testing.T) {
 	contains(t, a.ok("docker_ping", on(n, "box")), "box")
 	a.ok("docker_mkdir", on(n, "box", "path", "src"))
 	a.ok("docker_write_file", on(n, "box", "path", "src/a.txt", "content", "one\nTODO two\n"))
-	a.ok("docker_apply_patch", on(n, "box", "patch", "--- a/src/a.txt\n+++ b/src/a.txt\n@@ -1,2 +1,2 @@\n-one\n+first\n TODO two\n"))
+	a.ok("docker_apply_patch", on(n, "box", "patch", "--- src/a.txt\n+++ src/a.txt\n@@ -1,2 +1,2 @@\n-one\n+first\n TODO two\n"))
 	equal(t, sh("cat src/a.txt"), "first\nTODO two")
 	contains(t, a.ok("docker_read_file", on(n, "box", "path", "src/a.txt")), "first")
 	contains(t, a.ok("docker_list_dir", on(n, "box", "path", "src")), "a.txt")

@@ -1,6 +1,7 @@
 package dockerx
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -118,24 +119,18 @@ func (w *wait) run(ctx context.Context) (verdict, error) {
 	defer cancel()
 	seen := time.Now() // when the container was last known to exist
 	for last := w.Container; ; {
-		var v *verdict
-		now, err := w.Reinspect(limited)
-		if err == nil {
+		now, v, err := w.look(limited)
+		if now != nil {
 			last, seen = now, time.Now()
 		}
 		pause := pollInterval
-		if err == nil && (w.renew == nil || !now.Condition.Terminating) {
-			v, err = w.check(limited, now)
-			seen = time.Now() // a log may have been followed for long
-		}
-		gone := errors.Is(err, runtime.ErrNotFound) || errors.Is(err, errNoContainer)
-		if w.renew != nil && (gone || err == nil && now.Condition.Terminating) {
+		if v == nil && w.isReplaced(now, err) {
 			if moved := w.moveOn(limited); moved {
 				last, seen = w.Container, time.Now()
 				continue
 			}
 			if time.Since(seen) < successorWait {
-				pause, gone, err = successorPoll, false, nil
+				pause, err = successorPoll, nil
 			}
 		}
 		switch {
@@ -145,7 +140,7 @@ func (w *wait) run(ctx context.Context) (verdict, error) {
 			return verdict{}, context.Cause(ctx)
 		case limited.Err() != nil:
 			return verdict{text: fmt.Sprintf("timed out after %s: %s", w.timeout, w.pending(last))}, nil
-		case gone:
+		case errors.Is(err, runtime.ErrNotFound):
 			return w.removed, nil
 		case err != nil:
 			return verdict{}, err
@@ -155,6 +150,26 @@ func (w *wait) run(ctx context.Context) (verdict, error) {
 		case <-limited.Done():
 		}
 	}
+}
+
+// look checks the container once. It returns no container if that could not be inspected.
+func (w *wait) look(ctx context.Context) (*runtime.Container, *verdict, error) {
+	now, err := w.Reinspect(ctx)
+	if err != nil || w.isReplaced(now, nil) {
+		return now, nil, err
+	}
+	v, err := w.check(ctx, now)
+	if err != nil && w.renew != nil { // a log that is followed may break off because its pod is being removed
+		if later, missing := w.Reinspect(ctx); w.isReplaced(later, missing) {
+			return cmp.Or(later, now), nil, missing
+		}
+	}
+	return now, v, err
+}
+
+// isReplaced reports whether an inspection shows that the wait should move on.
+func (w *wait) isReplaced(now *runtime.Container, err error) bool {
+	return w.renew != nil && (errors.Is(err, runtime.ErrNotFound) || err == nil && now.Condition.Terminating)
 }
 
 // moveOn turns to the pod that the caller's name stands for now, if that is the same
