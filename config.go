@@ -28,6 +28,8 @@ const formatVersion = 1
 
 // Config gathers the configuration of every block. Its zero value allows
 // nothing, and touches no file.
+//
+// Docker's own Clusters, ClusterDriver and Workspace are not read: Clusters, [Options] and Policy give them.
 type Config struct {
 	// File is the path that the configuration was read from, if any.
 	File string
@@ -50,7 +52,6 @@ type Config struct {
 	// Docker says how to reach the engine, and which container tools to offer.
 	Docker dockerx.Config `config:"docker"`
 	// Clusters are the Kubernetes clusters, by name. Their containers are called NAME/NAMESPACE/POD.
-	// Docker's own Clusters, ClusterDriver and Workspace are not read: these, [Options] and Policy give them.
 	Clusters map[string]dockerx.Cluster `config:"kubernetes.clusters"`
 	// Host says how host programs run.
 	Host hostexec.Config `config:"host_access"`
