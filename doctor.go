@@ -82,6 +82,12 @@ func Doctor(ctx context.Context, project ProjectOptions, opts Options, report fu
 		d.okf("config", "%s, for the workspace %s", p.file.path, cmp.Or(cfg.Policy.Workspace, "(none)"))
 	}
 	trusted := d.checkTrust(p)
+	if trusted && len(cfg.Clusters) > 0 {
+		if rules, err = policy.New(cfg.ServedPolicy(opts)); err != nil {
+			d.fail("config", err, mendConfig)
+			return
+		}
+	}
 	d.checkRules(rules)
 	if cfg.Policy.Permissions == (policy.Permissions{}) {
 		d.okf("engine", "none is needed, as every one of security.permissions is off")

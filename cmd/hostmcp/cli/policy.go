@@ -37,7 +37,7 @@ func (a *app) policyUnderTest() (*policy.Evaluator, []policy.Test, error) {
 	}
 	tests := cfg.Policy.Tests
 	cfg.Policy.Tests = nil
-	rules, err := asUsage(policy.New(cfg.Policy))
+	rules, err := asUsage(policy.New(cfg.ServedPolicy(a.serverOptions())))
 	return rules, tests, err
 }
 
