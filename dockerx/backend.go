@@ -89,10 +89,11 @@ type Backend struct {
 	terminals terminal.Table
 
 	links         []mounts.Link
-	verifiedRuns  memo.Map[[]runtime.Bind] // what each run really has mounted
-	watchedRuns   memo.Map[struct{}]       // the runs whose sources did not change while we started them
-	logTrusts     sync.Map                 // a *logTrust for the Key of each container with a guarded source
-	secretsChecks memo.Map[*secretsCheck]  // by run
+	verifiedRuns  memo.Map[[]runtime.Bind]         // what each run really has mounted
+	watchedRuns   memo.Map[struct{}]               // the runs whose sources did not change while we started them
+	logTrusts     sync.Map                         // a *logTrust for the Key of each container with a guarded source
+	secretsChecks memo.Map[*secretsCheck]          // by run
+	secretVolumes memo.Map[[]runtime.SecretVolume] // where each run really has them
 
 	commands *lifetime.Group
 }

@@ -60,6 +60,7 @@ func (j pathJudge) checkDuring(r *review.Review) containerfs.Judge {
 func (j pathJudge) as(action policy.Action) pathJudge {
 	j.request = policy.Request{
 		Action: action, Target: j.request.Target, Instance: j.request.Instance, Project: j.request.Project, Mounts: j.request.Mounts, Dir: j.request.Dir,
+		SecretPaths: j.request.SecretPaths,
 	}
 	return j
 }

@@ -37,6 +37,10 @@ type secretsCheck struct {
 	mu sync.Mutex
 	// next is the time after which a call needs a new look.
 	next time.Time
+	// For declared secrets, knowsEnv says that the variables have been learned, and
+	// warning is what callers are told if anything has not.
+	knowsEnv bool
+	warning  string
 }
 
 // learnSecretFiles teaches the masker the files in a container's /run/secrets. Callers

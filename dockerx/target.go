@@ -66,7 +66,11 @@ func (b *Backend) resolveExact(ctx context.Context, call *gate.Call, ref string,
 			if err := b.verifyMounts(ctx, t); err != nil {
 				return nil, false, err
 			}
+			if err := b.blockSecretVolumes(ctx, t); err != nil {
+				return nil, false, err
+			}
 			b.learnSecretFiles(ctx, t)
+			b.learnDeclaredSecrets(ctx, t)
 			return t, false, nil
 		}
 		// A refusal names the container, which a rule may keep out of the list.
@@ -89,7 +93,7 @@ func (b *Backend) resolveExact(ctx context.Context, call *gate.Call, ref string,
 func (t *target) decide(request, facts policy.Request) (err error) {
 	t.request = request
 	t.request.Target, t.request.Mounts, t.request.Project = facts.Target, facts.Mounts, facts.Project
-	t.request.Instance, t.request.Dir = t.Instance, t.WorkDir
+	t.request.Instance, t.request.Dir, t.request.SecretPaths = t.Instance, t.WorkDir, facts.SecretPaths
 	if request.Dir != "" {
 		t.request.Dir = t.abs(request.Dir)
 	}
@@ -151,7 +155,7 @@ func (b *Backend) lookUp(ctx context.Context, call *gate.Call, ref string) (*tar
 		return nil, policy.Request{}, noContainer(ref)
 	}
 	call.Masker().AddEnv(c.Env)
-	facts.Mounts = policyMounts(survey.Sources...)
+	facts.Mounts, facts.SecretPaths = policyMounts(survey.Sources...), secretPaths(c)
 	return &target{Container: withGuard(c, survey), call: call, survey: survey}, facts, nil
 }
 

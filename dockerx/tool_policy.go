@@ -229,7 +229,7 @@ func (b *Backend) getBlockedPaths() gate.Tool {
 		if err != nil {
 			return gate.Plan{}, err
 		}
-		own := showBlocked(blocker.Rules(subject.Target, subject.Mounts))
+		own := showBlocked(append(blocker.Rules(subject.Target, subject.Mounts), subject.SecretRules()...))
 		return policyPlan(gate.Result{Data: blockedPaths{Container: subject.Target, Own: own}}, in.limit(call)), nil
 	})
 }

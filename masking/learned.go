@@ -36,8 +36,14 @@ func (m *Masker) Learns() bool { return m.shared().rules.Load().config.learns() 
 // Unlike Add, Learn may be given text that the reader wrote. It never forgets a
 // value to make room for another, and reports false if one did not fit.
 func (m *Masker) Learn(source string, pairs []string) (complete bool) {
+	return m.LearnValues(source, slices.Concat(m.secretsIn(pairs), generatedValues(pairs))...)
+}
+
+// LearnValues is [Masker.Learn] for values that are known to be secrets, whatever they
+// look like. It ignores only those that [Masker.Add] does.
+func (m *Masker) LearnValues(source string, values ...string) (complete bool) {
 	complete = true
-	for _, value := range slices.Concat(m.secretsIn(pairs), generatedValues(pairs)) {
+	for _, value := range values {
 		value = strings.TrimSpace(upTo(value, maxLearned))
 		for _, text := range []string{value, strings.TrimPrefix(value, "base64:"), decodedText(value)} {
 			if !isCommonValue([]byte(text)) && !m.shared().learned.add(source, text) {

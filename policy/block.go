@@ -73,7 +73,7 @@ func newPathBlocker(cfg BlockerConfig, caseless bool) (*PathBlocker, error) {
 }
 
 // Check returns the rule that blocks req.Path, or nil. It uses the request's
-// Action, Target, Path, Dir and Mounts.
+// Action, Target, Path, Dir, Mounts and SecretPaths.
 //
 // A rule that blocks a directory blocks everything below it, and [FileList] is
 // refused for a directory in which every name is blocked. Check knows the symlinks
@@ -98,6 +98,9 @@ func (b *PathBlocker) Check(req Request) *BlockedPath {
 			blocked := r.BlockedPath
 			blocked.Path = req.Path
 			return &blocked
+		}
+		if blocked := secretRule(req, names); blocked != nil {
+			return blocked
 		}
 	}
 	return nil

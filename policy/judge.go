@@ -273,7 +273,7 @@ func (j *judgement) access(action Action, use PathUse) Decision {
 
 // blocked asks the path blocker about use.
 func (j *judgement) blocked(action Action, use PathUse) (refusal Decision, blocked bool) {
-	req := Request{Caller: j.req.Caller, Action: action, Target: j.req.Target, Path: use.Path, Dir: j.req.Dir, Mounts: j.req.Mounts}
+	req := Request{Caller: j.req.Caller, Action: action, Target: j.req.Target, Path: use.Path, Dir: j.req.Dir, Mounts: j.req.Mounts, SecretPaths: j.req.SecretPaths}
 	check := j.e.blocker.Check
 	if use.Glob {
 		check = j.e.blocker.checkGlob

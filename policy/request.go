@@ -67,6 +67,9 @@ type Request struct {
 	// Mounts are the target container's bind mounts, through which rules about
 	// workspace files reach into it.
 	Mounts []Mount `json:"-"`
+	// SecretPaths are the files and directories in the target container where its
+	// runtime has mounted secrets. They are blocked paths, with all that is below them.
+	SecretPaths []string `json:"secret_paths,omitempty"`
 	// Project is the directory of the target container's Compose project, if any.
 	Project string `json:"-"`
 

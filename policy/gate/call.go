@@ -35,6 +35,9 @@ type Call struct {
 	// jobMasker is set if the reply holds a job's output, which may repeat an earlier call's arguments.
 	jobMasker atomic.Pointer[masking.Masker]
 
+	warningsMu sync.Mutex
+	warnings   []string
+
 	progressMu sync.Mutex
 	answered   bool
 }

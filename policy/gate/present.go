@@ -52,7 +52,7 @@ func (c *Call) formatResult(result Result, footer string) (Result, error) {
 			text += fenceOpen + string(data) + fenceClose
 		}
 	}
-	result.Text, result.Advice = handle+text+footer, fit.Start(masker.String(result.Advice), maxErrorBytes)
+	result.Text, result.Advice = handle+text+footer, fit.Start(masker.String(c.withWarnings(result.Advice)), maxErrorBytes)
 	return result, nil
 }
 

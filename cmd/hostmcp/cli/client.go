@@ -100,7 +100,9 @@ func (c *client) connect(ctx context.Context, endpoint remote.Endpoint) (*remote
 	if suffix := cmp.Or(c.suffix, os.Getenv("HOSTMCP_CLIENT_SUFFIX")); suffix != "" {
 		name += "_" + suffix
 	}
-	return endpoint.Connect(ctx, remote.Client{Name: name, Version: buildVersion(), Progress: func(news string) { c.notef("%s", news) }})
+	return endpoint.Connect(ctx, remote.Client{
+		Name: name, Version: buildVersion(), Progress: func(news string) { c.notef("%s", news) }, Advice: c.adviceReader(),
+	})
 }
 
 // dial finds the server and connects to it.

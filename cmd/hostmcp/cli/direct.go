@@ -19,10 +19,14 @@ import (
 const directName = "hostmcp-cli"
 
 // direct is the toolbox of a gate in this process.
-type direct struct{ *hostmcp.Server }
+type direct struct {
+	*hostmcp.Server
+	advice func(text string)
+}
 
 func (d direct) Call(ctx context.Context, tool string, args any) (string, error) {
 	result, err := d.Server.Call(gate.WithCaller(ctx, gate.Caller{Client: directName, ShowHostPaths: true}), tool, args)
+	d.advice(result.Advice)
 	if err == nil && result.IsError {
 		err = errors.New(result.Text)
 	}
@@ -59,7 +63,7 @@ func (a *app) openDirect(ctx context.Context, p *hostmcp.Project, interactive bo
 	if err != nil {
 		return nil, err
 	}
-	return direct{server}, nil
+	return direct{server, a.adviceReader()}, nil
 }
 
 // terminalApprover asks the person who typed the command.

@@ -12,10 +12,12 @@ import (
 
 // The scripts share the namespace $P, with the Deployment api. $HOME/.kube/config may read and run commands there.
 func TestPodScripts(t *testing.T) {
-	n := ct.New(t, ct.Workload("Deployment", "api", 1, "containers: ["+ct.Container("app", "echo ready; exec sleep 9999")+"]"))
+	n := ct.New(t, ct.Workload("Deployment", "api", 1, "containers: ["+ct.Container("app", "echo ready; exec sleep 9999")+"]"),
+		ct.Pod("ended", "restartPolicy: Never, containers: ["+ct.Container("app", "true", "envFrom: [{secretRef: {name: s, optional: true}}]")+"]"))
 	token := n.Token(ct.RoleRead, ct.RoleExec)
 	kubeconfig := ct.APIServer(t).Kubeconfig(t, "tokenFile: token")
 	n.Ready("deployment/api")
+	n.Await("pod/ended", "{.status.phase}", "Succeeded")
 
 	params := clientParams(t, "testdata/pods", "")
 	setUp := params.Setup

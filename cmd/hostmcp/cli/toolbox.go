@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -109,17 +110,38 @@ func fetch[T any](ctx context.Context, tools toolbox, tool string, args any) (va
 	return value, json.RawMessage(text), nil
 }
 
+// adviceReader returns a function that prints each warning in the advice of results, once.
+// The rest of that advice is for a model.
+func (a *app) adviceReader() func(advice string) {
+	var printed sync.Map
+	return func(advice string) {
+		for line := range strings.SplitSeq(advice, "\n") {
+			warning, isWarning := strings.CutPrefix(line, "Warning: ")
+			if !isWarning {
+				continue
+			}
+			if _, repeated := printed.LoadOrStore(warning, true); !repeated {
+				a.warnf("%s", warning)
+			}
+		}
+	}
+}
+
 // plainRefusal rewrites a blocked path's notice, which is JSON for a model, as plain text.
 func plainRefusal(err error) error {
 	_, fenced, _ := strings.Cut(err.Error(), "```json\n")
 	var notice struct {
-		Blocked                      bool
-		Error, Pattern, Source, Hint string
+		Blocked                              bool
+		Error, Pattern, Reason, Source, Hint string
 	}
 	if json.NewDecoder(strings.NewReader(fenced)).Decode(&notice) != nil || !notice.Blocked {
 		return err
 	}
-	return fmt.Errorf("%s\nRule: %s, from %s\nHint: %s", notice.Error, notice.Pattern, notice.Source, notice.Hint)
+	origin := "from " + notice.Source
+	if notice.Source == "" { // no file holds the rule
+		origin = "built in (" + notice.Reason + ")"
+	}
+	return fmt.Errorf("%s\nRule: %s, %s\nHint: %s", notice.Error, notice.Pattern, origin, notice.Hint)
 }
 
 // show prints a tool's JSON if that was asked for, and else has render do so for a person.

@@ -26,6 +26,8 @@ type Container struct {
 	Labels   map[string]string
 	Binds    []Bind
 	Env      []string
+	// Secrets are those that the runtime declares. Env does not hold them.
+	Secrets Secrets
 	// WorkDir may be empty on a [WorkDirFinder].
 	WorkDir string
 	User    string

@@ -36,7 +36,7 @@ func (c *Cluster) Inspect(ctx context.Context, ref string) (*runtime.Container, 
 	}
 	container := &runtime.Container{
 		Runtime: c, ID: m.address().id(), Name: c.name(m.pod, m.spec.Name), Instance: c.instance(m),
-		Env: literalEnv(m.spec), TTY: m.spec.TTY, State: m.state(), Condition: m.condition(),
+		Env: literalEnv(m.spec), Secrets: m.secrets(), TTY: m.spec.TTY, State: m.state(), Condition: m.condition(),
 		// CRI-O may split a line anywhere, so the size of a line does not tell how many entries a tail spent on it.
 		Traits: runtime.Traits{PreviousLog: true, SeekableLog: strings.HasPrefix(m.status.ContainerID, "containerd://")},
 	}

@@ -26,11 +26,14 @@ type Client struct {
 	Name, Version string
 	// Progress, if set, receives the server's news of a call under way.
 	Progress func(message string)
+	// Advice, if set, receives what a result says beside its text.
+	Advice func(text string)
 }
 
 // Session is a connection to a server, for one call at a time.
 type Session struct {
 	endpoint  Endpoint
+	advice    func(text string)
 	transport transport
 	session   *mcp.ClientSession
 	deadline  atomic.Pointer[time.Timer] // of the latest request
@@ -38,7 +41,7 @@ type Session struct {
 
 // Connect opens a session. A server that cannot be reached gives a [*Problem].
 func (e Endpoint) Connect(ctx context.Context, client Client) (*Session, error) {
-	s := &Session{endpoint: e, transport: e.transport(true)}
+	s := &Session{endpoint: e, advice: client.Advice, transport: e.transport(true)}
 	sdk := mcp.NewClient(&mcp.Implementation{Name: client.Name, Version: client.Version}, &mcp.ClientOptions{
 		Capabilities: &mcp.ClientCapabilities{},
 		ProgressNotificationHandler: func(_ context.Context, news *mcp.ProgressNotificationClientRequest) {
@@ -111,6 +114,8 @@ func (s *Session) Call(ctx context.Context, tool string, args any) (string, erro
 		case *mcp.TextContent:
 			if len(parts) == 0 { // a second text is advice for a model, and would spoil JSON
 				parts = append(parts, content.Text)
+			} else if s.advice != nil {
+				s.advice(content.Text)
 			}
 		case *mcp.ImageContent:
 			parts = append(parts, fmt.Sprintf("[%s, %d bytes, not shown]", content.MIMEType, len(content.Data)))
