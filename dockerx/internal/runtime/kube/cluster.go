@@ -51,7 +51,9 @@ type Cluster struct {
 	protected []string
 
 	replicas memo.Map[string] // the pod that a workload's name last stood for
-	workDirs memo.Map[string] // by run, where the image sets the working directory
+	// shortLogs says, by container and tail, whether the last reading ended before the tail was full.
+	shortLogs memo.Map[bool]
+	workDirs  memo.Map[string] // by run, where the image sets the working directory
 
 	mu         sync.Mutex
 	connection *connection // nil until the kubeconfig has been loaded

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/hostmcp/hostmcp/dockerx/internal/runtime"
@@ -70,6 +71,8 @@ type podLog struct {
 	source member    // as it was once the log was open
 	count  int
 	newest time.Time
+	// lastEntry asks the node once. Its error is io.EOF if the entry is unfinished, or there is none.
+	lastEntry func() (logLine, error)
 
 	firstStamp []byte
 	err        error
@@ -92,6 +95,11 @@ func (l *podLog) open() error {
 	response, sendErr := l.cluster.send(l.ctx, r)
 	if errors.Is(sendErr, runtime.ErrUnavailable) {
 		return sendErr
+	}
+	lastEntry := sync.OnceValues(l.fetchLastEntry)
+	l.lastEntry = lastEntry
+	if short, _ := l.cluster.shortLogs.Get(l.tailKey()); short && sendErr == nil && !l.query.Follow {
+		go lastEntry() //nolint:errcheck // it is likely to be needed again, and OnceValues keeps its answer
 	}
 	// The node has now chosen a log. If the pod still has its name, the log or the error is its own.
 	source, err := l.cluster.get(l.ctx, l.address)
@@ -179,9 +187,11 @@ func (l *podLog) explainEnd(unfinished logLine, err error) error {
 		return errLogCut
 	case l.query.Follow:
 		return cmp.Or(l.awaitExit(), io.EOF)
-	case l.query.Tail >= 0 && l.count >= l.query.Tail && len(unfinished.Stamp) == 0:
+	case l.query.Tail >= 0 && l.count >= l.query.Tail && len(unfinished.Stamp) == 0, l.justLogged(l.newest):
+		l.cluster.shortLogs.Put(l.tailKey(), false)
 		return io.EOF
 	}
+	l.cluster.shortLogs.Put(l.tailKey(), true)
 	return cmp.Or(l.compareLastEntry(unfinished), io.EOF)
 }
 
@@ -207,18 +217,29 @@ func (l *podLog) awaitExit() error {
 	return nil
 }
 
+// justLogged reports whether an entry of this time, and so any later one, may have come after the request.
+func (l *podLog) justLogged(at time.Time) bool {
+	return l.stillWritten() && at.After(l.opened.Add(-maxClockSkew))
+}
+
+func (l *podLog) tailKey() string { return l.address.id() + " " + strconv.Itoa(l.query.Tail) }
+
+func (l *podLog) fetchLastEntry() (logLine, error) {
+	response, err := l.cluster.send(l.ctx, l.request(1))
+	if err != nil {
+		return logLine{}, err
+	}
+	defer response.Body.Close()
+	return newLineReader(response.Body).next()
+}
+
 // compareLastEntry asks for the log's last entry, and fails if that should have been read and was not.
 func (l *podLog) compareLastEntry(unfinished logLine) error {
 	ours := l.lines.last
 	if len(unfinished.Stamp) > 0 {
 		ours = unfinished
 	}
-	response, err := l.cluster.send(l.ctx, l.request(1))
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	last, err := newLineReader(response.Body).next()
+	last, err := l.lastEntry()
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
@@ -230,7 +251,7 @@ func (l *podLog) compareLastEntry(unfinished logLine) error {
 		if finished || len(last.Stamp) == 0 || !endsAlike {
 			return errLogCut
 		}
-	case last.at.After(l.opened.Add(-maxClockSkew)) && l.stillWritten(): // it may have been logged since
+	case l.justLogged(last.at):
 	case l.source.state() != stateExited && last.at.After(l.opened): // by a run that has started since
 	case len(unfinished.Stamp) > 0 && finished:
 		return errLogCut
