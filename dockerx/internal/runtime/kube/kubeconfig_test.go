@@ -89,7 +89,7 @@ func TestNothingComesFromTheWorkspace(t *testing.T) {
 	m.write("OUT/interpreted", "#!OUT/link/bin/cluster-login")
 	m.write("OUT/by-env", "#!/usr/bin/env OUT/link/bin/cluster-login")
 	must(t, os.Symlink(m.workspace, m.outside+"/link"))
-	t.Setenv("PATH", m.workspace+"/bin:"+os.Getenv("PATH"))
+	t.Setenv("PATH", m.workspace+"/bin:"+m.outside+":"+os.Getenv("PATH"))
 	t.Setenv("HOME", filepath.Dir(m.workspace))
 
 	configs := map[string]runtime.Cluster{
@@ -104,7 +104,7 @@ func TestNothingComesFromTheWorkspace(t *testing.T) {
 	for i, user := range []string{
 		"tokenFile: 'WS/token'", "client-key: link/key", "client-certificate: '../my project/cert'",
 		plugin("command: 'WS/bin/cluster-login'"), plugin("command: link/bin/cluster-login"), plugin("command: link/not-yet"), plugin("command: cluster-login"),
-		plugin("command: ./interpreted"), plugin("command: ./by-env"),
+		plugin("command: ./interpreted"), plugin("command: ./by-env"), plugin("command: interpreted"),
 		plugin("command: sh, args: ['WS/not-yet.sh']"), plugin("command: sh, args: [link/file.sh]"), plugin("command: sh, args: [file.sh]"),
 		plugin("command: sh, args: ['--config=OUT/link/x']"), plugin(`command: sh, args: [-c, 'cat "WS/token" | head']`),
 		plugin(`command: sh, args: [-c, 'cat $HOME/kube/link/token']`), plugin(`command: sh, args: [-c, 'cat ~/kube/link/token']`),
