@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+
+	"github.com/hostmcp/hostmcp/internal/text/fit"
 )
 
 // Redacted returns decoded arguments as JSON for the audit log: without zero
@@ -83,6 +85,6 @@ func (s *shape) withholds(v reflect.Value) bool {
 
 // marshal is for values made only of JSON's own types, which cannot fail.
 func marshal(v any) json.RawMessage {
-	data, _ := json.Marshal(v)
+	data, _ := fit.Marshal(v)
 	return data
 }

@@ -128,6 +128,12 @@ func TestRedacted(t *testing.T) {
 	}
 }
 
+func TestRedactedArgumentsAreReadable(t *testing.T) {
+	if got := spec(t).Redacted(args{Name: "a && b <c >d"}); string(got) != `{"name":"a && b <c >d"}` {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestUnusableTypesAreRefused(t *testing.T) {
 	type loop struct {
 		Next *loop `json:"next"`

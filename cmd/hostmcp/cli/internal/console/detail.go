@@ -54,8 +54,7 @@ func arguments(raw json.RawMessage) string {
 	if string(raw) == "{}" {
 		return ""
 	}
-	// Go's encoder escapes these three for HTML's sake, which makes a command hard to read.
-	return strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u0026`, "&").Replace(string(raw))
+	return string(raw)
 }
 
 func viewRequest(req policy.Request) (view requestView) {
@@ -66,6 +65,7 @@ func viewRequest(req policy.Request) (view requestView) {
 	view.Fields.add("path", req.Path)
 	view.Fields.add("directory", req.Dir)
 	view.Fields.add("sets", strings.Join(req.Env, " "))
+	view.Fields.add("with", strings.Join(req.Extras, ", "))
 	if req.Dangerous {
 		view.Warnings = append(view.Warnings, "It runs in dangerous mode.")
 	}

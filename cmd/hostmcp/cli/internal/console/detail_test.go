@@ -20,19 +20,13 @@ func TestAQuestionShowsAllThatTheTerminalDoes(t *testing.T) {
 		t.Fatal(err)
 	}
 	shown := regexp.MustCompile(`<img src=x>\w+|dangerous mode|type anything`).FindAllString(control.Describe(asked), -1)
-	if len(shown) < 18 {
+	if len(shown) < 19 {
 		t.Fatalf("found only %q in the terminal's text", shown)
 	}
 	for _, text := range shown {
 		if !strings.Contains(string(page), text) {
 			t.Errorf("the page lacks %q", text)
 		}
-	}
-}
-
-func TestArgumentsAreReadable(t *testing.T) {
-	if got := arguments([]byte(`"a \u0026\u0026 b \u003e \\u003c"`)); got != `"a && b > \\u003c"` {
-		t.Error(got)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/hostmcp/hostmcp/audit"
 	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/control"
 	"github.com/hostmcp/hostmcp/internal/operator/state"
+	"github.com/hostmcp/hostmcp/internal/text/fit"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
@@ -104,6 +105,6 @@ func NewHostile(t *testing.T) *Console {
 }
 
 func recordOf(e audit.Event) audit.Record {
-	encoded, _ := json.Marshal(e)
+	encoded, _ := fit.Marshal(e)
 	return audit.Record{Event: e, JSON: encoded}
 }

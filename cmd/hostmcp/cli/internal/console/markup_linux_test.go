@@ -68,7 +68,7 @@ func testMarkupInEveryField(t *testing.T, browser *browsertest.Browser) {
 
 	shows("#problems", "Failure")
 	shows(".question", "Project", "Caller", "Client", "Tool", "Arguments", "Preview", "Reason", "File", "Key",
-		"Action", "Target", "Command", "Script", "Env", "Path", "Dir")
+		"Action", "Target", "Command", "Script", "Env", "Path", "Dir", "Extras")
 	shows(".inbox-row", "Project", "Caller", "Tool", "Target", "Script")
 	tab.Click(".offer")
 	shows(".always", "Title", "Text")

@@ -19,10 +19,12 @@ import (
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
+const posedArguments = `{"command":"a && b >c"}`
+
 func pose(ctx context.Context, desk *Desk, id string) <-chan gate.Answer {
 	answers := make(chan gate.Answer, 1)
 	go func() {
-		answer, _ := desk.Approve(ctx, gate.Question{ID: id, Arguments: []byte("{}")})
+		answer, _ := desk.Approve(ctx, gate.Question{ID: id, Arguments: []byte(posedArguments)})
 		answers <- answer
 	}()
 	return answers
@@ -52,6 +54,10 @@ func TestOneDirectoryReachesSeveralServers(t *testing.T) {
 		questions, err := Directory(dir).Pending(t.Context())
 		return err == nil && len(questions) == 2
 	})
+
+	if q, err := Directory(dir).Question(t.Context(), "first"); err != nil || !strings.Contains(Describe(q), posedArguments) {
+		t.Errorf("got %v and:\n%s", err, Describe(q))
+	}
 
 	grant := gate.Answer{Granted: true, For: time.Minute, By: "root", Reason: "just now"}
 	if err := Directory(dir).Answer(t.Context(), "second", grant); err != nil || <-answers["second"] != grant {
@@ -162,6 +168,13 @@ func TestAPreviewHidesOnlyLongArguments(t *testing.T) {
 		if strings.Contains(text, args) != shown {
 			t.Errorf("%.200s", text)
 		}
+	}
+}
+
+func TestWhatElseTheCallerChoseIsNamed(t *testing.T) {
+	text := Describe(Asked{Question: gate.Question{Requests: []policy.Request{{Extras: []string{"stdin", "a working directory"}}}}})
+	if !strings.Contains(text, "with       stdin, a working directory\n") {
+		t.Errorf("got:\n%s", text)
 	}
 }
 

@@ -65,6 +65,7 @@ func Describe(q Asked) string {
 		row("path", req.Path)
 		row("directory", req.Dir)
 		row("sets", strings.Join(req.Env, " "))
+		row("with", strings.Join(req.Extras, ", "))
 	}
 	row("rule", q.Rule.String())
 	row("reason", q.Reason)

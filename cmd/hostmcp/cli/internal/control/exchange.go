@@ -43,7 +43,9 @@ func (d *Desk) exchange(conn net.Conn) {
 		out = d.handle(context.Background(), req)
 	}
 	out.Version, out.PID = protocolVersion, cmp.Or(out.PID, os.Getpid())
-	_ = json.NewEncoder(conn).Encode(out) // the asker reports a lost reply
+	encoder := json.NewEncoder(conn)
+	encoder.SetEscapeHTML(false) // it would rewrite a question's arguments, which are shown as they arrive
+	_ = encoder.Encode(out)      // the asker reports a lost reply
 }
 
 func (d *Desk) handle(ctx context.Context, req request) (out reply) {
