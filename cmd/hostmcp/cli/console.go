@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/console"
+	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/control"
 	"github.com/hostmcp/hostmcp/internal/operator/state"
 )
 
@@ -47,7 +48,7 @@ func (a *app) console(ctx context.Context, port int, openBrowser bool) error {
 	}
 	outliveTerminal()
 	c, err := console.Listen(console.Options{
-		Port: port, Servers: servers, State: state.At(dir), By: person(),
+		Port: port, Servers: &control.Poller{Directory: servers}, State: state.At(dir), By: person(),
 		SignedIn: func() { a.notef("A browser tab has signed in. If it is not yours, press Ctrl-C.") },
 	})
 	if err != nil {

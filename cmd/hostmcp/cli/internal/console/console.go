@@ -26,7 +26,7 @@ const (
 	writeTimeout   = time.Minute
 )
 
-// Servers is what the console needs of a [control.Directory].
+// Servers is what the console needs of a [control.Poller].
 type Servers interface {
 	Servers(ctx context.Context) ([]control.Status, error)
 	Answer(ctx context.Context, id string, answer gate.Answer) error

@@ -9,6 +9,7 @@ package control
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -69,10 +70,16 @@ type Server struct {
 }
 
 // Attach gives the desk its server, which can only be built once the desk exists.
-func (d *Desk) Attach(server Server) { d.server.Store(&server) }
+// It labels the socket, so that a server that does not answer can still be named.
+func (d *Desk) Attach(server Server) {
+	d.server.Store(&server)
+	label, _ := json.Marshal(reply{Version: protocolVersion, Status: Status{Info: Info{Project: server.Project, PID: os.Getpid()}}})
+	_ = os.WriteFile(d.path+labelSuffix, label, 0o600) // without it, errors name the socket
+}
 
-// Close removes the socket.
+// Close removes the socket and its label.
 func (d *Desk) Close() error {
+	_ = os.Remove(d.path + labelSuffix) // there is none before Attach
 	err := errors.Join(os.Remove(d.path), d.listener.Close())
 	d.serving.Wait()
 	return err

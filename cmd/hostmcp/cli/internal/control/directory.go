@@ -30,12 +30,16 @@ type Directory string
 // servers that did not answer, and the others are still returned.
 func (dir Directory) Servers(ctx context.Context) ([]Status, error) {
 	replies, err := dir.askAll(ctx, request{})
+	return statusesIn(replies), err
+}
+
+func statusesIn(replies []reply) []Status {
 	servers := []Status{}
 	for _, r := range replies {
 		servers = append(servers, r.Status)
 	}
 	slices.SortFunc(servers, func(a, b Status) int { return cmp.Or(cmp.Compare(a.Project, b.Project), a.PID-b.PID) })
-	return servers, err
+	return servers
 }
 
 // Pending returns the open questions of every server, oldest first, and errors as Servers does.
@@ -61,6 +65,10 @@ func (dir Directory) Question(ctx context.Context, id string) (Asked, error) {
 // Changes returns what awaits a review on every server, and errors as Servers does.
 func (dir Directory) Changes(ctx context.Context) ([]Change, error) {
 	replies, err := dir.askAll(ctx, request{Changes: true})
+	return changesIn(replies), err
+}
+
+func changesIn(replies []reply) []Change {
 	changes := []Change{}
 	for _, r := range replies {
 		changes = append(changes, r.Changes...)
@@ -68,7 +76,7 @@ func (dir Directory) Changes(ctx context.Context) ([]Change, error) {
 	slices.SortFunc(changes, func(a, b Change) int {
 		return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Title, b.Title), cmp.Compare(a.ID, b.ID))
 	})
-	return slices.Compact(changes), err // several servers may serve one project
+	return slices.Compact(changes) // several servers may serve one project
 }
 
 // Answer settles a question on whichever server holds it, or returns [ErrNotPending].
@@ -160,47 +168,74 @@ func (dir Directory) askAll(ctx context.Context, req request) (all []reply, err 
 // replies asks all the servers at once, so that one that is suspended delays no other.
 func (dir Directory) replies(ctx context.Context, req request) iter.Seq2[reply, error] {
 	return func(yield func(reply, error) bool) {
-		entries, err := os.ReadDir(string(dir))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			yield(reply{}, fmt.Errorf("find running servers: %w", err))
+		sockets, err := dir.sockets()
+		if err != nil {
+			yield(reply{}, err)
 			return
 		}
-		entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return !strings.HasSuffix(entry.Name(), socketSuffix) })
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		type exchanged struct {
-			reply reply
-			err   error
+		results := make(chan exchanged, len(sockets))
+		for _, socket := range sockets {
+			go func() { results <- askOne(ctx, socket, req) }()
 		}
-		results := make(chan exchanged, len(entries))
-		for _, entry := range entries {
-			go func() {
-				path := filepath.Join(string(dir), entry.Name())
-				r, err := ask(ctx, path, req)
-				r.socket = path
-				results <- exchanged{r, err}
-			}()
-		}
-		for range entries {
-			got := <-results
-			if abandoned(got.err) {
-				removeIfStale(got.reply.socket)
-				continue
-			}
-			if got.err != nil {
-				got.err = fmt.Errorf("the server at %s: %w", got.reply.socket, got.err)
-			}
-			if !yield(got.reply, got.err) {
+		for range sockets {
+			if got := <-results; !got.gone && !yield(got.reply, got.err) {
 				return
 			}
 		}
 	}
 }
 
-// removeIfStale removes the socket of a server that was killed.
-func removeIfStale(path string) {
-	if info, err := os.Lstat(path); err == nil && time.Since(info.ModTime()) > staleAfter {
-		_ = os.Remove(path)
+func (dir Directory) sockets() (paths []string, _ error) {
+	entries, err := os.ReadDir(string(dir))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("find running servers: %w", err)
+	}
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), socketSuffix) {
+			paths = append(paths, filepath.Join(string(dir), entry.Name()))
+		}
+	}
+	return paths, nil
+}
+
+// exchanged is what came of asking one of the directory's servers.
+type exchanged struct {
+	reply reply
+	err   error
+	gone  bool // the socket has no server
+}
+
+func askOne(ctx context.Context, socket string, req request) exchanged {
+	r, err := ask(ctx, socket, req)
+	r.socket = socket
+	switch {
+	case abandoned(err):
+		removeIfStale(socket)
+		return exchanged{gone: true}
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		err = fmt.Errorf("%s does not answer: if it is suspended, resume it", nameOf(socket))
+	case err != nil:
+		err = fmt.Errorf("%s: %w", nameOf(socket), err)
+	}
+	return exchanged{reply: r, err: err}
+}
+
+// nameOf names a socket's server by its label, if it has written one.
+func nameOf(socket string) string {
+	var label reply
+	data, err := os.ReadFile(socket + labelSuffix)
+	if err != nil || json.Unmarshal(data, &label) != nil || label.Version != protocolVersion {
+		return "the server at " + socket
+	}
+	return fmt.Sprintf("the server of %s (process %d)", cmp.Or(label.Project, "no project"), label.PID)
+}
+
+// removeIfStale removes the files of a server that was killed.
+func removeIfStale(socket string) {
+	if info, err := os.Lstat(socket); err == nil && time.Since(info.ModTime()) > staleAfter {
+		_, _ = os.Remove(socket+labelSuffix), os.Remove(socket)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 const (
 	protocolVersion = 1
 	socketSuffix    = ".sock"
+	labelSuffix     = ".json" // after a socket's name: a reply with only the server's project and PID
 	exchangeTimeout = 5 * time.Second
 	maxExchanges    = 16
 	maxRequestBytes = 16 << 10
