@@ -117,12 +117,11 @@ func containersOf(e audit.Event) (names []string) {
 	if e.Container != "" {
 		names = append(names, e.Container)
 	}
-	// A call on a terminal or on several containers names them in its notes. A long
-	// list is abridged to "<N chars, sha256=HEX>", which names none.
+	// A call on a terminal or on several containers names them in its notes. What is
+	// abridged there is in angle brackets, and comes last.
 	for _, key := range []string{"container", "containers"} {
-		if list := e.Details.Notes[key]; !strings.HasPrefix(list, "<") {
-			names = append(names, strings.Fields(list)...)
-		}
+		list, _, _ := strings.Cut(e.Details.Notes[key], "<")
+		names = append(names, strings.Fields(list)...)
 	}
 	return names
 }

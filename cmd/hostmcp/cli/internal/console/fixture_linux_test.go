@@ -128,6 +128,15 @@ func waitTitle(t *testing.T, tab *browsertest.Tab, title string) {
 	tab.Wait("document.title === '" + title + "'")
 }
 
+// toastAfterClick has the page keep the next toast, which may have gone by the time that a busy machine looks.
+func toastAfterClick(tab *browsertest.Tab, selector string) (text string) {
+	tab.Eval("void new MutationObserver(() => window.said ||= toast.innerText).observe(toast, {childList: true})", nil)
+	tab.Click(selector)
+	tab.Wait("window.said")
+	tab.Eval("said", &text)
+	return text
+}
+
 func write(t *testing.T, path, text string) {
 	t.Helper()
 	must(t, os.MkdirAll(filepath.Dir(path), 0o755))

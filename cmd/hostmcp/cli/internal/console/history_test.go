@@ -60,7 +60,7 @@ func TestFilters(t *testing.T) {
 	h := newHistory(maxHistoryBytes)
 	notes := func(list string) audit.Details { return audit.Details{Notes: map[string]string{"containers": list}} }
 	for _, e := range []audit.Event{
-		{Tool: "a", Project: "/shop", Caller: "ci", Container: "api", Result: audit.Success, Details: notes("api db")},
+		{Tool: "a", Project: "/shop", Caller: "ci", Container: "api", Result: audit.Success, Details: notes("api db <3 more>")},
 		{Tool: "b", Project: "/blog", Caller: "local", Container: "db", Result: audit.Denied, Error: "Not Listed"},
 		{Tool: "c", Project: "/shop", Caller: "local", Container: "x\u202e", Details: notes(audit.Abridge(strings.Repeat("db ", 99)))},
 		{Tool: "d", Type: audit.ClientConnect},

@@ -48,6 +48,8 @@ func fill(v reflect.Value, name string) {
 		if name == "ID" { // which no agent chooses
 			v.SetString("1")
 		}
+	case reflect.Int:
+		v.SetInt(1)
 	case reflect.Bool:
 		v.SetBool(true)
 	case reflect.Slice:

@@ -35,6 +35,8 @@ type serverRow struct {
 	Address line `json:"address"`
 	PID     int  `json:"pid"`
 	Log     line `json:"log"`
+	// Outdated is set for a release that tells none of the above.
+	Outdated bool `json:"outdated"`
 }
 
 type questionRow struct {
@@ -100,7 +102,7 @@ func (w *watcher) overview() overview {
 
 func (view *overview) addServer(server control.Status) {
 	project := line(server.Project)
-	view.Servers = append(view.Servers, serverRow{project, line(server.Address), server.PID, line(server.AuditFile)})
+	view.Servers = append(view.Servers, serverRow{project, line(server.Address), server.PID, line(server.AuditFile), server.Outdated()})
 	for _, q := range server.Questions {
 		view.Questions = append(view.Questions, questionRow{q.ID, project, line(q.Caller), line(q.Tool), summarize(q.Requests), q.Expires})
 	}

@@ -1,6 +1,9 @@
 package console_test
 
 import (
+	"encoding/json"
+	"io"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -23,6 +26,7 @@ func TestInBrowser(t *testing.T) {
 		"review":             testReview,
 		"long history":       testLongHistory,
 		"early clicks":       testEarlyClicks,
+		"an older server":    testAnOlderServer,
 		"sessions":           testSessions,
 		"opening a browser":  testOpeningABrowser,
 		"markup from agents": testMarkupFromAnAgent,
@@ -239,6 +243,30 @@ func testEarlyClicks(t *testing.T, browser *browsertest.Browser) {
 	if buttons := tab.Text(".guarded"); buttons != "" {
 		t.Errorf("a question that has gone offers %q", buttons)
 	}
+}
+
+// testAnOlderServer stands in for the first release, which lists questions and takes an answer without its reason.
+func testAnOlderServer(t *testing.T, browser *browsertest.Browser) {
+	m := newMachine(t)
+	must(t, os.Mkdir(filepath.Join(m.state, "approvals"), 0o700))
+	listener, err := net.Listen("unix", filepath.Join(m.state, "approvals", "old.sock"))
+	must(t, err)
+	defer listener.Close()
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			var req struct{ ID string }
+			_ = json.NewDecoder(conn).Decode(&req)
+			_, _ = io.WriteString(conn, map[string]string{"": `{"v":1,"questions":[{"id":"q"}]}`, "q": `{"v":1,"answered":true}`}[req.ID])
+			_ = conn.Close()
+		}
+	}()
+	tab := browser.Open(t, m.console().link)
+	tab.WaitText(".always", "restart it")
+	tab.Type("dnot today")
+	contains(t, toastAfterClick(tab, ".deny"), "Denied: the answer counts, but its reason was dropped")
+	tab.WaitText(".empty", "Nothing is waiting")
+	tab.Type("3")
+	tab.WaitText("#servers", "An older hostmcp")
 }
 
 func testSessions(t *testing.T, browser *browsertest.Browser) {

@@ -158,7 +158,12 @@ func (c *Console) answer(r *http.Request) (any, error) {
 		return nil, fmt.Errorf("%w: an answer is JSON of at most %d bytes: %w", errBadRequest, maxBodyBytes, err)
 	}
 	answer := gate.Answer{Granted: in.Granted, For: time.Duration(in.Minutes) * time.Minute, Reason: in.Reason, By: c.opts.By}
-	return c.acted(c.opts.Servers.Answer(r.Context(), r.PathValue("id"), answer))
+	defer c.watcher.servers.pollSoon()
+	err := c.opts.Servers.Answer(r.Context(), r.PathValue("id"), answer)
+	if errors.Is(err, control.ErrOutdated) { // the answer has counted, so the page only passes this on
+		return line(err.Error()), nil
+	}
+	return line(""), err
 }
 
 func (c *Console) change(r *http.Request) (any, error) {

@@ -12,7 +12,7 @@ interface Overview {
   records: number;
 }
 
-interface ServerRow { project: string; address: string; pid: number; log: string }
+interface ServerRow { project: string; address: string; pid: number; log: string; outdated: boolean }
 interface QuestionRow { id: string; project: string; caller: string; tool: string; summary: string; expires: string }
 interface ChangeRow { id: string; project: string; kind: string; title: string }
 interface JobRow { id: string; project: string; caller: string; tool: string; target: string; command: string; started: string }

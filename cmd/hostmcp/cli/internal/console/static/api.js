@@ -34,7 +34,7 @@ export async function signIn(code) {
 /** @param {string} path @returns {Promise<any>} */
 export const get = (path) => send("GET", `/api/${path}`, sessionStorage.getItem(secretKey));
 
-/** @param {string} path @param {object} [body] @returns {Promise<unknown>} */
+/** @param {string} path @param {object} [body] @returns {Promise<any>} */
 export const post = (path, body) => send("POST", `/api/${path}`, sessionStorage.getItem(secretKey), body);
 
 /** Builds a path, with each value as one segment. @param {TemplateStringsArray} parts @param {...(string | number)} values */

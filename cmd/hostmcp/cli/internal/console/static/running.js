@@ -23,6 +23,7 @@ const showGrants = keyedList(byId("grants"), (/** @type {GrantRow} */ grant) => 
     ending("Withdraw", route`grants/${grant.id}/revoke`, "The grant was withdrawn.")));
 
 const showServers = keyedList(byId("servers"), (/** @type {ServerRow} */ server) => JSON.stringify(server), (server) =>
+  server.outdated ? row("An older hostmcp", facts("Only its questions are shown. Restart it to see the rest.")) :
   row(server.project || "No workspace",
     facts(server.address, `process ${server.pid}`, server.log ? `records to ${server.log}` : "audit is off, so its activity is not shown")));
 

@@ -65,8 +65,8 @@ function denial(id, settled) {
   reason.placeholder = reason.ariaLabel = "Reason for the agent (optional)";
   reason.maxLength = maxReasonLength;
   const deny = guardedButton("Deny", "danger deny", async () => {
-    await post(route`questions/${id}/answer`, { reason: reason.value });
-    settled("Denied.");
+    const caveat = await post(route`questions/${id}/answer`, { reason: reason.value });
+    settled(caveat ? `Denied: ${caveat}.` : "Denied.");
   });
   reason.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && !event.repeat && !event.isComposing) deny.click();
