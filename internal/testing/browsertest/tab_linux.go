@@ -9,7 +9,10 @@ import (
 	"time"
 )
 
-const waitTimeout = time.Minute
+const (
+	waitTimeout  = 2 * time.Minute
+	pollInterval = 50 * time.Millisecond
+)
 
 // Tab is one page, in a window of its own. Its methods fail the test.
 type Tab struct {
@@ -112,20 +115,27 @@ func (tab *Tab) eval(expression string, result any) error {
 // Wait waits for a JavaScript condition. It may fail meanwhile, as it does while a page loads.
 func (tab *Tab) Wait(condition string) {
 	tab.t.Helper()
-	for deadline := time.Now().Add(waitTimeout); ; time.Sleep(20 * time.Millisecond) {
-		var holds bool
-		err := tab.eval("Boolean("+condition+")", &holds)
+	tab.until(condition, func() (holds bool, err error) {
+		err = tab.eval("Boolean("+condition+")", &holds)
+		return holds, err
+	})
+}
+
+func (tab *Tab) until(what string, try func() (bool, error)) {
+	tab.t.Helper()
+	for deadline := time.Now().Add(waitTimeout); ; time.Sleep(pollInterval) {
+		holds, err := try()
 		if holds {
 			return
 		}
 		if time.Now().After(deadline) {
-			tab.t.Fatalf("gave up waiting for %s (%v). The page says:\n%s", condition, err, tab.Text("body"))
+			tab.t.Fatalf("gave up waiting for %s (%v). The page says:\n%s", what, err, tab.Text("body"))
 		}
 	}
 }
 
-// Visible returns an expression for the elements that match a selector and are shown.
-func Visible(selector string) string {
+// visible returns an expression for the elements that match a selector and are shown.
+func visible(selector string) string {
 	return "[...document.querySelectorAll(" + quote(selector) + ")].filter(e => e.checkVisibility())"
 }
 
@@ -138,30 +148,53 @@ func quote(text string) string {
 func (tab *Tab) Text(selector string) string {
 	tab.t.Helper()
 	var texts []string
-	tab.Eval(Visible(selector)+".map(e => e.innerText)", &texts)
+	tab.Eval(visible(selector)+".map(e => e.innerText)", &texts)
 	return strings.Join(texts, "\n")
 }
 
 // WaitText waits until an element that matches shows a text.
 func (tab *Tab) WaitText(selector, text string) {
 	tab.t.Helper()
-	tab.Wait(Visible(selector) + ".some(e => e.innerText.includes(" + quote(text) + "))")
+	tab.Wait(visible(selector) + ".some(e => e.innerText.includes(" + quote(text) + "))")
 }
 
-// Click waits until an element that matches is enabled, and clicks it.
+// aim scrolls to an element and returns its middle, or null if it is missing or disabled. The
+// page may change before the mouse arrives, so it also swallows a click that misses, and notes a hit.
+const aim = `(e => {
+	const off = () => e.matches(':disabled, [aria-disabled]');
+	if (!e || off()) return null;
+	e.scrollIntoView({block: 'nearest'});
+	window.aimed?.abort();
+	const {signal} = window.aimed = new AbortController();
+	let missed = window.hit = false;
+	for (const type of ['pointerdown', 'click']) addEventListener(type, event => {
+		missed ||= off() || !e.contains(event.target);
+		if (missed) {
+			event.preventDefault();
+			event.stopPropagation();
+		} else if (type === 'click') {
+			window.hit = true;
+			aimed.abort();
+		}
+	}, {capture: true, signal});
+	const r = e.getBoundingClientRect();
+	return {x: r.x + r.width/2, y: r.y + r.height/2};
+})`
+
+// Click clicks the first element that matches, once it is enabled and holds still.
 func (tab *Tab) Click(selector string) {
 	tab.t.Helper()
-	first := Visible(selector) + "[0]"
-	tab.Wait("!" + first + ".matches(':disabled, [aria-disabled]')")
-	var at struct{ X, Y float64 }
-	tab.Eval("(e => { e.scrollIntoView({block: 'nearest'}); const r = e.getBoundingClientRect(); return {x: r.x + r.width/2, y: r.y + r.height/2} })("+first+")", &at)
-	tab.Mouse("mousePressed", at.X, at.Y)
-	tab.Mouse("mouseReleased", at.X, at.Y)
-}
-
-// Mouse presses or releases the left button: kind is "mousePressed" or "mouseReleased".
-func (tab *Tab) Mouse(kind string, x, y float64) {
-	tab.send("Input.dispatchMouseEvent", params{"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1}, nil)
+	tab.until("a click on "+selector, func() (hit bool, err error) {
+		var at *struct{ X, Y float64 }
+		if err := tab.eval(aim+"("+visible(selector)+"[0])", &at); err != nil || at == nil {
+			return false, err
+		}
+		for _, kind := range []string{"mousePressed", "mouseReleased"} {
+			tab.send("Input.dispatchMouseEvent", params{"type": kind, "x": at.X, "y": at.Y, "button": "left", "clickCount": 1}, nil)
+		}
+		err = tab.eval("window.hit", &hit)
+		return hit, err
+	})
 }
 
 // Type presses a key for each character. A newline is Enter.

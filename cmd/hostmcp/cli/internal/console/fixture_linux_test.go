@@ -20,8 +20,8 @@ import (
 
 func TestMain(m *testing.M) { servetest.Main(m, func() int { return cli.Main() }) }
 
-const config = `security:
-  allowed_containers: ["shop-*"]
+const config = `server: {wait_seconds: 300} # so that a slow test does not outlast a call
+security:
   rules:
     - {effect: ask, action: host.exec, command: "echo *", reason: "it prints"}
     - {effect: allow, action: host.exec, command: "sleep *"}
@@ -140,8 +140,9 @@ func toastAfterClick(tab *browsertest.Tab, selector string) (text string) {
 func write(t *testing.T, path, text string) {
 	t.Helper()
 	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	must(t, os.WriteFile(path+".new", []byte(text), 0o755))
-	must(t, os.Rename(path+".new", path))
+	draft := filepath.Join(testenv.ShortDir(t), "draft") // beside a script, it could be listed for review
+	must(t, os.WriteFile(draft, []byte(text), 0o755))
+	must(t, os.Rename(draft, path))
 }
 
 func read(t *testing.T, path string) string {

@@ -9,8 +9,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hostmcp/hostmcp/internal/testing/browsertest"
+	"github.com/hostmcp/hostmcp/internal/testing/enginetest"
 	"github.com/hostmcp/hostmcp/internal/testing/servetest"
 	"github.com/hostmcp/hostmcp/internal/testing/testenv"
 )
@@ -22,6 +24,7 @@ func TestInBrowser(t *testing.T) {
 		"answers":            testAnswers,
 		"grants and jobs":    testGrantsAndJobs,
 		"always":             testAlways,
+		"a container":        testAContainer,
 		"activity":           testActivity,
 		"review":             testReview,
 		"long history":       testLongHistory,
@@ -106,7 +109,7 @@ func checkRunsUnasked(t *testing.T, server *servetest.Server, command string) {
 }
 
 func testGrantsAndJobs(t *testing.T, browser *browsertest.Browser) {
-	m := newMachine(t)
+	m, began := newMachine(t), time.Now()
 	shop := m.serve("shop")
 	tab := browser.Open(t, m.console().link)
 	asked := run(t, shop, "echo again")
@@ -120,17 +123,59 @@ func testGrantsAndJobs(t *testing.T, browser *browsertest.Browser) {
 
 	tab.Click("[href='#running']")
 	tab.WaitText("#grants", "any number of runs")
-	contains(t, tab.Text("#grants"), "echo again", "14m")
+	contains(t, tab.Text("#grants"), "echo again")
+	var minutes float64
+	tab.Eval("(Date.parse(document.querySelector('#grants time').dateTime) - performance.timeOrigin) / 60_000", &minutes)
+	if minutes < 15 || minutes > 15+time.Since(began).Minutes() {
+		t.Errorf("the grant ends %.1f minutes after the page was opened", minutes)
+	}
 	contains(t, tab.Text("#servers"), shop.Workspace, shop.URL, shop.AuditFile)
 	tab.Click("#grants button")
 	tab.Wait("!document.querySelector('#grants li')")
 	run(t, shop, "echo again")
 	waitTitle(t, tab, "(1) hostmcp")
 
-	sleeping := run(t, shop, "sleep 300")
-	tab.WaitText("#jobs", "sleep 300")
+	sleeping := run(t, shop, "sleep 3000")
+	tab.WaitText("#jobs", "sleep 3000")
 	tab.Click("#jobs button")
 	contains(t, sleeping().Text, "by the person on the host")
+	tab.Wait("!document.querySelector('#jobs li')")
+}
+
+const containerConfig = `server: {wait_seconds: 300, auth: {enabled: true}}
+docker: {agent_tools: true}
+security:
+  allowed_containers: ["shop-*"]
+  permissions: {write: true}
+  unlisted: ask
+  rules:
+    - {effect: ask, action: file.write, reason: "it changes the running app"}
+`
+
+func testAContainer(t *testing.T, browser *browsertest.Browser) {
+	api := enginetest.Start(t, enginetest.Options{Name: "shop-api", Files: map[string]string{"/app/config.yml": "database:\n  host: db\n  port: 54320\n  pool: 10\n"}})
+	m := newMachine(t)
+	shop := servetest.Start(t, servetest.Options{Config: containerConfig, StateDir: m.state, Token: true})
+	tab := browser.Open(t, m.console().link)
+	const edited = "database:\n  host: db\n  port: 5432\n  pool: 10\n"
+	asked := call(t, shop, "docker_write_file", servetest.Args{"container": api.Name, "path": "/app/config.yml", "content": edited})
+	tab.WaitText(".line.removed", "-  port: 54320")
+	if added := tab.Text(".line.added > *"); added != "\n3\n+  port: 5432" {
+		t.Errorf("the added line and its numbers are %q", added)
+	}
+	contains(t, tab.Text(".request"), "file.write", api.Name, "/app/config.yml")
+	tab.Click(".approve")
+	if answer := asked(); answer.IsError || api.Sh("cat /app/config.yml") != edited {
+		t.Errorf("the approved write got %+v", answer)
+	}
+
+	asked = call(t, shop, "docker_interactive_exec", servetest.Args{"container": api.Name, "command": "cat"})
+	tab.WaitText(".caution", "It is interactive")
+	tab.Click(".approve")
+	asked()
+	tab.Type("3")
+	tab.WaitText("#jobs", api.Name)
+	tab.Click("#jobs button")
 	tab.Wait("!document.querySelector('#jobs li')")
 }
 
@@ -256,7 +301,7 @@ func testAnOlderServer(t *testing.T, browser *browsertest.Browser) {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			var req struct{ ID string }
 			_ = json.NewDecoder(conn).Decode(&req)
-			_, _ = io.WriteString(conn, map[string]string{"": `{"v":1,"questions":[{"id":"q"}]}`, "q": `{"v":1,"answered":true}`}[req.ID])
+			_, _ = io.WriteString(conn, map[string]string{"": `{"v":1,"questions":[{"id":"q","caller":"local"}]}`, "q": `{"v":1,"answered":true}`}[req.ID])
 			_ = conn.Close()
 		}
 	}()

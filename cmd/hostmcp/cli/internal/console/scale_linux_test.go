@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/hostmcp/hostmcp/internal/testing/browsertest"
+	"github.com/hostmcp/hostmcp/internal/testing/gotool"
+	"github.com/hostmcp/hostmcp/internal/testing/servetest"
 )
 
 // writeLog writes records of the usual size, each a call of its own, which is the most work for the console.
@@ -30,27 +32,29 @@ func writeLog(t testing.TB, path string, records int) {
 
 // afterAction returns how many milliseconds pass, by the page's clock, from an action until its result has been drawn.
 func afterAction(tab *browsertest.Tab, action, rangeText string) (millis float64) {
-	tab.Eval(`(async () => {
+	tab.Eval(`window.millis = 0; void (async () => {
 		const began = performance.now(), form = document.getElementById('filters');
 		const set = (name, value) => { form[name].value = value; form.dispatchEvent(new Event('input')) };
 		`+action+`;
 		do await new Promise(requestAnimationFrame); while (!document.getElementById('range').innerText.startsWith('`+rangeText+`'));
-		return performance.now() - began;
-	})()`, &millis)
+		window.millis = performance.now() - began;
+	})()`, nil)
+	tab.Wait("millis")
+	tab.Eval("millis", &millis)
 	return millis
 }
 
 // testLongHistory checks that the page holds one page of rows, however many there are. With -v it prints the times.
+// It runs the binary as it is released, since the race detector makes reading many times slower.
 func testLongHistory(t *testing.T, browser *browsertest.Browser) {
-	m := newMachine(t)
+	m, binary := newMachine(t), filepath.Join(t.TempDir(), "hostmcp")
+	gotool.InCheckout(t).Run(t, "build", "-o", binary, "./cmd/hostmcp")
 	writeLog(t, filepath.Join(m.state, "audit.log"), 100_000)
 	began := time.Now()
-	console := m.console()
+	console := start(t, servetest.Prepare(t, servetest.Options{StateDir: m.state, Binary: binary}).Command("console", "--no-open"))
 	tab := browser.Open(t, console.link)
 	tab.Click("[href='#activity']")
-	for read := 20_000; read <= 100_000; read += 20_000 { // in steps, since the race detector makes reading slow
-		tab.Wait(fmt.Sprintf("document.getElementById('range').innerText.split('of')[1].replace(/\\D/g, '') >= %d", read))
-	}
+	tab.WaitText("#range", "of 100,000.")
 	t.Logf("all records were shown %s after the start", time.Since(began).Round(time.Millisecond))
 
 	for _, step := range [][3]string{
