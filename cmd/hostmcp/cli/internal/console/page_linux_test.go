@@ -55,6 +55,7 @@ func testAnswers(t *testing.T, browser *browsertest.Browser) {
 	second := run(t, blog, "echo second")
 	waitTitle(t, tab, "(2) hostmcp")
 	tab.WaitText(".always", "is not offered") // an ask rule would still ask
+	contains(t, tab.Text(".always .quoted"), "echo first")
 	contains(t, tab.Text(".question"), "echo first", "host.exec", shop.Workspace, "it prints", "servetest")
 	tab.Click(".approve")
 	if answer := first(); answer.IsError || !strings.Contains(answer.Text, "first") {

@@ -112,14 +112,15 @@ function whyEmpty() {
 /** @param {CallRow} call */
 function cells(call) {
   const place = call.containers?.join(" ") || call.target;
-  const remark = [call.answer, call.exitCode ? `exit code ${call.exitCode}` : "", call.error].filter(Boolean).join(" · ");
+  const remark = [call.answer, call.exitCode ? `exit code ${call.exitCode}` : ""].filter(Boolean).join(" · ");
   return [
     moment(call.time),
     el("span", "result", call.result && el("span", `pill is-${call.result}`, call.result)),
     el("span", "tool", call.tool),
     el("span", "what",
       el("span", "literal", place && el("span", "place", `${place} `), call.summary),
-      remark && el("span", "remark", remark)),
+      remark && el("span", "remark", remark),
+      call.error && el("span", "remark literal", call.error)),
     projectName(call.project),
     el("span", "caller", call.caller),
     el("span", "took", call.millis > 0 && duration(call.millis)),

@@ -17,6 +17,9 @@ export function lineList(lines) {
   return list;
 }
 
+/** Sets a message apart from our own words, since it may repeat the agent's. @param {string} text */
+export const quoted = (text) => el("span", "literal quoted", text);
+
 /** Returns the last element of a path. @param {string} path */
 export const lastName = (path) => path.slice(path.lastIndexOf("/") + 1) || path;
 

@@ -4,7 +4,7 @@ import { get, post, route } from "./api.js";
 import { byId, el } from "./dom.js";
 import { guardedButton } from "./guard.js";
 import { Inbox } from "./inbox.js";
-import { facts, lastName, lineList, projectName } from "./parts.js";
+import { facts, lastName, lineList, projectName, quoted } from "./parts.js";
 
 /** @type {Inbox<ChangeRow>} */
 const inbox = new Inbox(byId("review-view"), {
@@ -37,6 +37,6 @@ async function open(row, settled) {
     el("header", "", el("h2", "", lastName(change.title)), facts(change.project)),
     change.lines && el("section", "", lineList(change.lines)),
     el("footer", "", change.problem
-      ? el("p", "caution", `This cannot be accepted: ${change.problem}`)
+      ? el("p", "caution", "This cannot be accepted:", quoted(change.problem))
       : el("div", "group", accept, el("span", "hint", hint))));
 }

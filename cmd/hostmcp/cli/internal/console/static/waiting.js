@@ -4,7 +4,7 @@ import { get, post, route } from "./api.js";
 import { button, byId, el, messageOf } from "./dom.js";
 import { guardedButton } from "./guard.js";
 import { Inbox } from "./inbox.js";
-import { facts, fieldList, lineList, projectName } from "./parts.js";
+import { facts, fieldList, lineList, projectName, quoted } from "./parts.js";
 import { clock } from "./time.js";
 
 /** @typedef {(outcome: string) => void} Settled */
@@ -85,7 +85,7 @@ function always(id, settled) {
       if (rule.problem) throw new Error(rule.problem);
       show(rule);
     } catch (error) {
-      box.replaceChildren(el("p", "hint", `“Always” is not offered: ${messageOf(error)}`));
+      box.replaceChildren(el("p", "hint", "“Always” is not offered:", quoted(messageOf(error))));
     }
   }
   // The rule is fetched again when it is shown, since the config may have changed meanwhile.
