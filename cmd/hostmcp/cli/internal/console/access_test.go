@@ -106,6 +106,34 @@ func TestALinkWorksOnce(t *testing.T) {
 	})
 }
 
+func TestThePageIsIsolated(t *testing.T) {
+	c := NewHostile(t)
+	if address := c.listener.Addr().String(); !strings.HasPrefix(address, "127.0.0.1:") {
+		t.Errorf("the console listens on %s", address)
+	}
+	header := send(c, "GET /", "").Header()
+	sources := map[string]string{}
+	for directive := range strings.SplitSeq(header.Get("Content-Security-Policy"), "; ") {
+		name, source, _ := strings.Cut(directive, " ")
+		if sources[name] = source; source != "'none'" && source != "'self'" && directive != "require-trusted-types-for 'script'" {
+			t.Errorf("the content policy allows %s", directive)
+		}
+	}
+	for _, name := range []string{"default-src", "base-uri", "form-action", "frame-ancestors", "worker-src", "trusted-types"} {
+		if sources[name] != "'none'" {
+			t.Errorf("%s is %q", name, sources[name])
+		}
+	}
+	for name, want := range map[string]string{
+		"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Resource-Policy": "same-origin",
+		"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store",
+	} {
+		if got := header.Get(name); got != want {
+			t.Errorf("%s is %q", name, got)
+		}
+	}
+}
+
 func TestStaticFiles(t *testing.T) {
 	c := NewHostile(t)
 	files, _ := fs.Glob(static, "static/*")
