@@ -20,8 +20,8 @@ import (
 
 func TestMain(m *testing.M) { servetest.Main(m, func() int { return cli.Main() }) }
 
-const config = `security:
-  allowed_containers: ["shop-*"]
+const config = `server: {wait_seconds: 300} # so that a slow test does not outlast a call
+security:
   rules:
     - {effect: ask, action: host.exec, command: "echo *", reason: "it prints"}
     - {effect: allow, action: host.exec, command: "sleep *"}
@@ -128,11 +128,21 @@ func waitTitle(t *testing.T, tab *browsertest.Tab, title string) {
 	tab.Wait("document.title === '" + title + "'")
 }
 
+// toastAfterClick has the page keep the next toast, which may have gone by the time that a busy machine looks.
+func toastAfterClick(tab *browsertest.Tab, selector string) (text string) {
+	tab.Eval("void new MutationObserver(() => window.said ||= toast.innerText).observe(toast, {childList: true})", nil)
+	tab.Click(selector)
+	tab.Wait("window.said")
+	tab.Eval("said", &text)
+	return text
+}
+
 func write(t *testing.T, path, text string) {
 	t.Helper()
 	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	must(t, os.WriteFile(path+".new", []byte(text), 0o755))
-	must(t, os.Rename(path+".new", path))
+	draft := filepath.Join(testenv.ShortDir(t), "draft") // beside a script, it could be listed for review
+	must(t, os.WriteFile(draft, []byte(text), 0o755))
+	must(t, os.Rename(draft, path))
 }
 
 func read(t *testing.T, path string) string {

@@ -11,6 +11,7 @@ import (
 	"github.com/hostmcp/hostmcp/audit"
 	"github.com/hostmcp/hostmcp/cmd/hostmcp/cli/internal/control"
 	"github.com/hostmcp/hostmcp/internal/operator/state"
+	"github.com/hostmcp/hostmcp/internal/text/fit"
 	"github.com/hostmcp/hostmcp/policy/gate"
 )
 
@@ -47,6 +48,8 @@ func fill(v reflect.Value, name string) {
 		if name == "ID" { // which no agent chooses
 			v.SetString("1")
 		}
+	case reflect.Int:
+		v.SetInt(1)
 	case reflect.Bool:
 		v.SetBool(true)
 	case reflect.Slice:
@@ -104,6 +107,6 @@ func NewHostile(t *testing.T) *Console {
 }
 
 func recordOf(e audit.Event) audit.Record {
-	encoded, _ := json.Marshal(e)
+	encoded, _ := fit.Marshal(e)
 	return audit.Record{Event: e, JSON: encoded}
 }

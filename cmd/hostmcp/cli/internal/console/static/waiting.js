@@ -4,7 +4,7 @@ import { get, post, route } from "./api.js";
 import { button, byId, el, messageOf } from "./dom.js";
 import { guardedButton } from "./guard.js";
 import { Inbox } from "./inbox.js";
-import { facts, fieldList, lineList, projectName } from "./parts.js";
+import { facts, fieldList, lineList, projectName, quoted } from "./parts.js";
 import { clock } from "./time.js";
 
 /** @typedef {(outcome: string) => void} Settled */
@@ -65,8 +65,8 @@ function denial(id, settled) {
   reason.placeholder = reason.ariaLabel = "Reason for the agent (optional)";
   reason.maxLength = maxReasonLength;
   const deny = guardedButton("Deny", "danger deny", async () => {
-    await post(route`questions/${id}/answer`, { reason: reason.value });
-    settled("Denied.");
+    const caveat = await post(route`questions/${id}/answer`, { reason: reason.value });
+    settled(caveat ? `Denied: ${caveat}.` : "Denied.");
   });
   reason.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && !event.repeat && !event.isComposing) deny.click();
@@ -85,7 +85,7 @@ function always(id, settled) {
       if (rule.problem) throw new Error(rule.problem);
       show(rule);
     } catch (error) {
-      box.replaceChildren(el("p", "hint", `“Always” is not offered: ${messageOf(error)}`));
+      box.replaceChildren(el("p", "hint", "“Always” is not offered:", quoted(messageOf(error))));
     }
   }
   // The rule is fetched again when it is shown, since the config may have changed meanwhile.
