@@ -85,7 +85,9 @@ func (c podClient) logs(container string, tail int) func() {
 		must(c.b, err)
 		response, err := c.client.Do(request)
 		must(c.b, err)
-		must(c.b, drain(response.Body, nil))
+		defer response.Body.Close()
+		_, err = io.Copy(io.Discard, response.Body)
+		must(c.b, err)
 		if response.StatusCode != http.StatusOK {
 			c.b.Fatal(response.Status)
 		}
