@@ -83,7 +83,7 @@ func Doctor(ctx context.Context, project ProjectOptions, opts Options, report fu
 	}
 	trusted := d.checkTrust(p)
 	if trusted && len(cfg.Clusters) > 0 {
-		if rules, err = policy.New(cfg.ServedPolicy(opts)); err != nil {
+		if rules, err = policy.New(cfg.servedPolicy(opts)); err != nil {
 			d.fail("config", err, mendConfig)
 			return
 		}

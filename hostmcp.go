@@ -97,7 +97,7 @@ func build(cfg Config, opts Options, trusted trustCheck) (*Server, error) {
 	if err := cfg.refusePlantedNotifier(); err != nil {
 		return nil, err
 	}
-	cfg.Policy = cfg.ServedPolicy(opts)
+	cfg.Policy = cfg.servedPolicy(opts)
 	s := &Server{cfg: cfg, current: cfg, opts: opts}
 	s.close = sync.OnceValue(func() error {
 		var errs []error

@@ -115,9 +115,9 @@ func (c Config) Resolve() (Config, error) {
 	return c, c.protectOwnFiles(private)
 }
 
-// ServedPolicy returns the policy of a resolved config as a server with opts has it. That
+// servedPolicy returns the policy of a resolved config as a server with opts has it. That
 // also blocks the credential files of its clusters, which it reads their kubeconfigs to find.
-func (c Config) ServedPolicy(opts Options) policy.Config {
+func (c Config) servedPolicy(opts Options) policy.Config {
 	c.Policy.BlockedPaths.HostPaths = slices.Concat(c.Policy.BlockedPaths.HostPaths, c.containers(opts).CredentialFiles())
 	return c.Policy
 }

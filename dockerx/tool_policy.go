@@ -229,9 +229,21 @@ func (b *Backend) getBlockedPaths() gate.Tool {
 		if err != nil {
 			return gate.Plan{}, err
 		}
-		own := showBlocked(append(blocker.Rules(subject.Target, subject.Mounts), subject.SecretRules()...))
+		own := showBlocked(withSecretRules(blocker, subject))
 		return policyPlan(gate.Result{Data: blockedPaths{Container: subject.Target, Own: own}}, in.limit(call)), nil
 	})
+}
+
+// withSecretRules returns a container's rules, and one for each secret volume that they leave open.
+func withSecretRules(blocker *policy.PathBlocker, subject policy.Request) []policy.BlockedPath {
+	rules := blocker.Rules(subject.Target, subject.Mounts)
+	for _, secret := range subject.SecretPaths {
+		rule := blocker.Check(policy.Request{Action: policy.FileRead, Target: subject.Target, Path: secret, SecretPaths: []string{secret}})
+		if rule != nil && rule.Reason == "secret_volume" {
+			rules = append(rules, *rule)
+		}
+	}
+	return rules
 }
 
 func showBlocked(rules []policy.BlockedPath) []blockedPath {

@@ -100,6 +100,8 @@ func TestRuleForSaysWhyThereIsNone(t *testing.T) {
 		{inAPI("rm x"), "denied by a rule"},
 		{inAPI("cat /app/.env"), "blocked"},
 		{on(policy.FileRead, "app-api", "/app/.env"), "blocked"},
+		{policy.Request{Action: policy.FileRead, Target: "app-api", Path: "/in/..data/a", SecretPaths: []string{"/in"}}, "blocked"},
+		{policy.Request{Action: policy.ContainerExec, Target: "app-api", Command: []string{"rev", "a"}, Dir: "/in", SecretPaths: []string{"/in"}}, "blocked"},
 		{on(policy.FileWrite, "app-api", "/app/a"), "disabled"},
 		{at("db", inAPI("ls")), "protected"},
 		{at("other", inAPI("ls")), "not in allowed list"},

@@ -37,7 +37,10 @@ func (a *app) policyUnderTest() (*policy.Evaluator, []policy.Test, error) {
 	}
 	tests := cfg.Policy.Tests
 	cfg.Policy.Tests = nil
-	rules, err := asUsage(policy.New(cfg.ServedPolicy(a.serverOptions())))
+	clusters := cfg.Docker
+	clusters.Clusters, clusters.ClusterDriver, clusters.Workspace = cfg.Clusters, a.serverOptions().ClusterDriver, cfg.Policy.Workspace
+	cfg.Policy.BlockedPaths.HostPaths = append(cfg.Policy.BlockedPaths.HostPaths, clusters.CredentialFiles()...)
+	rules, err := asUsage(policy.New(cfg.Policy))
 	return rules, tests, err
 }
 
