@@ -10,8 +10,11 @@ import (
 	"github.com/hostmcp/hostmcp/policy"
 )
 
-// readRole is the Role that every tool needs.
-const readRole = "hostmcp-read"
+const (
+	// readRole is the Role that every tool needs.
+	readRole = "hostmcp-read"
+	execRole = "hostmcp-exec"
+)
 
 // checkAccess names the verbs that the policy's permissions need and a cluster does not grant.
 func (d doctor) checkAccess(ctx context.Context, backend *dockerx.Backend, rules *policy.Evaluator) {
@@ -27,6 +30,8 @@ func (d doctor) checkAccess(ctx context.Context, backend *dockerx.Backend, rules
 			d.okf("rbac", "%s: the credentials have the rights of %s", place, access.Role)
 		case access.Role == readRole:
 			d.fail("rbac", errors.New(lack), bind+".")
+		case access.Role == execRole:
+			d.warn("rbac", lack, bind+". Commands, files and stats need it, and so does masking the values of Secrets in logs. A Role with resourceNames is not seen here.")
 		default:
 			d.warn("rbac", lack, bind+", or turn off the security.permissions that need it. A Role with resourceNames is not seen here.")
 		}

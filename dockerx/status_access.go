@@ -23,7 +23,8 @@ type Access struct {
 // Like [Backend.Census], it is for the person on the host, and may return some with an error.
 func (b *Backend) CheckAccess(ctx context.Context, rules *policy.Evaluator) ([]Access, error) {
 	may, roles := rules.Config().Permissions, []runtime.Role{runtime.RoleRead}
-	if may.Exec || may.Files || may.Write || may.Stats {
+	// Logs need it too: the values of a container's Secrets are learned by a command.
+	if may.Exec || may.Files || may.Write || may.Stats || may.Logs {
 		roles = append(roles, runtime.RoleExec)
 	}
 	if may.Lifecycle {
