@@ -164,3 +164,17 @@ func TestPodSecretValuesAreMasked(t *testing.T) {
 	contains(t, privileged.ok("get_logs", on(n, "crashed")), "saw [MASKED]")
 	contains(t, advice(privileged, "get_logs", "crashed"), "earlier values may not be")
 }
+
+// Charts commonly give a container a whole ConfigMap and a whole Secret.
+func TestPodSettingsBesideASecretStayReadable(t *testing.T) {
+	t.Parallel()
+	colour, overriding, misplaced := plainWords(), plainWords(), rand.Text()
+	n := ct.New(t, dataManifest("Secret", "s", "COLOUR", colour, "SHAPE", overriding, "DB_USER", "checkout-api"),
+		dataManifest("ConfigMap", "c", "DB_HOST", "orders-db", "SHAPE", "quite round", "DB_PASSWORD", misplaced),
+		ct.Pod("checkout-api", containers(ct.Container("app", `echo "$DB_USER at $DB_HOST: $COLOUR, $SHAPE, $DB_PASSWORD."; `+idle,
+			"envFrom: [{configMapRef: {name: c}}, {secretRef: {name: s}}]"))))
+	n.Ready("pod/checkout-api")
+	a := podAgent(t, n, anyPod, ct.RoleRead, ct.RoleExec)
+	contains(t, a.ok("get_logs", on(n, "checkout-api")), "checkout-api at orders-db: [MASKED], [MASKED], [MASKED].")
+	contains(t, a.ok("diagnose", on(n, "checkout-api")), "/checkout-api/app")
+}

@@ -189,8 +189,16 @@ func learnEnviron(ctx context.Context, t *target, live *containerfs.Live) error 
 			variables = append(variables, variable)
 		}
 	}
+	var public []string
+	if store, ok := t.Runtime.(runtime.SecretStore); ok && t.Secrets.MixedEnv {
+		public = store.PublicEnv(ctx, t.Container)
+	}
 	for _, variable := range variables {
-		if name, value, _ := strings.Cut(variable, "="); t.Secrets.InEnv(name, value) {
+		switch name, value, _ := strings.Cut(variable, "="); {
+		case !t.Secrets.InEnv(name, value):
+		case slices.Contains(public, variable):
+			err = cmp.Or(err, learnParts(t, name, value))
+		default:
 			err = cmp.Or(err, learnValue(t, name, value))
 		}
 	}
@@ -212,9 +220,21 @@ func learnVolume(ctx context.Context, t *target, live *containerfs.Live, volume 
 // learnValue learns a value whole, and also the secrets in it, since a program may print
 // only the password of a URL or one setting of a file.
 func learnValue(t *target, name, value string) error {
-	masker := t.call.Masker()
-	whole, parts := masker.LearnValues(t.Name, value), masker.Learn(t.Name, learn.Pairs(name, []byte(value)))
-	if !whole || !parts {
+	err := learnParts(t, name, value)
+	// A database or its user is often named after the workload. That hides nothing from a
+	// caller who has the name, and with it masked no result could say which container it means.
+	if strings.Contains(t.Ref(), strings.TrimSpace(value)) {
+		return err
+	}
+	if fits := t.call.Masker().LearnValues(t.Name, value); !fits {
+		return errNoRoom
+	}
+	return err
+}
+
+// learnParts learns only what masking recognises as a secret, by its name or its form.
+func learnParts(t *target, name, value string) error {
+	if fits := t.call.Masker().Learn(t.Name, learn.Pairs(name, []byte(value))); !fits {
 		return errNoRoom
 	}
 	return nil

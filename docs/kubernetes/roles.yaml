@@ -10,12 +10,14 @@ rules:
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [list]}
 ---
-# Commands, files, stats and processes. Before Kubernetes 1.35, get is enough.
+# Commands, files, stats and processes, and learning the values of Secrets to mask them.
+# Before Kubernetes 1.35, get is enough. ConfigMaps tell which variables need no masking.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: hostmcp-exec}
 rules:
   - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
 ---
 # restart_container. RBAC cannot limit a patch to a restart, so whoever holds these
 # credentials can change the workloads. Add resourceNames to name some of them.

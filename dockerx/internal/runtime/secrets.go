@@ -7,6 +7,8 @@ type Secrets struct {
 	Volumes []SecretVolume
 	// InEnv reports whether a variable of the container may hold a secret. It is nil if none does.
 	InEnv func(name, value string) bool
+	// MixedEnv is set if InEnv may also report variables that [SecretStore.PublicEnv] has.
+	MixedEnv bool
 	// OwnInit is set if process 1 is the container's own.
 	OwnInit bool
 }
@@ -25,4 +27,6 @@ type SecretStore interface {
 	// StoredSecrets passes on each value as it is now, which a container that
 	// started earlier may not have. With an error, it may have passed on some.
 	StoredSecrets(ctx context.Context, c *Container, use func(key string, value []byte)) error
+	// PublicEnv returns those of c's NAME=VALUE pairs that it can show to come from no secret.
+	PublicEnv(ctx context.Context, c *Container) []string
 }

@@ -20,7 +20,7 @@ var rights = map[runtime.Role][]request{
 	runtime.RoleRead: {
 		{verb: "get", resource: "pods"}, {verb: "list", resource: "pods"}, {verb: "get", resource: "pods/log"}, {verb: "list", resource: "events"},
 	},
-	runtime.RoleExec: {{verb: "get", resource: "pods/exec"}, {verb: "create", resource: "pods/exec"}},
+	runtime.RoleExec: {{verb: "get", resource: "pods/exec"}, {verb: "create", resource: "pods/exec"}, {verb: "get", resource: "configmaps"}},
 	runtime.RoleRestart: {
 		{verb: "get", group: "apps", resource: "replicasets"},
 		{verb: "get", group: "apps", resource: "deployments"}, {verb: "patch", group: "apps", resource: "deployments"},

@@ -26,6 +26,7 @@ var (
 	// ordinaryVariable matches the NAME=VALUE that images, shells and the kubelet set.
 	ordinaryVariable = lazyregexp.New(`^(?:(?:HOSTNAME|TERM|LANG|LANGUAGE|LC_[A-Z]+|TZ|SHLVL|_|HOSTMCP_[A-Z]+)=.*` +
 		`|(?:(?:LD_LIBRARY_|NODE_|PYTHON|GO|CLASS)?PATH|\w*HOME|\w+_DIR|PWD|OLDPWD|SHELL)=/[\w./:-]*` +
+		`|\w+=/(?:app|data|etc|home|opt|run|srv|tmp|usr|var)/[\w./-]*` +
 		`|\w+_VERSION=[a-z-]*\d+\.\d[\w.+~-]*` +
 		`|\w+_(?:SERVICE_HOST|PORT_\d+_[A-Z]+_ADDR)=[\da-f]*[.:][\da-f.:]+` +
 		`|\w+_PORT(?:_\d+_[A-Z]+)?=(?:tcp|udp|sctp)://[\da-f.:\[\]]+)$`)
@@ -36,6 +37,8 @@ func (m member) secrets() runtime.Secrets {
 	spec := &m.pod.Spec
 	sharesProcesses := spec.HostPID || spec.ShareProcessNamespace != nil && *spec.ShareProcessNamespace
 	found := runtime.Secrets{Volumes: secretVolumes(spec, m.spec), InEnv: secretVariables(m.spec), OwnInit: !sharesProcesses}
+	found.MixedEnv = slices.ContainsFunc(m.spec.EnvFrom, func(s corev1.EnvFromSource) bool { return s.SecretRef != nil }) &&
+		slices.ContainsFunc(m.spec.EnvFrom, func(s corev1.EnvFromSource) bool { return s.ConfigMapRef != nil })
 	if !sharesProcesses {
 		return found
 	}
@@ -192,4 +195,24 @@ func (c *Cluster) StoredSecrets(ctx context.Context, target *runtime.Container, 
 		}
 	}
 	return failure
+}
+
+// PublicEnv implements [runtime.SecretStore]. It reads the ConfigMaps of envFrom.
+func (c *Cluster) PublicEnv(ctx context.Context, target *runtime.Container) (env []string) {
+	m, err := c.current(ctx, target)
+	if err != nil {
+		return nil
+	}
+	for _, source := range m.spec.EnvFrom {
+		if source.ConfigMapRef == nil {
+			continue
+		}
+		var stored corev1.ConfigMap
+		// Without it, more is masked than need be, which is no reason to fail.
+		_ = c.decode(ctx, request{verb: "get", resource: "configmaps", namespace: m.pod.Namespace, name: source.ConfigMapRef.Name}, &stored)
+		for key, value := range stored.Data {
+			env = append(env, source.Prefix+key+"="+value)
+		}
+	}
+	return env
 }

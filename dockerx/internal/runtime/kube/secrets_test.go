@@ -56,6 +56,7 @@ func TestSecretVariables(t *testing.T) {
 		{"", "NODE_VERSION", "22.1.0", false},
 		{"", "API_SERVICE_HOST", "10.96.0.7", false},
 		{"", "API_PORT", "tcp://10.96.0.7:80", false},
+		{"", "PGDATA", "/var/lib/postgresql/data", false},
 		{"", "KEY_VERSION", "some words", true},
 		{"", "HOOK_PATH", "/services/T1/B2/abc", true},
 	} {
