@@ -4,7 +4,9 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
+	"io/fs"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -42,7 +44,11 @@ func TestPodSecretVolumesAreBlocked(t *testing.T) {
 			ct.Container("side", "", "volumeMounts: [{name: s, mountPath: /side}]"),
 		)))
 	n.Ready("pod/box")
-	a := podAgent(t, n, anyPod, ct.RoleRead, ct.RoleExec)
+	workspace := t.TempDir()
+	a := setup{
+		policy: strings.Replace(anyPod, "lifecycle: true", "write: true", 1), workspace: workspace,
+		docker: clusterConfig(t, n.Kubeconfig(ct.RoleRead, ct.RoleExec), n.Name),
+	}.start(t)
 	stamped := n.Kubectl("exec", "box", "-c", "app", "--", "readlink", "-f", "/data/s/note")
 	contains(t, stamped, "/data/s/..2")
 
@@ -53,6 +59,8 @@ func TestPodSecretVolumesAreBlocked(t *testing.T) {
 		a.refused("read_file", on(n, "box", "path", path), "secret_volume")
 		a.refused("docker_read_file", on(n, "box", "path", path), "secret_volume")
 		a.refused("docker_grep", on(n, "box", "path", path, "pattern", "."), "secret_volume")
+		a.refused("docker_cp_from", on(n, "box", "remote_path", path, "local_path", "copy"), "secret_volume")
+		a.refused("docker_apply_patch", on(n, "box", "dry_run", true, "patch", "--- "+path+"\n+++ "+path+"\n@@ -1 +1 @@\n-a\n+b\n"), "secret_volume")
 		a.refused("exec_command", on(n, "box", "command", "cat "+path), "secret_volume")
 		a.refused("docker_exec", on(n, "box", "command", "rev <"+path), "secret_volume")
 	}
@@ -60,6 +68,14 @@ func TestPodSecretVolumesAreBlocked(t *testing.T) {
 		a.refused("docker_exec", on(n, "box", "command", command), "secret_volume")
 	}
 	a.refused("list_files", on(n, "box", "path", "/data/s"), "secret_volume")
+	a.refused("docker_delete", on(n, "box", "path", "/e/real", "recursive", true), "secret_volume")
+	a.ok("docker_cp_from", on(n, "box", "remote_path", "/data", "local_path", "data", "recursive", true))
+	must(t, filepath.WalkDir(workspace, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			t.Errorf("%s was copied", path)
+		}
+		return err
+	}))
 	lacks(t, a.ok("docker_grep", on(n, "box", "path", "/data", "pattern", ".")), "note:", "one:", "MASKED")
 	contains(t, a.ok("get_blocked_paths", on(n, "box")), `"/data/one"`, "secret_volume")
 	contains(t, a.ok("list_files", on(n, "box", "path", "/data")), "one")
