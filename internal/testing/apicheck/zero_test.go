@@ -28,7 +28,7 @@ var zeros = []any{
 	hostmcp.Config{}, hostmcp.PluginEnv{}, hostmcp.Project{}, hostmcp.Review{}, hostmcp.Tokens{}, hostmcp.Finding{},
 	hostmcp.Edit{}, hostmcp.Suggestion{},
 	audit.ChainError{}, audit.Config{}, audit.File{}, audit.Filter{}, audit.Position{},
-	gate.Error{}, gate.Tool{},
+	dockerx.Config{}, gate.Error{}, gate.Tool{},
 	hostexec.EnvMode(""), hostexec.Executor{}, hosttools.Approver{}, hosttools.Change{},
 	masking.Masker{}, masking.PatternError{}, masking.Writer{},
 	mcpserver.Config{}, mcpserver.Options{},
@@ -158,9 +158,11 @@ func TestZeroConfigsIgnoreTheEnvironment(t *testing.T) {
 // TestLibrariesLeaveTheProcessAlone finds each use of the environment, the home
 // directory, the standard streams and exit outside the commands.
 func TestLibrariesLeaveTheProcessAlone(t *testing.T) {
-	asked := []string{"hostmcp.UseEnvironment", "policy.Load"} // whose comments say so
+	asked := []string{"hostmcp.UseEnvironment", "policy.Load", "dockerx/kubernetes.Complete"} // whose comments say so
 	// These do so only in the helper process that hostexec.ConfineMain takes over.
 	asked = append(asked, "internal/command/confine.Main", "internal/command/confine.startCommand")
+	// client-go gives a credential plugin the process's own variables, so those are the ones to check.
+	asked = append(asked, "dockerx/internal/runtime/kube.securePlugin", "dockerx/internal/runtime/kube.workspacePathIn")
 	process := regexp.MustCompile(`^(os\.(Getenv|LookupEnv|Environ|ExpandEnv|Setenv|Chdir|User\w+Dir|Std(in|out|err)|Exit)|` +
 		`user\.Current|fmt\.Print\w*|log\.(Print|Fatal|Panic)\w*|slog\.(Default|SetDefault)|signal\.\w+|client\.FromEnv)$`)
 	for _, p := range list(t, gotool.InCheckout(t), "./...") {
