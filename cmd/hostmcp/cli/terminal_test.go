@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strconv"
 	"strings"
 	"syscall"
@@ -40,6 +41,10 @@ func (p *project) onTerminal(cmd *exec.Cmd) terminal {
 
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = tty, tty, tty
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	// Under nohup a child would inherit an ignored SIGHUP, but never a handled one.
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	p.Cleanup(func() { signal.Stop(hangUps) })
 	running := p.start(cmd)
 	go func() { _, _ = io.Copy(running.transcript, keys) }()
 	return terminal{running, keys}
