@@ -254,11 +254,8 @@ func (c *Call) postQuestion(ctx context.Context, q *question, decision policy.De
 // awaitVerdict asks the approver, and completes and writes the record of its answer.
 func (g *Gate) awaitVerdict(ctx context.Context, asked Question, event audit.Event) verdict {
 	var answer Answer
-	var allowed bool // by a rule that was added meanwhile, as the answer "always" adds one
 	err := g.catchPanic(func() (err error) {
 		answer, err = g.opts.Approver.Approve(ctx, asked)
-		rules := g.policyFor(asked.Caller)
-		allowed = !slices.ContainsFunc(asked.Requests, func(req policy.Request) bool { return rules.Evaluate(req).Effect != policy.Allow })
 		return err
 	})
 	answer.For = min(max(answer.For, 0), maxGrant)
@@ -288,8 +285,19 @@ func (g *Gate) awaitVerdict(ctx context.Context, asked Question, event audit.Eve
 	if g.Record(ctx, event) != nil {
 		return verdict{failure: "a grant counts only once it is in the audit log, which cannot be written"}
 	}
-	if allowed && answer.For == 0 {
+	if answer.For == 0 && g.allowsNow(asked) {
 		return verdict{answer: answer} // no call would use the grant up, so it would outlast the rule
 	}
 	return verdict{answer: answer, until: time.Now().Add(cmp.Or(answer.For, questionTTL)), tool: asked.Tool, requests: asked.Requests}
+}
+
+// allowsNow reports whether a question's call no longer needs approval, as after
+// the answer "always" has added a rule. A panic counts as no.
+func (g *Gate) allowsNow(asked Question) (allowed bool) {
+	_ = g.catchPanic(func() error { // it logs the panic
+		rules := g.policyFor(asked.Caller)
+		allowed = !slices.ContainsFunc(asked.Requests, func(req policy.Request) bool { return rules.Evaluate(req).Effect != policy.Allow })
+		return nil
+	})
+	return allowed
 }
